@@ -1,0 +1,1 @@
+//! Finds what a run depends on.

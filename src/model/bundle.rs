@@ -1,0 +1,163 @@
+//! A bundle as it is held in memory. `manifest` has its encoded form.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Blob, Digest, Evaluation, Sample, Tree, World, is_default};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Bundle {
+    pub name: String,
+    pub kind: Kind,
+    /// Nanoseconds since 1970.
+    pub created: i64,
+    /// The release that wrote it, such as `evarc 0.1.0`.
+    pub tool: String,
+    pub parents: Vec<Digest>,
+    /// `None` for measurements that were imported without their run.
+    pub world: Option<World>,
+    pub condition: Condition,
+    pub rules: Rules,
+    /// The observed runs: one for a single command, one a cell for a matrix.
+    pub runs: Vec<Run>,
+    pub evaluation: Option<Evaluation>,
+    /// In run order.
+    pub samples: Vec<Sample>,
+    /// Component names, such as `env:HF_TOKEN` or `file:.env`.
+    pub withheld: Vec<String>,
+    pub gaps: Vec<Gap>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Record,
+    Replay,
+    Measurements,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Layer {
+    Problem,
+    Instance,
+    Algorithm,
+    Implementation,
+    Support,
+    /// Value functions and their constants: outside the evaluation condition.
+    Value,
+}
+
+/// The evaluation condition: a digest of each layer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Condition {
+    pub problem: Digest,
+    pub instance: Digest,
+    pub algorithm: Digest,
+    pub implementation: Digest,
+    pub support: Digest,
+}
+
+/// Where the author overruled the defaults.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rules {
+    /// Globs over component names, each with its layer. The last match wins.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub layers: Vec<(String, Layer)>,
+    /// Regular expressions for fields of the output that are volatile.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ignore_text: Vec<String>,
+    /// Globs for output files that are not judged.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ignore_files: Vec<String>,
+}
+
+/// What one run of a command left behind.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Run {
+    /// An index into the evaluation's cells; `None` for a single command.
+    pub cell: Option<u32>,
+    /// Nanoseconds since 1970.
+    pub started: i64,
+    pub exit: Exit,
+    pub usage: Usage,
+    pub stdout: Blob,
+    pub stderr: Blob,
+    /// The final state of each path that the run changed; `Absent` where it deleted one.
+    pub outputs: Tree,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    /// Seconds on the wall clock.
+    pub time: f64,
+    pub cpu_time: f64,
+    /// Peak bytes.
+    pub memory: u64,
+}
+
+/// Something that the run used and that capture could not see.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Gap {
+    pub kind: GapKind,
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum GapKind {
+    /// A peer outside the process tree, on this machine or another.
+    Network,
+    /// A process that outlived the command.
+    Daemon,
+    Device,
+    /// Someone else changed an input during the run.
+    ChangedInput,
+    /// A file that the run could use and evarc could not read.
+    Unreadable,
+    IoUring,
+    /// A process whose system calls could not be read, or that needed what tracing forbids.
+    Untraced,
+    /// Data that passed through a terminal, FIFO or inherited descriptor unseen.
+    Stream,
+    /// Packages or git state that could not be looked up.
+    Metadata,
+}
+
+impl Gap {
+    pub fn new(kind: GapKind, detail: impl Into<String>) -> Self {
+        Self { kind, detail: detail.into() }
+    }
+}
+
+impl Exit {
+    /// As a shell reports it.
+    pub fn status(self) -> i32 {
+        match self {
+            Self::Code(code) => code,
+            Self::Signal(signal) => signal.saturating_add(128),
+        }
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const NAMES: [&str; 15] = [
+            "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2", "PIPE", "ALRM",
+            "TERM",
+        ];
+        match *self {
+            Self::Code(code) => write!(f, "{code}"),
+            Self::Signal(signal @ 1..=15) => write!(f, "SIG{}", NAMES[signal as usize - 1]),
+            Self::Signal(signal) => write!(f, "signal {signal}"),
+        }
+    }
+}

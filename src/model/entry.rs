@@ -1,0 +1,101 @@
+//! What was at a path.
+
+use std::collections::BTreeMap;
+
+use bstr::BString;
+use serde::{Deserialize, Serialize};
+
+use super::Blob;
+
+/// Entries by absolute path. A path that is not in a tree is unknown, not absent.
+pub type Tree = BTreeMap<BString, Entry>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Node {
+    File(Blob),
+    /// A file of this size whose content the run did not read.
+    Outline(u64),
+    /// A file that the run read and that is kept out as a secret.
+    Withheld,
+    Dir,
+    /// A symbolic link to this target.
+    Link(BString),
+    Fifo,
+    Socket,
+    Device,
+    Absent,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    pub node: Node,
+    /// Permission bits, at most `0o7777`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mode: u32,
+    /// Nanoseconds since 1970. Restored, but no part of a component's digest.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mtime: i64,
+    /// The rights (4 read, 2 write, 1 search) that the run asked for here and was refused.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub denied: u32,
+    /// The owner, as `TYPE/NAME`: a key of the world's packages.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub package: Option<String>,
+    /// The names that listing this folder returned, in order. An absent folder has them if the run
+    /// made it and then listed it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub order: Option<Vec<Listed>>,
+    /// Another path in the tree that is a hard link to the same file.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub same_as: Option<BString>,
+    /// The run renamed this folder.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub moved: bool,
+    /// The content holds marks in place of secrets.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub masked: bool,
+}
+
+/// A name in a listing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Listed(pub BString, pub ListedKind);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ListedKind {
+    File,
+    Dir,
+    Link,
+    Other,
+}
+
+impl Entry {
+    pub fn new(node: Node, mode: u32, mtime: i64) -> Self {
+        Self { node, mode, mtime, denied: 0, package: None, order: None, same_as: None, moved: false, masked: false }
+    }
+
+    pub fn absent() -> Self {
+        Self::new(Node::Absent, 0, 0)
+    }
+
+    pub fn content(&self) -> Option<Blob> {
+        match self.node {
+            Node::File(blob) => Some(blob),
+            _ => None,
+        }
+    }
+
+    pub fn exists(&self) -> bool {
+        self.node != Node::Absent
+    }
+
+    pub fn is_dir(&self) -> bool {
+        self.node == Node::Dir
+    }
+}
+
+/// Keys with a default value are left out of the encoding.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

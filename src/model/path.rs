@@ -1,0 +1,113 @@
+//! Paths as byte strings. Those of a world are absolute and have no `.`, `..` or doubled slash.
+
+use bstr::{BStr, BString, ByteSlice};
+
+pub fn is_name(name: &[u8]) -> bool {
+    !matches!(name, b"" | b"." | b"..") && !name.contains(&b'/') && !name.contains(&0)
+}
+
+pub fn is_normal(path: &[u8]) -> bool {
+    path == b"/" || path.strip_prefix(b"/").is_some_and(|rest| rest.split_str("/").all(is_name))
+}
+
+pub fn join(dir: &[u8], name: impl AsRef<[u8]>) -> BString {
+    [dir.strip_suffix(b"/").unwrap_or(dir), name.as_ref()].join(&b'/').into()
+}
+
+/// `None` for the root.
+pub fn parent(path: &[u8]) -> Option<&BStr> {
+    let slash = path.rfind_byte(b'/').filter(|_| path != b"/")?;
+    Some(path[..slash.max(1)].as_bstr())
+}
+
+/// The folders above `path`, nearest first.
+pub fn ancestors(path: &[u8]) -> impl Iterator<Item = &BStr> {
+    std::iter::successors(parent(path), |dir| parent(dir))
+}
+
+pub fn name(path: &[u8]) -> &BStr {
+    path.rsplit_str("/").next().unwrap_or_default().as_bstr()
+}
+
+/// What follows the last dot of the name; empty for `.profile` and `Makefile`.
+pub fn extension(path: &[u8]) -> &BStr {
+    let name = name(path);
+    match name.rfind_byte(b'.') {
+        Some(dot) if dot > 0 => &name[dot + 1..],
+        _ => BStr::new(""),
+    }
+}
+
+/// The rest of `path` if it is `dir` (then empty) or lies below it.
+pub fn below<'a>(path: &'a [u8], dir: &[u8]) -> Option<&'a BStr> {
+    match path.strip_prefix(dir.strip_suffix(b"/").unwrap_or(dir))? {
+        [] => Some(BStr::new("")),
+        [b'/', rest @ ..] => Some(rest.as_bstr()),
+        _ => None,
+    }
+}
+
+pub fn is_within(path: &[u8], dir: impl AsRef<[u8]>) -> bool {
+    below(path, dir.as_ref()).is_some()
+}
+
+pub fn has_component(path: &[u8], names: &[&str]) -> bool {
+    path.split_str("/").any(|part| names.iter().any(|name| part == name.as_bytes()))
+}
+
+/// Resolves `path` against `base` by its text alone, as if no part were a link.
+pub fn absolute(base: &[u8], path: &[u8]) -> BString {
+    let mut result = BString::from(if path.starts_with(b"/") { b"/" } else { base });
+    for part in path.split_str("/") {
+        match part {
+            b"" | b"." => {}
+            b".." => result = parent(&result).unwrap_or(result.as_bstr()).to_owned(),
+            _ => result = join(&result, part),
+        }
+    }
+    result
+}
+
+/// The form used in component names: relative inside the project, else absolute.
+pub fn portable<'a>(path: &'a [u8], project: &[u8]) -> &'a BStr {
+    match below(path, project) {
+        Some(rest) if rest.is_empty() => BStr::new("."),
+        Some(rest) => rest,
+        None => path.as_bstr(),
+    }
+}
+
+/// Bytes as text. What is not UTF-8 becomes `\xNN`, so that two such names stay apart.
+pub fn text(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().map(|byte| format!("\\x{byte:02x}")));
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sibling_with_a_longer_name_is_not_within() {
+        assert!(is_within(b"/a/b", "/a") && is_within(b"/a", "/a") && is_within(b"/a", "/"));
+        assert!(!is_within(b"/ab", "/a"));
+    }
+
+    #[test]
+    fn only_plain_absolute_paths_are_normal() {
+        assert!(is_normal(b"/") && is_normal(b"/a/-b\n\xff"));
+        for path in ["", "a", "/a/", "/a//b", "/a/../b", "/./a", "/a\0"] {
+            assert!(!is_normal(path.as_bytes()), "{path:?}");
+        }
+    }
+
+    #[test]
+    fn climbing_stops_at_the_root() {
+        assert_eq!(absolute(b"/a", b"../../b/./c"), "/b/c");
+        assert_eq!(ancestors(b"/a/b").collect::<Vec<_>>(), ["/a", "/"]);
+    }
+}

@@ -1,0 +1,119 @@
+//! Everything that a run depended on.
+
+use std::collections::BTreeMap;
+
+use bstr::{BStr, BString, ByteSlice};
+use serde::{Deserialize, Serialize};
+
+use super::{Blob, Digest, Tree, is_default};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct World {
+    /// The enclosing git work tree, else the working folder.
+    pub project: BString,
+    pub process: Process,
+    pub hardware: Hardware,
+    /// By `TYPE/NAME`, such as `pypi/numpy`.
+    pub packages: BTreeMap<String, Package>,
+    pub git: Vec<Repository>,
+    /// The files as the run found them. Every entry that exists has its parent folder here too.
+    /// They are stored in parts of their own, so that runs share them.
+    #[serde(skip)]
+    pub files: Tree,
+}
+
+/// The fingerprint by component name: `cpu:model`, `cpu:count`, `memory`, `kernel`, ...
+pub type Hardware = BTreeMap<String, String>;
+
+/// How the command was started.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Process {
+    pub args: Vec<BString>,
+    pub cwd: BString,
+    /// In the order in which the command got them. A withheld variable is not here.
+    pub env: Vec<Variable>,
+    /// By lower-case name, such as `nofile`.
+    pub limits: BTreeMap<String, Limit>,
+    pub umask: u32,
+    pub uid: u32,
+    pub gid: u32,
+    pub hostname: BString,
+    /// Signal numbers, as after `nohup`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ignored_signals: Vec<i32>,
+    /// The descriptors that were open, standard streams included, in rising order.
+    pub streams: Vec<Stream>,
+}
+
+/// A name and its value.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Variable(pub BString, pub BString);
+
+/// `None` is unlimited.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Limit {
+    pub soft: Option<u64>,
+    pub hard: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stream {
+    pub fd: i32,
+    pub kind: StreamKind,
+    /// What the run read from it; for a file, the whole file.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub input: Option<Blob>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StreamKind {
+    Terminal {
+        rows: u16,
+        columns: u16,
+    },
+    Pipe,
+    File {
+        offset: u64,
+    },
+    /// `/dev/null`, or something that capture could not follow.
+    Null,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Package {
+    pub version: String,
+}
+
+/// The state of a git work tree. Each submodule has one of its own.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Repository {
+    pub path: BString,
+    /// `None` before the first commit.
+    pub commit: Option<String>,
+    /// `None` when detached.
+    pub branch: Option<String>,
+    pub remote: Option<String>,
+    /// Tracked files that differ from the commit, relative to `path` and sorted.
+    pub changed: Vec<BString>,
+    /// Tells two sets of uncommitted changes apart. `None` when there are none.
+    pub changes: Option<Digest>,
+}
+
+impl Process {
+    pub fn variable(&self, name: impl AsRef<[u8]>) -> Option<&BStr> {
+        self.env.iter().find(|variable| variable.0 == name.as_ref()).map(|variable| variable.1.as_bstr())
+    }
+
+    pub fn set_variable(&mut self, name: impl Into<BString>, value: impl Into<BString>) {
+        let new = Variable(name.into(), value.into());
+        match self.env.iter_mut().find(|variable| variable.0 == new.0) {
+            Some(variable) => *variable = new,
+            None => self.env.push(new),
+        }
+    }
+
+    pub fn stream(&self, fd: i32) -> Option<&Stream> {
+        self.streams.iter().find(|stream| stream.fd == fd)
+    }
+}

@@ -1,0 +1,1 @@
+//! Objects, refs, the index and the bundle file.
