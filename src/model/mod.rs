@@ -4,6 +4,7 @@ mod bundle;
 mod digest;
 mod entry;
 mod evaluation;
+pub mod layer;
 pub mod path;
 mod verdict;
 mod world;
