@@ -128,6 +128,8 @@ pub enum GapKind {
     Untraced,
     /// Data that passed through a terminal, FIFO or inherited descriptor unseen.
     Stream,
+    /// A signal from outside, which a replay cannot send at quite the same point.
+    Interrupted,
     /// Packages or git state that could not be looked up.
     Metadata,
 }

@@ -43,6 +43,15 @@ pub struct Process {
     pub ignored_signals: Vec<i32>,
     /// The descriptors that were open, standard streams included, in rising order.
     pub streams: Vec<Stream>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub interrupt: Option<Interrupt>,
+}
+
+/// The first signal from outside that asked the command to end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Interrupt {
+    pub signal: i32,
+    pub after_ms: u64,
 }
 
 /// A name and its value.
@@ -63,6 +72,9 @@ pub struct Stream {
     /// What the run read from it; for a file, the whole file.
     #[serde(default, skip_serializing_if = "is_default")]
     pub input: Option<Blob>,
+    /// Its reader went away after this many bytes, as `head` does.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub closed_after: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
