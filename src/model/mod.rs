@@ -1,11 +1,14 @@
 //! The things that evarc stores and compares. Pure: no files, processes or clocks.
 
 mod bundle;
+pub mod cbor;
 mod digest;
 mod entry;
 mod evaluation;
 pub mod layer;
+pub mod manifest;
 pub mod path;
+mod validate;
 mod verdict;
 mod world;
 

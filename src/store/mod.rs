@@ -1,1 +1,123 @@
-//! Objects, refs, the index and the bundle file.
+//! The per-user store of objects and bundles, and the bundle file. `docs/format.md` describes both.
+
+mod archive;
+mod commit;
+mod digest_cache;
+mod find;
+mod gc;
+mod index;
+mod layout;
+mod pack;
+mod reader;
+mod refs;
+mod rows;
+mod spool;
+mod staging;
+mod verify;
+mod writer;
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub use find::Found;
+pub use gc::Collected;
+pub use refs::Logged;
+pub use staging::Staging;
+pub use verify::{Damage, Verification};
+pub use writer::ObjectWriter;
+
+use crate::error::{Context, Error, Result};
+use crate::model::Digest;
+use index::Index;
+use layout::Layout;
+
+/// A folder of bundles and the objects that they share. Many threads and processes may use one at once.
+#[derive(Clone)]
+pub struct Store {
+    layout: Layout,
+    index: Arc<Index>,
+}
+
+impl Store {
+    /// `$EVARC_STORE`, else `$XDG_DATA_HOME/evarc`, else `$HOME/.local/share/evarc`.
+    pub fn default_path() -> Result<PathBuf> {
+        default_path(|name| env::var_os(name).map(PathBuf::from))
+    }
+
+    /// Opens the store at `path`, and makes it if there is none.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let layout = Layout::open(path).with_context(|| format!("cannot open the store {}", path.display()))?;
+        Ok(Self { index: Arc::new(Index::new(layout.clone())), layout })
+    }
+
+    /// The store's folder, with links resolved.
+    pub fn root(&self) -> &Path {
+        self.layout.root()
+    }
+
+    /// A folder for whatever can be rebuilt from the objects. It may be deleted, and may not exist.
+    pub(crate) fn cache_dir(&self) -> PathBuf {
+        self.root().join(layout::CACHE)
+    }
+
+    /// Begins a transaction. Waits for a `gc` that is under way.
+    pub(crate) fn stage(&self) -> Result<Staging> {
+        Staging::new(self, self.layout.lock_for_use()?)
+    }
+
+    /// The kept bundles, newest arrival first.
+    pub fn log(&self) -> Result<Vec<Logged>> {
+        self.index.refresh()?;
+        self.index.read(rows::log)
+    }
+
+    /// Whether this bundle is kept.
+    pub(crate) fn has(&self, id: Digest) -> Result<bool> {
+        self.index.refresh()?;
+        Ok(self.index.read(|db| rows::bundle(db, id))?.is_some())
+    }
+
+    /// Stops keeping a bundle. Its objects stay until `gc`.
+    pub(crate) fn remove(&self, id: Digest) -> Result<()> {
+        let mut change = self.index.lock()?;
+        refs::remove(&self.layout, id).with_context(|| format!("cannot remove bundle {}", id.short()))?;
+        change.finish(|db| rows::delete_bundle(db, id))
+    }
+}
+
+fn default_path(variable: impl Fn(&str) -> Option<PathBuf>) -> Result<PathBuf> {
+    let absolute = |name| variable(name).filter(|path| path.is_absolute());
+    variable("EVARC_STORE")
+        .filter(|path| !path.as_os_str().is_empty())
+        .or_else(|| absolute("XDG_DATA_HOME").map(|data| data.join("evarc")))
+        .or_else(|| absolute("HOME").map(|home| home.join(".local/share/evarc")))
+        .ok_or_else(|| {
+            Error::new("there is no place for the store: HOME is not set to an absolute path")
+                .with_hint("name a folder with --store or EVARC_STORE")
+        })
+}
+
+/// What the mutexes here guard is whole between any two statements, so a panic elsewhere does not spoil it.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Threads for compression: more would cost memory and take cores from the experiment.
+fn workers() -> usize {
+    std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4))
+}
+
+/// Appends a checksum to what has no digest for a name.
+fn seal(mut bytes: Vec<u8>) -> Vec<u8> {
+    bytes.extend_from_slice(&Digest::of(&bytes).0[..8]);
+    bytes
+}
+
+fn unseal(sealed: &[u8]) -> Result<&[u8]> {
+    match sealed.split_last_chunk::<8>() {
+        Some((bytes, sum)) if Digest::of(bytes).0.starts_with(sum) => Ok(bytes),
+        _ => Err(Error::new("its checksum is wrong")),
+    }
+}

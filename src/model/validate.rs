@@ -1,0 +1,132 @@
+//! What must hold of every bundle, so that code which lays its files out can trust its paths.
+
+use std::collections::{HashMap, HashSet};
+
+use bstr::{BStr, BString};
+
+use super::{Blob, Bundle, Entry, Node, Process, Tree, World, path};
+use crate::error::{Error, Result};
+
+const MAX_PATH_BYTES: usize = 64 << 10;
+const MAX_PATH_DEPTH: usize = 2048;
+const MAX_OBJECT: u64 = 1 << 50;
+
+impl Bundle {
+    /// Every object that the bundle names, once: inputs in path order, then the results of each run.
+    pub fn blobs(&self) -> Vec<Blob> {
+        let inputs = self.world.iter().flat_map(|world| {
+            let streams = world.process.streams.iter().filter_map(|stream| stream.input);
+            world.files.values().filter_map(Entry::content).chain(streams)
+        });
+        let results = self.runs.iter().flat_map(|run| {
+            [run.stdout, run.stderr].into_iter().chain(run.outputs.values().filter_map(Entry::content))
+        });
+        let mut seen = HashSet::new();
+        inputs.chain(results).filter(|blob| seen.insert(*blob)).collect()
+    }
+
+    pub(super) fn validate(&self) -> Result<()> {
+        self.world.iter().try_for_each(check_world)?;
+        self.runs.iter().try_for_each(|run| check_tree(&run.outputs, Shape::Changes))?;
+        let mut sizes = HashMap::new();
+        for Blob { digest, size } in self.blobs() {
+            if size > MAX_OBJECT {
+                return Err(Error::new(format!("object {} is too large: {size} bytes", digest.short())));
+            }
+            if let Some(other) = sizes.insert(digest, size) {
+                return Err(Error::new(format!("object {} has two sizes, {other} and {size}", digest.short())));
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Shape {
+    /// Holds the parent of everything that exists.
+    Rooted,
+    /// Holds only what a run changed.
+    Changes,
+}
+
+fn check_world(world: &World) -> Result<()> {
+    check_path(&world.project)?;
+    check_process(&world.process)?;
+    check_tree(&world.files, Shape::Rooted)
+}
+
+fn check_process(process: &Process) -> Result<()> {
+    check_path(&process.cwd)?;
+    let variables = process.env.iter().flat_map(|variable| [&variable.0, &variable.1]);
+    let fault = if process.args.iter().chain(variables).chain([&process.hostname]).any(|text| text.contains(&0)) {
+        "an argument, a variable or the host name holds a NUL byte"
+    } else if process.umask > 0o777 {
+        "the umask is out of range"
+    } else if !process.streams.is_sorted_by(|a, b| a.fd < b.fd) || process.streams.iter().any(|stream| stream.fd < 0) {
+        "the descriptors are negative, repeated or out of order"
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(fault))
+}
+
+fn check_path(path: &BString) -> Result<()> {
+    if path.len() > MAX_PATH_BYTES || memchr::memchr_iter(b'/', path).count() > MAX_PATH_DEPTH {
+        let start = BStr::new(&path[..80]);
+        return Err(Error::new(format!(
+            "the path that begins {start:?} is longer than {MAX_PATH_BYTES} bytes or deeper than {MAX_PATH_DEPTH} folders"
+        )));
+    }
+    if !path::is_normal(path) {
+        return Err(Error::new(format!("the path {path:?} climbs out with `..`, or is not plain and absolute")));
+    }
+    Ok(())
+}
+
+fn check_tree(tree: &Tree, shape: Shape) -> Result<()> {
+    for (path, entry) in tree {
+        check_path(path)?;
+        if let Some(fault) = fault_of_entry(tree, path, entry).or_else(|| fault_of_place(tree, path, entry, shape)) {
+            return Err(Error::new(format!("the path {path:?} {fault}")));
+        }
+    }
+    Ok(())
+}
+
+fn fault_of_entry(tree: &Tree, path: &BString, entry: &Entry) -> Option<String> {
+    let is_file = |entry: &Entry| matches!(entry.node, Node::File(_) | Node::Outline(_) | Node::Withheld);
+    if let Some(odd) = entry.order.iter().flatten().find(|listed| !path::is_name(&listed.0)) {
+        return Some(format!("lists {:?}, which is not a plain name", odd.0));
+    }
+    if let Some(other) = &entry.same_as
+        && (other == path || !is_file(entry) || !tree.get(other).is_some_and(is_file))
+    {
+        return Some(format!("is a hard link to {other:?}, but they are not two files of the bundle"));
+    }
+    match &entry.node {
+        _ if entry.mode > 0o7777 || entry.denied > 0o7 => Some("has a mode that is out of range".into()),
+        Node::Link(target) if target.is_empty() || target.contains(&0) => {
+            Some("is a link without a valid target".into())
+        }
+        Node::Outline(size) if *size > MAX_OBJECT => Some(format!("is too large: {size} bytes")),
+        _ => None,
+    }
+}
+
+/// The nearest known ancestor is enough to look at, since that one is checked in its turn.
+fn fault_of_place(tree: &Tree, path: &BString, entry: &Entry, shape: Shape) -> Option<String> {
+    let Some(parent) = path::parent(path) else {
+        return (!entry.is_dir()).then(|| "is not a folder".into());
+    };
+    if shape == Shape::Changes && !entry.exists() {
+        return None;
+    }
+    let nearest = path::ancestors(path).find_map(|dir| tree.get_key_value(dir));
+    match nearest.map(|(dir, above)| (dir, &above.node)) {
+        Some((dir, Node::Link(_))) => Some(format!("passes through the symbolic link {dir:?}")),
+        Some((_, Node::Absent | Node::Dir)) | None if !entry.exists() => None,
+        Some((dir, node)) if *node != Node::Dir => Some(format!("lies below {dir:?}, which is not a folder")),
+        Some((dir, _)) if dir == parent => None,
+        _ => (shape == Shape::Rooted).then(|| "has no parent folder in the bundle".into()),
+    }
+}

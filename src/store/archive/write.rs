@@ -1,0 +1,110 @@
+//! Writes a bundle file. Its bytes depend on the bundle and on this release alone.
+
+use std::collections::HashSet;
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufWriter, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use zstd::stream::raw::CParameter;
+
+use super::{GUIDE, GUIDE_TEXT, LISTING, MANIFEST, Summed, listing, member_name};
+use crate::error::{Context, Result};
+use crate::model::Blob;
+use crate::store::layout::sync_folder;
+use crate::store::{Found, Staging, workers};
+
+/// A bundle up to this size is compressed harder; a larger one is mostly data, where that gains little.
+const MOSTLY_SOFTWARE: u64 = 512 << 20;
+const WINDOW_LOG: u32 = 25;
+
+impl Staging {
+    /// The file appears whole or not at all. Returns its size.
+    pub fn export(&self, found: &Found, path: &Path) -> Result<u64> {
+        self.export_to(found, path).with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    fn export_to(&self, found: &Found, path: &Path) -> Result<u64> {
+        // A pipe or device is written to, and a link followed: neither is to be replaced.
+        if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
+            return self.write_archive(found, &File::options().write(true).open(path)?);
+        }
+        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let folder = path.parent().unwrap_or(&path);
+        // The error of making a file in a missing folder would name the temporary file.
+        fs::metadata(folder)?;
+        let file = tempfile::Builder::new()
+            .prefix(".evarc-")
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(folder)?;
+        let size = self.write_archive(found, file.as_file())?;
+        file.as_file().sync_data()?;
+        file.persist(&path).map_err(|failed| failed.error)?;
+        // A folder may be writable without being readable.
+        let _ = sync_folder(folder);
+        Ok(size)
+    }
+
+    fn write_archive(&self, found: &Found, file: &File) -> Result<u64> {
+        let (head, manifest) = self.manifest(found.id)?;
+        let parts = manifest.parts();
+        let is_part: HashSet<&Blob> = parts.iter().collect();
+        let mut content = found.bundle.blobs();
+        content.retain(|blob| !is_part.contains(blob));
+        let total = parts.iter().chain(&content).fold(0u64, |sum, blob| sum.saturating_add(blob.size));
+
+        let mut meter = self.meter(total);
+        let encoder = encoder(Summed::new(Counted(file, 0)), total)?;
+        let mut tar = tar::Builder::new(BufWriter::with_capacity(256 << 10, encoder));
+        let mut append_objects = |tar: &mut _, blobs: &[Blob]| {
+            blobs.iter().try_for_each(|blob| {
+                append(tar, &member_name(blob.digest), blob.size, meter.watch(self.reader(*blob)?))
+            })
+        };
+        let listing = listing::of(found);
+        append(&mut tar, MANIFEST, head.size, self.reader(head)?)?;
+        append(&mut tar, GUIDE, GUIDE_TEXT.len() as u64, GUIDE_TEXT.as_bytes())?;
+        append_objects(&mut tar, &parts)?;
+        append(&mut tar, LISTING, listing.len() as u64, listing.as_bytes())?;
+        append_objects(&mut tar, &content)?;
+
+        let mut output = tar.into_inner()?.into_inner().map_err(|failed| failed.into_error())?.finish()?;
+        output.write_all(&output.trailer())?;
+        Ok(output.inner.1)
+    }
+}
+
+/// With one worker or more, zstd writes the same bytes however many there are.
+fn encoder<W: Write>(output: W, total: u64) -> io::Result<zstd::Encoder<'static, W>> {
+    let mut encoder = zstd::Encoder::new(output, if total <= MOSTLY_SOFTWARE { 6 } else { 3 })?;
+    encoder.multithread(workers() as u32)?;
+    encoder.set_parameter(CParameter::JobSize(4 << 20))?;
+    encoder.include_checksum(true)?;
+    encoder.long_distance_matching(true)?;
+    encoder.window_log(WINDOW_LOG)?;
+    Ok(encoder)
+}
+
+fn append<W: Write>(tar: &mut tar::Builder<W>, name: &str, size: u64, content: impl Read) -> io::Result<()> {
+    let mut header = tar::Header::new_gnu();
+    header.set_entry_type(tar::EntryType::Regular);
+    header.set_size(size);
+    header.set_mode(0o644);
+    header.set_uid(0);
+    header.set_gid(0);
+    // Not zero, of which some versions of tar warn.
+    header.set_mtime(1_000_000_000);
+    tar.append_data(&mut header, name, content)
+}
+
+struct Counted<'a>(&'a File, u64);
+
+impl Write for Counted<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes).inspect(|written| self.1 += *written as u64)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

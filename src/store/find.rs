@@ -1,0 +1,147 @@
+//! From what the user typed to a bundle: a file, a name, an id prefix or `latest`.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use super::digest_cache::{FileKey, Meaning};
+use super::reader::missing;
+use super::{Logged, Staging, Store, archive, rows};
+use crate::error::{Context, Error, Result};
+use crate::model::manifest::Manifest;
+use crate::model::{Blob, Bundle, Digest, Kind};
+
+const SHORTEST_PREFIX: usize = 4;
+
+/// A bundle with its id.
+#[derive(Clone, Debug)]
+pub struct Found {
+    pub id: Digest,
+    pub bundle: Bundle,
+}
+
+pub(super) enum Source<'a> {
+    File(&'a Path),
+    Kept(Digest),
+}
+
+impl Store {
+    /// The id of a kept bundle, even a damaged one. A name is tried before an id prefix.
+    pub(crate) fn find(&self, text: &str) -> Result<Digest> {
+        self.index.refresh()?;
+        let named =
+            self.index.read(|db| if text == "latest" { rows::latest(db) } else { rows::latest_named(db, text) })?;
+        let may_be_id = text.len() >= SHORTEST_PREFIX && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        // No name may stand in for a whole id.
+        let matches = match named.filter(|_| Digest::from_hex(text).is_none()) {
+            Some(named) => vec![named],
+            None if may_be_id => self.index.read(|db| rows::with_id_prefix(db, &text.to_ascii_lowercase()))?,
+            None => Vec::new(),
+        };
+        match matches.as_slice() {
+            [] => Err(self.not_found(text, &self.log()?)),
+            [only] => Ok(only.id),
+            several => {
+                let some: Vec<_> =
+                    several.iter().take(5).map(|one| format!("{:.16} ({:?})", one.id, one.name)).collect();
+                Err(Error::new(format!("`{text}` is ambiguous: it begins the ids of {} bundles", several.len()))
+                    .with_hint(format!("give more of the id: {}", some.join(", "))))
+            }
+        }
+    }
+
+    fn not_found(&self, text: &str, log: &[Logged]) -> Error {
+        let names = log.iter().filter(|logged| logged.kind != Kind::Replay).map(|logged| logged.name.as_str());
+        if names.clone().next().is_none() && text == "latest" {
+            return Error::new(format!(
+                "there is no `latest` bundle: the store {} has no record or import",
+                self.root().display()
+            ))
+            .with_hint("make one with `evarc record -- COMMAND` or `evarc import FILE`");
+        }
+        let nearest = names.chain(["latest"]).map(|name| (strsim::damerau_levenshtein(text, name), name)).min();
+        let hint = match nearest {
+            _ if Path::new(&format!("{text}.evarc")).is_file() => {
+                format!("did you mean the file `{}.evarc`?", text.escape_debug())
+            }
+            Some((distance, name)) if distance <= text.len().div_ceil(3) => {
+                format!("did you mean `{}`?", name.escape_debug())
+            }
+            _ => format!("`evarc log` lists the bundles; an id needs at least {SHORTEST_PREFIX} digits"),
+        };
+        Error::new(format!("no file, bundle name or id matches `{}`", text.escape_debug())).with_hint(hint)
+    }
+
+    /// A bundle is often named after its program or folder, so a file wins only if it looks like a bundle.
+    pub(super) fn source<'a>(&self, what: &'a OsStr) -> Result<Source<'a>> {
+        let path = Path::new(what);
+        let is_path =
+            what.as_encoded_bytes().contains(&b'/') || path.extension().is_some_and(|extension| extension == "evarc");
+        let mut start = [0; 4];
+        let is_zstd = path.is_file()
+            && File::open(path).and_then(|file| file.read_exact_at(&mut start, 0)).is_ok()
+            && start == archive::ZSTD_MAGIC;
+        if is_zstd || is_path && path.exists() && !path.is_dir() {
+            return Ok(Source::File(path));
+        }
+        match self.find(&what.to_string_lossy()) {
+            Ok(id) => Ok(Source::Kept(id)),
+            Err(_) if is_path || path.is_file() => Ok(Source::File(path)),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+impl Staging {
+    /// A file is verified in full and its objects are staged; nothing is kept before `keep`.
+    pub fn resolve(&self, what: &OsStr) -> Result<Found> {
+        match self.store().source(what)? {
+            Source::File(path) => {
+                self.resolve_file(path).with_context(|| format!("cannot read the bundle {}", path.display()))
+            }
+            Source::Kept(id) => self.load(id).with_context(|| format!("cannot load bundle {}", id.short())),
+        }
+    }
+
+    pub(super) fn load(&self, id: Digest) -> Result<Found> {
+        Ok(Found { id, bundle: self.manifest(id)?.1.assemble(&mut |part| self.read(part))? })
+    }
+
+    pub(super) fn manifest(&self, id: Digest) -> Result<(Blob, Manifest)> {
+        let blob = self.search(id)?.ok_or_else(|| missing(id))?.blob();
+        Manifest::check_size(blob.size)?;
+        Ok((blob, Manifest::decode(&self.read(blob)?)?))
+    }
+
+    /// All that the bundle consists of: the manifest, its parts and the content.
+    pub(super) fn objects(&self, found: &Found) -> Result<Vec<Blob>> {
+        let (head, manifest) = self.manifest(found.id)?;
+        Ok([vec![head], manifest.parts(), found.bundle.blobs()].concat())
+    }
+
+    fn resolve_file(&self, path: &Path) -> Result<Found> {
+        let file = File::open(path)?;
+        let key = FileKey::of(&file.metadata()?, Meaning::BundleId);
+        if let Some(found) = self.recall(key)?.and_then(|head| self.load_if_whole(head.digest)) {
+            self.state().unread_files.insert(found.id, file);
+            return Ok(found);
+        }
+        let found = self.stage_file(&file)?;
+        if let Some(key) = key
+            && FileKey::of(&file.metadata()?, Meaning::BundleId) == Some(key)
+        {
+            if self.store().has(found.id)? {
+                self.store().index.lock()?.run(|db| rows::insert_file(db, &key, found.id))?;
+            } else {
+                self.state().hashed.push((key, found.id));
+            }
+        }
+        Ok(found)
+    }
+
+    fn load_if_whole(&self, id: Digest) -> Option<Found> {
+        let found = self.load(id).ok()?;
+        found.bundle.blobs().into_iter().all(|blob| self.has(blob).unwrap_or(false)).then_some(found)
+    }
+}

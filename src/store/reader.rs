@@ -1,0 +1,206 @@
+//! Reads objects, and checks each against its digest.
+
+use std::collections::VecDeque;
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, Cursor, ErrorKind, Read};
+use std::os::unix::fs::FileExt;
+use std::sync::{Arc, Mutex};
+
+use sha2::{Digest as _, Sha256};
+
+use super::pack::{Packed, Range, SMALL};
+use super::rows::{self, Stored};
+use super::staging::Place;
+use super::{Staging, locked};
+use crate::error::{Error, Result};
+use crate::model::{Blob, Digest};
+
+const PAGE: usize = 4096;
+const BUFFER: u64 = 256 << 10;
+const CACHED_BLOCKS: usize = 32;
+/// Tells damage from a failure to read, such as a lack of descriptors.
+pub const DAMAGED: ErrorKind = ErrorKind::InvalidData;
+pub const HEALING_HINT: &str = "`evarc verify` lists the bundles affected; importing a good copy of one heals it";
+
+impl Staging {
+    /// The last bytes are handed over only once the digest has proved right.
+    pub fn open(&self, blob: Blob) -> Result<Box<dyn Read + Send>> {
+        Ok(Box::new(self.reader(blob)?))
+    }
+
+    pub fn read(&self, blob: Blob) -> Result<Vec<u8>> {
+        let mut reader = self.reader(blob)?;
+        let mut content = Vec::new();
+        content.try_reserve_exact(blob.size as usize).map_err(io::Error::from)?;
+        reader.read_to_end(&mut content)?;
+        Ok(content)
+    }
+
+    /// Replaces the file's content, with holes for pages of zeros. After an error the file must be discarded.
+    pub fn unpack(&self, blob: Blob, file: &File) -> Result<()> {
+        let mut reader = self.reader(blob)?;
+        if file.metadata()?.len() > 0 {
+            file.set_len(0)?;
+        }
+        let (mut offset, mut written) = (0, 0);
+        pour(&mut reader, blob.size, |bytes| {
+            let pages: Vec<_> = bytes.chunks(PAGE).map(|page| (page == [0; PAGE], page.len())).collect();
+            let mut rest = bytes;
+            for stretch in pages.chunk_by(|a, b| a.0 == b.0) {
+                let content;
+                (content, rest) = rest.split_at(stretch.iter().map(|page| page.1).sum());
+                if !stretch[0].0 {
+                    file.write_all_at(content, offset)?;
+                    written = offset + content.len() as u64;
+                }
+                offset += content.len() as u64;
+            }
+            Ok(())
+        })?;
+        if written < blob.size {
+            file.set_len(blob.size)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn reader(&self, blob: Blob) -> io::Result<ObjectReader> {
+        let place = self.search(blob.digest).map_err(io::Error::other)?;
+        let place = place.filter(|place| place.blob() == blob).ok_or_else(|| missing(blob.digest))?;
+        let content = self.content(&place).map_err(|error| self.failure(&place, error))?;
+        Ok(ObjectReader { staging: self.clone(), place, content, hasher: Sha256::new(), left: blob.size })
+    }
+
+    fn content(&self, place: &Place) -> io::Result<Box<dyn Read + Send>> {
+        let decode =
+            |file: Arc<File>, Packed { extent, .. }| zstd::Decoder::new(Range::new(file, extent.offset, extent.length));
+        let open = |pack| File::open(self.store().layout.pack(pack));
+        Ok(match *place {
+            Place::Heap { ref file, offset, blob } => Box::new(Range::new(file.clone(), offset, blob.size)),
+            Place::Spool { ref file, packed } => Box::new(decode(file.clone(), packed)?),
+            Place::Store(Stored { pack, packed, .. }) if packed.blob.size > SMALL => {
+                Box::new(decode(open(pack)?.into(), packed)?)
+            }
+            Place::Store(Stored { pack, packed: Packed { extent, .. }, .. }) => {
+                let mut block = Cursor::new(self.blocks().get((pack, extent.offset), || {
+                    let mut frame = vec![0; extent.length as usize];
+                    open(pack)?.read_exact_at(&mut frame, extent.offset)?;
+                    zstd::bulk::decompress(&frame, extent.plain as usize)
+                })?);
+                block.set_position(extent.skip);
+                Box::new(block)
+            }
+        })
+    }
+
+    fn failure(&self, place: &Place, error: io::Error) -> io::Error {
+        match error.raw_os_error() {
+            None | Some(libc::EIO | libc::ENOENT) => self.damage(place, error),
+            Some(_) => error,
+        }
+    }
+
+    /// Notes the damage, so that the next record or import that has the content stores it again.
+    fn damage(&self, place: &Place, cause: impl Display) -> io::Error {
+        let digest = place.blob().digest;
+        if let Place::Store(stored) = *place {
+            if let Some(Place::Store(known)) = self.state().places.get_mut(&digest) {
+                known.damaged |= known.pack == stored.pack;
+            }
+            let mark = |db: &_| rows::mark_damaged(db, stored.pack, digest);
+            let _ = self.store().index.lock().and_then(|mut change| change.run(mark));
+        }
+        io::Error::new(DAMAGED, Error::new(format!("object {digest} is damaged: {cause}")).with_hint(HEALING_HINT))
+    }
+}
+
+pub fn missing(digest: Digest) -> io::Error {
+    io::Error::new(DAMAGED, Error::new(format!("object {digest} is missing from the store")).with_hint(HEALING_HINT))
+}
+
+pub struct ObjectReader {
+    staging: Staging,
+    place: Place,
+    content: Box<dyn Read + Send>,
+    hasher: Sha256,
+    left: u64,
+}
+
+impl Read for ObjectReader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let wanted = self.left.min(buffer.len() as u64) as usize;
+        if wanted == 0 {
+            return Ok(0);
+        }
+        let got = self.content.read(&mut buffer[..wanted]).map_err(|error| self.staging.failure(&self.place, error))?;
+        if got == 0 {
+            return Err(self.staging.damage(&self.place, "it is cut short"));
+        }
+        self.hasher.update(&buffer[..got]);
+        if self.left == got as u64 && self.hasher.finalize_reset()[..] != self.place.blob().digest.0 {
+            return Err(self.staging.damage(&self.place, "its content does not match its digest"));
+        }
+        self.left -= got as u64;
+        Ok(got)
+    }
+}
+
+type Block = Arc<[u8]>;
+
+/// The shared frames that were decoded last, by pack and offset.
+#[derive(Default)]
+pub struct BlockCache(Mutex<VecDeque<((i64, u64), Block)>>);
+
+impl BlockCache {
+    fn get(&self, key: (i64, u64), decode: impl FnOnce() -> io::Result<Vec<u8>>) -> io::Result<Block> {
+        let cached = {
+            let mut blocks = locked(&self.0);
+            blocks
+                .iter()
+                .position(|block| block.0 == key)
+                .and_then(|index| blocks.remove(index))
+                .inspect(|block| blocks.push_front(block.clone()))
+        };
+        if let Some((_, block)) = cached {
+            return Ok(block);
+        }
+        let block = Block::from(decode()?);
+        let mut blocks = locked(&self.0);
+        blocks.truncate(CACHED_BLOCKS - 1);
+        blocks.push_front((key, block.clone()));
+        Ok(block)
+    }
+}
+
+/// Hands all of `source` to `sink`, in whole pages but for the last piece.
+pub fn pour(
+    source: &mut dyn Read,
+    expected_size: u64,
+    mut sink: impl FnMut(&[u8]) -> io::Result<()>,
+) -> io::Result<()> {
+    let capacity = (expected_size + 1).min(BUFFER).next_multiple_of(PAGE as u64);
+    let mut buffer = vec![0; capacity as usize];
+    let mut filled = 0;
+    loop {
+        match source.read(&mut buffer[filled..]) {
+            Ok(0) => return sink(&buffer[..filled]),
+            Ok(got) => filled += got,
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+        if filled == buffer.len() {
+            sink(&buffer)?;
+            filled = 0;
+        }
+    }
+}
+
+pub fn hash(source: &mut dyn Read, expected_size: u64) -> io::Result<Blob> {
+    let (mut hasher, mut size) = (Sha256::new(), 0);
+    pour(source, expected_size, |bytes| {
+        hasher.update(bytes);
+        size += bytes.len() as u64;
+        Ok(())
+    })?;
+    Ok(Blob { digest: Digest(hasher.finalize().into()), size })
+}

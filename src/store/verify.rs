@@ -1,0 +1,152 @@
+//! Reads everything again, to find damage before a replay does.
+
+use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use super::archive::{self, Fault};
+use super::find::Source;
+use super::reader::{DAMAGED, HEALING_HINT, missing, pour};
+use super::staging::Meter;
+use super::{Found, Staging, Store, refs};
+use crate::error::{Context, Error, Result};
+use crate::model::{Blob, Digest};
+
+/// What was checked, and what is wrong with it.
+#[derive(Clone, Debug, Default)]
+pub struct Verification {
+    pub bundles: Vec<Digest>,
+    pub objects: u64,
+    pub bytes: u64,
+    pub damage: Vec<Damage>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Damage {
+    /// `None` where it is a bundle file or a ref that is damaged.
+    pub object: Option<Digest>,
+    /// The kept bundles that it affects.
+    pub bundles: Vec<Digest>,
+    /// What is wrong, with the next step as its hint.
+    pub cause: Error,
+}
+
+impl Store {
+    /// Checks every kept bundle.
+    pub(crate) fn verify(&self) -> Result<Verification> {
+        self.stage()?.verify_all()
+    }
+}
+
+impl Staging {
+    /// As `Store::verify`, with progress.
+    pub fn verify_all(&self) -> Result<Verification> {
+        self.rebuild_index_once()?;
+        self.verify_kept(self.store().log()?.iter().map(|logged| logged.id).collect())
+    }
+
+    /// Checks what `resolve` would find, even if it is too damaged for that.
+    pub fn verify_named(&self, what: &OsStr) -> Result<Verification> {
+        match self.store().source(what)? {
+            Source::File(path) => self.verify_file(path),
+            Source::Kept(id) => self.verify_kept(vec![id]),
+        }
+    }
+
+    pub fn verify(&self, found: &Found) -> Result<Vec<Damage>> {
+        Ok(self.verify_bundles(vec![found.id])?.damage)
+    }
+
+    /// Reads the file alone. It is an error, not damage, if it cannot be read or has a newer format.
+    pub fn verify_file(&self, path: &Path) -> Result<Verification> {
+        let action = || format!("cannot read the bundle {}", path.display());
+        let file = File::open(path).with_context(action)?;
+        let (mut objects, mut bytes) = (0, 0);
+        let mut check = |blob: Blob, content: &mut dyn Read| {
+            (objects, bytes) = (objects + 1, bytes + blob.size);
+            Ok(super::reader::hash(content, blob.size)?)
+        };
+        match archive::read(&file, self.meter(file.metadata()?.len()), &mut check) {
+            Ok(found) => Ok(Verification { bundles: vec![found.id], objects, bytes, damage: Vec::new() }),
+            Err(Fault::Damaged(cause)) => {
+                let damage = vec![Damage { object: None, bundles: Vec::new(), cause: cause.during(path.display()) }];
+                Ok(Verification { bundles: Vec::new(), objects, bytes, damage })
+            }
+            Err(Fault::Failed(error)) => Err(error.during(action())),
+        }
+    }
+
+    fn verify_kept(&self, ids: Vec<Digest>) -> Result<Verification> {
+        let mut verification = self.verify_bundles(ids)?;
+        for &id in &verification.bundles {
+            // A bundle that has just been removed is not damaged.
+            if let Err(error) = refs::read(&self.store().layout, id)
+                && self.store().has(id)?
+            {
+                let cause = error.during(format!("the ref of bundle {} is damaged", id.short()));
+                verification.damage.push(Damage {
+                    object: None,
+                    bundles: vec![id],
+                    cause: cause.with_hint("export the bundle and import it again"),
+                });
+            }
+        }
+        Ok(verification)
+    }
+
+    fn verify_bundles(&self, ids: Vec<Digest>) -> Result<Verification> {
+        let mut seen = HashSet::new();
+        let mut blobs = Vec::new();
+        let mut unloadable = Vec::new();
+        for &id in &ids {
+            let (objects, failure) = self.known_objects(id);
+            blobs.extend(objects.into_iter().filter(|blob| seen.insert(*blob)));
+            unloadable.extend(failure.map(|cause| (id, cause)));
+        }
+        let bytes = blobs.iter().fold(0u64, |sum, blob| sum.saturating_add(blob.size));
+        let mut meter = self.meter(bytes);
+        let mut damage = BTreeMap::new();
+        for &blob in &blobs {
+            if let Some(cause) = self.damage_of(blob, &mut meter)? {
+                damage.insert(blob.digest, Damage { object: Some(blob.digest), bundles: Vec::new(), cause });
+            }
+        }
+        // The lists are read again rather than held, which would take memory for every bundle.
+        for &id in if damage.is_empty() { &[] } else { ids.as_slice() } {
+            for blob in self.known_objects(id).0 {
+                damage.entry(blob.digest).and_modify(|damage| damage.bundles.push(id));
+            }
+        }
+        for (id, cause) in unloadable {
+            if !damage.values().any(|damage| damage.bundles.contains(&id)) {
+                damage.insert(id, Damage { object: Some(id), bundles: vec![id], cause: cause.with_hint(HEALING_HINT) });
+            }
+        }
+        Ok(Verification { bundles: ids, objects: blobs.len() as u64, bytes, damage: damage.into_values().collect() })
+    }
+
+    /// The objects of a bundle as far as it can be read, and why it can be read no further.
+    pub(super) fn known_objects(&self, id: Digest) -> (Vec<Blob>, Option<Error>) {
+        let mut objects = Vec::new();
+        let mut list = || {
+            objects.push(self.search(id)?.ok_or_else(|| missing(id))?.blob());
+            let (_, manifest) = self.manifest(id)?;
+            objects.extend(manifest.parts());
+            objects.extend(manifest.assemble(&mut |part| self.read(part))?.blobs());
+            Ok(())
+        };
+        let failure = list().err();
+        (objects, failure)
+    }
+
+    pub(super) fn damage_of(&self, blob: Blob, meter: &mut Meter) -> Result<Option<Error>> {
+        let read = |reader| pour(&mut meter.watch(reader), blob.size, |_| io::Result::Ok(()));
+        match self.reader(blob).and_then(read) {
+            Ok(()) => Ok(None),
+            Err(error) if error.kind() == DAMAGED => Ok(Some(error.into())),
+            Err(error) => Err(error.into()),
+        }
+    }
+}
