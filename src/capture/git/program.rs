@@ -29,6 +29,12 @@ fn records(git: &mut Command) -> Result<Vec<BString>> {
     Ok(inquire::output(git)?.split_str("\0").filter(|record| !record.is_empty()).map(BString::from).collect())
 }
 
+/// Without `--sparse`, which git has from 2.35, it would expand a sparse index and write its trees.
+fn indexed(checkout: &Checkout, selection: &str) -> Result<Vec<BString>> {
+    records(git(checkout).args(["ls-files", "-z", "--sparse", selection]))
+        .or_else(|_| records(git(checkout).args(["ls-files", "-z", selection])))
+}
+
 fn config(checkout: &Checkout) -> Result<Vec<(BString, BString)>> {
     let entries = records(git(checkout).args(["config", "--list", "-z"]))?;
     Ok(entries.iter().filter_map(|it| it.split_once_str("\n")).map(|(key, value)| (key.into(), value.into())).collect())
@@ -49,7 +55,7 @@ pub fn head(checkout: &Checkout) -> Result<Head> {
 
 pub fn status(checkout: &Checkout) -> Result<Status> {
     let mut status = Status::default();
-    for entry in records(git(checkout).args(["ls-files", "--stage", "-z"]))? {
+    for entry in indexed(checkout, "--stage")? {
         if let Some(rest) = entry.strip_prefix(format!("{GITLINK:o} ").as_bytes())
             && let (Some((commit, _)), Some((_, name))) = (rest.split_once_str(" "), rest.split_once_str("\t"))
         {
@@ -57,8 +63,7 @@ pub fn status(checkout: &Checkout) -> Result<Status> {
         }
     }
 
-    let in_lfs: HashSet<_> =
-        records(git(checkout).args(["ls-files", "-z", ":(attr:filter=lfs)"]))?.into_iter().collect();
+    let in_lfs: HashSet<_> = indexed(checkout, ":(attr:filter=lfs)")?.into_iter().collect();
     let is_lfs_content = |id: &[u8], name: &[u8]| {
         in_lfs.contains(name.as_bstr())
             && inquire::output(git(checkout).args(["cat-file", "blob"]).arg(OsStr::from_bytes(id)))

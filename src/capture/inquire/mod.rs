@@ -1,5 +1,8 @@
 //! Asks files and programs that belong to others, without ever waiting for them for good.
 
+#[cfg(test)]
+pub mod scene;
+
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -89,7 +92,7 @@ pub fn output(command: &mut Command) -> Result<Vec<u8>> {
     let child = command.spawn().with_context(|| format!("cannot start {program}"))?;
     let pid = Pid::from_child(&child);
     let output = patiently(move || Ok(child.wait_with_output()))
-        .inspect_err(|_| drop(kill_process(pid, Signal::KILL)))
+        .inspect_err(|_| kill_process(pid, Signal::KILL).unwrap_or_default())
         .context(&program)??;
     if output.status.success() {
         return Ok(output.stdout);
