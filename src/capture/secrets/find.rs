@@ -1,0 +1,210 @@
+//! Finds secrets inside text: tokens by their shape, passwords in URLs, and values by their names.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use bstr::ByteSlice;
+use regex::bytes::Regex;
+
+use super::names::{self, Hint};
+use super::pattern;
+
+/// What the text is. Each kind is searched for all that the one before it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    /// Program text or data: only the shapes of tokens count.
+    Script,
+    /// The system's configuration, which is full of examples: passwords in URLs count too.
+    System,
+    /// Values that are plainly named as secrets count too.
+    Configuration,
+    /// Arguments that each end in a NUL, or a variable's value: flags count too.
+    CommandLine,
+    /// A file that is meant for secrets: whatever looks random counts too.
+    Credentials,
+}
+
+pub struct Finding {
+    pub range: Range<usize>,
+    /// What the text calls it, else what it is.
+    pub name: String,
+}
+
+static SHAPE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?x) \b(?: (?:hf|api_org)_[A-Za-z0-9]{20,} | gh[pousr]_[A-Za-z0-9]{20,} | github_pat_\w{20,}
+        | glpat-[\w-]{20,} | sk-[\w-]{20,} | [sr]k_(?:live|test)_[A-Za-z0-9]{16,} | (?:AKIA|ASIA)[A-Z0-9]{16}\b
+        | AIza[\w-]{35} | ya29\.[\w-]{20,} | xox[abeprs]-[\w-]{16,} | pypi-AgE[\w-]{30,} | npm_[A-Za-z0-9]{36}
+        | dckr_pat_[\w-]{20,} | (?:gsk|r8)_[A-Za-z0-9]{32,} | wandb_v1_\w{20,} | dapi[0-9a-f]{32}
+        | SG\.[\w-]{20,}\.[\w-]{20,} | AGE-SECRET-KEY-1[A-Z0-9]{50,} | eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,} )
+        | https://(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/[\w/-]{20,}",
+    )
+});
+static PRIVATE_KEY: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----[\w\s+/=:,.\\-]{40,}?-----END [A-Z0-9 ]+-----")
+});
+static URL: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"://([^\s\x00/:"']*)(?::([^\s\x00/"']*|[^\s\x00/"'0-9][^\s\x00"'@]*))?@[\w\[/]"#));
+static HEADER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"(?i)authorization["']?[ ]*[:=][ ]*["']?(?:bearer|basic|token)[ ]+([\w.~+/=-]+)|\bbearer[ ]+([\w.~+/=-]+)"#)
+});
+/// Clients that take a password in a way of their own.
+static CLIENT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"(?x) \bcurl\b[^|;&\n]*?[\ \x00](?:-u|--user|--proxy-user)[\ \x00=]?["']?[^\s\x00:]*:([^\s\x00"']+)
+        | \b(?:mysql|mariadb)[\w-]*(?:[\ \x00][^|;&\n]*?)?[\ \x00]-p["']?([^\s\x00"']+)
+        | \b(?:sshpass|docker[\ \x00]login[^|;&\n]*?)[\ \x00]-p[\ \x00]?["']?([^\s\x00"']+)
+        | \bredis-cli\b[^|;&\n]*?[\ \x00]-a[\ \x00]["']?([^\s\x00"']+)
+        | \w:([^\s\x00:"']+)@(?:tcp|unix)\("#,
+    )
+});
+static NAME: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"(?:^|[\s\x00"'])(--?[A-Za-z][\w.-]*)(?:=|[ \t]+|\x00)|([A-Za-z_][\w.-]*)["']?[ \t]*[=:][ \t]*"#)
+});
+
+/// Findings in the order of the text. None lies at the same place as another.
+pub fn find(text: &[u8], source: Source) -> Vec<Finding> {
+    let named = |name: &'static str| move |range| Finding { range, name: name.into() };
+    let mut found = Vec::new();
+    if source >= Source::Configuration {
+        found.extend(headers(text).map(named("TOKEN")));
+        found.extend(assignments(text, source));
+    }
+    if source >= Source::CommandLine {
+        let passwords = CLIENT.captures_iter(text).filter_map(|groups| groups.iter().skip(1).flatten().next());
+        found.extend(passwords.map(|hit| hit.range()).filter(|at| is_given(&text[at.clone()])).map(named("PASSWORD")));
+    }
+    if source >= Source::System {
+        found.extend(url_credentials(text).map(named("PASSWORD")));
+    }
+    found.extend(shapes(text).map(named("TOKEN")));
+    found.extend(PRIVATE_KEY.find_iter(text).map(|hit| hit.range()).map(named("PRIVATE_KEY")));
+    found.sort_by_key(|finding| (finding.range.start, finding.range.end));
+    found.dedup_by(|a, b| a.range == b.range);
+    found
+}
+
+pub fn has_private_key(text: &[u8]) -> bool {
+    PRIVATE_KEY.is_match(text) || text.starts_with(b"PuTTY-User-Key-File-")
+}
+
+fn shapes(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    // `sk-learn-baseline-with-defaults` and `hf_xxxxxxxxxxxxxxxxxxxxxxxx` are no tokens.
+    let is_token = |token: &[u8]| {
+        let is_prose = token.starts_with(b"sk-") && token.split_str("-").all(|word| word.len() < 16);
+        !token.ends_with(b"xxxxxxxx") && (!is_prose || names::looks_random(token))
+    };
+    SHAPE.find_iter(text).filter(move |hit| is_token(hit.as_bytes())).map(|hit| hit.range())
+}
+
+/// Neither a placeholder nor a shell's reference to a variable.
+fn is_given(value: &[u8]) -> bool {
+    !names::is_placeholder(value) && !(value.starts_with(b"$") && !names::looks_random(value))
+}
+
+fn url_credentials(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    URL.captures_iter(text).flat_map(|groups| {
+        let user = groups.get(1).filter(|user| user.len() >= 16 && names::looks_random(user.as_bytes()));
+        let password = groups.get(2).filter(|password| is_given(password.as_bytes()));
+        let password = password.filter(|password| password.as_bytes() != b"x-oauth-basic");
+        [user, password].into_iter().flatten().map(|hit| hit.range())
+    })
+}
+
+fn headers(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    HEADER.captures_iter(text).filter_map(|groups| {
+        let bare = groups.get(2).filter(|hit| names::looks_random(hit.as_bytes()));
+        groups.get(1).or(bare).filter(|hit| is_given(hit.as_bytes())).map(|hit| hit.range())
+    })
+}
+
+fn assignments(text: &[u8], source: Source) -> impl Iterator<Item = Finding> {
+    NAME.captures_iter(text).filter_map(move |groups| {
+        let (name, start) = (groups.get(1).or(groups.get(2))?, groups.get(0)?.end());
+        let hint = match names::hint(name.as_bytes()) {
+            Hint::Silent if source == Source::Credentials => Hint::Possible,
+            Hint::Silent | Hint::Setting => return None,
+            hint => hint,
+        };
+        let assignment = Assignment { text, name: name.range(), start, source };
+        let range = assignment.secret(hint)?;
+        Some(Finding { range, name: name.as_bytes().to_str_lossy().trim_start_matches('-').into() })
+    })
+}
+
+/// A name, and the place where its value starts.
+struct Assignment<'a> {
+    text: &'a [u8],
+    name: Range<usize>,
+    start: usize,
+    source: Source,
+}
+
+impl Assignment<'_> {
+    fn secret(&self, hint: Hint) -> Option<Range<usize>> {
+        let separator = &self.text[self.name.end..self.start];
+        let (range, is_literal) = match (self.rest_of_argument(), self.quoted()) {
+            (Some(range), _) => (range, true),
+            (None, Some(range)) => (range, self.text[self.start] == b'\''),
+            (None, None) => (self.rest_of_line().unwrap_or_else(|| self.word()), false),
+        };
+        let value = &self.text[range.clone()];
+        let is_bare = range.start == self.start && !is_literal;
+        let is_next_flag = value.starts_with(b"--") || value.starts_with(b"-") && value.len() == 2;
+        let is_code = is_bare
+            && match self.source {
+                // `"password": 7` is a count or an index, and `token = words[0]` is a statement.
+                _ if separator.find_byteset("\"'").is_some() => true,
+                Source::CommandLine => value.find_byteset("()[]{}").is_some() || separator.starts_with(b" ="),
+                _ => value.starts_with(b"{") || value.starts_with(b"[") || value.starts_with(b"!"),
+            };
+        let is_prose = value.iter().all(|byte| byte.is_ascii_alphabetic() || b" .,:!?".contains(byte));
+        let is_data = self.source == Source::Configuration
+            && match hint {
+                Hint::Likely => value.len() < 8 || is_prose,
+                Hint::Possible => self.text[self.name.clone()].eq_ignore_ascii_case(b"key"),
+                _ => is_prose && value.contains(&b' ') && value.to_lowercase().contains_str("password"),
+            };
+        let is_header = HEADER.is_match(&[b"authorization:", value].concat());
+        let is_url_user = self.text[..self.name.start].ends_with(b"://");
+        let is_secret = hint.accepts(value) && (is_literal || is_given(value));
+        (is_secret && !(is_next_flag || is_code || is_data || is_header || is_url_user)).then_some(range)
+    }
+
+    fn until(&self, ends: &str) -> Range<usize> {
+        self.start..self.text[self.start..].find_byteset(ends).map_or(self.text.len(), |length| self.start + length)
+    }
+
+    /// `--password X`, `--password=X` or `password=X` as arguments of their own: no shell reads those.
+    fn rest_of_argument(&self) -> Option<Range<usize>> {
+        let starts_argument = self.text[..self.name.start].last().is_none_or(|byte| *byte == 0);
+        let range = self.until("\0");
+        let is_one_value = self.text[self.name.start] == b'-' || self.text[range.clone()].find_byteset(" ;&\n").is_none();
+        let is_joined = matches!(&self.text[self.name.end..self.start], b"=" | b"\0");
+        (starts_argument && is_joined && is_one_value && range.end < self.text.len()).then_some(range)
+    }
+
+    fn quoted(&self) -> Option<Range<usize>> {
+        let quote = *self.text.get(self.start).filter(|byte| b"\"'".contains(byte))?;
+        let mut at = self.start + 1;
+        while *self.text.get(at).filter(|byte| **byte != 0)? != quote {
+            at += if self.text[at] == b'\\' && quote == b'"' { 2 } else { 1 };
+        }
+        Some(self.start + 1..at)
+    }
+
+    /// In a file, a name that opens its line owns the line, up to a comment.
+    fn rest_of_line(&self) -> Option<Range<usize>> {
+        let before = self.text[..self.name.start].rsplit_str("\n").next()?;
+        if self.source == Source::CommandLine || !matches!(before.trim(), b"" | b"-" | b"export" | b"\xef\xbb\xbf") {
+            return None;
+        }
+        let line = &self.text[self.until("\r\n")];
+        let end = [" #", "\t#", " ;"].iter().filter_map(|comment| line.find(comment)).min().unwrap_or(line.len());
+        Some(self.start..self.start + line[..end].trim_end().len()).filter(|_| !line.starts_with(b"#"))
+    }
+
+    fn word(&self) -> Range<usize> {
+        self.until(if self.source == Source::CommandLine { " \t\r\n\0;&|\"'`" } else { " \t\r\n\0;&\"',}<" })
+    }
+}

@@ -1,0 +1,164 @@
+//! Takes secrets from the reviewer, and puts them back in place of their marks.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::{Mutex, PoisonError};
+
+use bstr::{BString, ByteSlice};
+
+use super::edit::{Edit, Editor};
+use super::files::{self, SEARCH_LIMIT};
+use super::mask::{MARK, MARK_REACH};
+use super::rewrite::Rewriter;
+use super::seal::file_name;
+use super::vault::{Secret, command_line};
+use super::{Secrets, forms};
+use crate::error::Result;
+use crate::model::{Node, Variable, World, path};
+use crate::store::Staging;
+
+/// What a replay needs to know of the recording.
+pub struct Recorded {
+    pub withheld: HashSet<String>,
+    env: BTreeMap<BString, BString>,
+    /// The files whose content is in the bundle.
+    files: HashSet<BString>,
+}
+
+impl Recorded {
+    pub fn has_variable(&self, name: &[u8]) -> bool {
+        self.env.contains_key(name.as_bstr())
+    }
+
+    pub fn has_content(&self, file: &[u8]) -> bool {
+        self.files.contains(file.as_bstr())
+    }
+
+    pub fn withheld_whole(&self, file: &[u8], project: &[u8]) -> bool {
+        !self.withheld.is_empty() && !self.has_content(file) && self.withheld.contains(&file_name(file, project))
+    }
+}
+
+impl Secrets {
+    /// `withheld` and `world` are the recording's, before anything is replaced.
+    pub fn for_replay(withheld: &[String], world: &World) -> Self {
+        let contents = world.files.iter().filter_map(|(file, entry)| Some((file, entry.content()?)));
+        let recorded = Recorded {
+            withheld: withheld.iter().cloned().collect(),
+            env: world.process.env.iter().map(|Variable(name, value)| (name.clone(), value.clone())).collect(),
+            files: contents.clone().map(|(file, _)| file.clone()).collect(),
+        };
+        let secrets = Self { project: world.project.clone(), recorded: Some(recorded), ..Self::default() };
+        {
+            let public = &mut secrets.state().public;
+            public.add_text(&command_line(&world.process.args));
+            public.add_text(&world.process.cwd);
+            world.process.env.iter().for_each(|Variable(name, value)| public.add_text(&[name, &b"="[..], value].concat()));
+            world.git.iter().filter_map(|git| git.remote.as_ref()).for_each(|remote| public.add_text(remote.as_bytes()));
+            public.add_blobs(contents.filter(|(file, _)| secrets.is_maskable(file)).map(|(_, blob)| blob));
+            public.add_blobs(world.process.streams.iter().filter_map(|stream| stream.input));
+        }
+        secrets
+    }
+
+    /// For `--env`. The name may be that of a variable or a label.
+    pub fn supply_variable(&self, name: &[u8], value: &[u8]) {
+        let recorded = self.recorded.as_ref();
+        let old = recorded.and_then(|recorded| recorded.env.get(name.as_bstr()));
+        if old.is_some_and(|old| old == value) {
+            return;
+        }
+        let mut state = self.state();
+        state.supplied.push(Variable(name.into(), value.into()));
+        if let Some(secret) = old.and_then(|old| in_place_of_mark(old, value)) {
+            return state.vault.add(secret);
+        }
+        let was_withheld = recorded.is_some_and(|it| it.withheld.contains(&format!("env:{}", path::text(name))));
+        let known = state.vault.secrets.len();
+        state.vault.add_variable(name, value, was_withheld && old.is_none());
+        if was_withheld && state.vault.secrets.len() == known {
+            state.vault.add_variable(name, value, true);
+        }
+    }
+
+    /// For `--with`. Says whether the file stays withheld whole.
+    pub fn supply_file(&self, path: &[u8], content: &[u8]) -> bool {
+        self.screen(path, files::role(path, &self.project), |_| Some(content[..content.len().min(SEARCH_LIMIT)].to_vec()))
+    }
+
+    /// Marks for which nothing was supplied stay.
+    pub fn unseal(&self, world: &mut World, staging: &Staging) -> Result<()> {
+        let mut state = self.state();
+        if state.supplied.is_empty() && state.vault.secrets.is_empty() {
+            return Ok(());
+        }
+        let secrets = state.vault.secrets.iter().map(|secret| (secret.label.clone(), secret.value.clone()));
+        let supplied = state.supplied.iter().rev().map(|Variable(name, value)| (path::text(name), value.to_vec()));
+        let restorer = Restorer { values: supplied.chain(secrets).collect(), restored: Mutex::default() };
+        for input in world.process.streams.iter_mut().filter_map(|stream| stream.input.as_mut()) {
+            *input = restorer.blob(*input, staging)?.unwrap_or(*input);
+        }
+        for entry in world.files.values_mut().filter(|entry| entry.masked) {
+            if let Some(blob) = entry.content().map(|blob| restorer.blob(blob, staging)).transpose()?.flatten() {
+                entry.node = Node::File(blob);
+            }
+        }
+        Rewriter { editor: &restorer, project: &self.project }.world(world);
+        let restored = restorer.restored.into_inner().unwrap_or_else(PoisonError::into_inner);
+        for secret in restored {
+            if state.supplied.iter().any(|variable| variable.0 == secret.label) {
+                state.vault.variables.insert(secret.label.as_str().into());
+            }
+            // First, so that sealing writes the marks of the recording again.
+            state.vault.secrets.retain(|old| *old != secret);
+            state.vault.secrets.insert(0, secret);
+        }
+        Ok(())
+    }
+}
+
+/// The secret in `new`, if that is `old` with a value in place of its one mark.
+fn in_place_of_mark(old: &[u8], new: &[u8]) -> Option<Secret> {
+    let groups = MARK.captures(old).filter(|groups| groups[2].is_empty())?;
+    let mark = groups.get(0)?;
+    let value = new.strip_prefix(&old[..mark.start()])?.strip_suffix(&old[mark.end()..])?;
+    Some(Secret::at(&path::text(&groups[1]), new, mark.start()..mark.start() + value.len()))
+}
+
+struct Restorer {
+    /// Labels and their values; the first that fits is taken.
+    values: Vec<(String, Vec<u8>)>,
+    restored: Mutex<Vec<Secret>>,
+}
+
+impl Restorer {
+    /// `API_KEY` and `.env.API_KEY` stand in for each other: the same secret often comes both ways.
+    fn value(&self, label: &str) -> Option<&[u8]> {
+        let ends_in = |long: &str, short: &str| long.rsplit_once('.').is_some_and(|(_, name)| name == short);
+        let exact = self.values.iter().find(|(name, _)| name == label);
+        let found = exact.or_else(|| self.values.iter().find(|(name, _)| ends_in(name, label) || ends_in(label, name)));
+        found.map(|(_, value)| value.as_slice())
+    }
+}
+
+impl Editor for Restorer {
+    fn edits(&self, text: &[u8]) -> Vec<Edit> {
+        let edits = MARK.captures_iter(text).filter_map(|groups| {
+            let (range, label) = (groups.get(0)?.range(), groups[1].to_str().ok()?);
+            let value = self.value(label)?;
+            let replacement = forms::spell(value, groups[2].to_str().ok()?).filter(|text| !text.contains(&0))?;
+            let before = &text[range.start.saturating_sub(MARK_REACH)..range.start];
+            let around = [before, value, text.get(range.end..=range.end).unwrap_or_default()].concat();
+            let secret = Secret::at(label, &around, before.len()..before.len() + value.len());
+            let mut restored = self.restored.lock().unwrap_or_else(PoisonError::into_inner);
+            if !value.is_empty() && !restored.contains(&secret) {
+                restored.push(secret);
+            }
+            Some(Edit { range, replacement })
+        });
+        edits.collect()
+    }
+
+    fn reach(&self) -> usize {
+        MARK_REACH
+    }
+}
