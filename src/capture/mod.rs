@@ -5,3 +5,4 @@ pub mod git;
 pub mod hardware;
 mod inquire;
 pub mod packages;
+pub mod secrets;

@@ -58,9 +58,16 @@ static CLIENT: LazyLock<Regex> = LazyLock::new(|| {
         | \w:([^\s\x00:"']+)@(?:tcp|unix)\("#,
     )
 });
-static NAME: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"(?:^|[\s\x00"'])(--?[A-Za-z][\w.-]*)(?:=|[ \t]+|\x00)|([A-Za-z_][\w.-]*)["']?[ \t]*[=:][ \t]*"#)
-});
+static ANY_NAME: LazyLock<Regex> = LazyLock::new(|| name_pattern("[A-Za-z_]"));
+/// Spares a large JSON file a look at each of its keys.
+static TELLING_NAME: LazyLock<Regex> =
+    LazyLock::new(|| name_pattern("(?i:pass|pw|pat|token|secret|key|auth|cred|cookie|jwt|bearer|sig|salt)"));
+
+/// A flag or a name that contains `part`, and what separates it from its value.
+fn name_pattern(part: &str) -> Regex {
+    let name = format!(r"[\w.-]*{part}[\w.-]*");
+    pattern(&format!(r#"(?:^|[\s\x00"'])(-{name})(?:=|[ \t]+|\x00)|({name})["']?[ \t]*[=:][ \t]*"#))
+}
 
 /// Findings in the order of the text. None lies at the same place as another.
 pub fn find(text: &[u8], source: Source) -> Vec<Finding> {
@@ -119,7 +126,10 @@ fn headers(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
 }
 
 fn assignments(text: &[u8], source: Source) -> impl Iterator<Item = Finding> {
-    NAME.captures_iter(text).filter_map(move |groups| {
+    let names: &Regex = if source == Source::Credentials { &ANY_NAME } else { &TELLING_NAME };
+    // A flag's separator also opens the next flag, so each search starts on the last byte of the one before.
+    let matches = std::iter::successors(names.captures(text), move |last| names.captures_at(text, last.get(0)?.end() - 1));
+    matches.filter_map(move |groups| {
         let (name, start) = (groups.get(1).or(groups.get(2))?, groups.get(0)?.end());
         let hint = match names::hint(name.as_bytes()) {
             Hint::Silent if source == Source::Credentials => Hint::Possible,

@@ -25,6 +25,7 @@ use regex::bytes::{Regex, RegexBuilder};
 
 use self::edit::Editor;
 use self::files::{Role, SEARCH_LIMIT};
+use self::find::Source;
 use self::mask::{Masker, Outputs, PLAIN_MARK};
 pub use self::overrules::Overrules;
 use self::overrules::{Choice, Choices};
@@ -107,6 +108,8 @@ impl Secrets {
             state.vault.add_credentials(file, &content);
             state.withheld_files.insert(file.into());
         } else if let Role::Text(source) = role {
+            // A file too large for settings is data, whose fields may have any name.
+            let source = if content.len() < SEARCH_LIMIT { source } else { source.min(Source::System) };
             self.state().vault.add_text(&path::text(path::name(file)), &content, source);
         }
         is_withheld

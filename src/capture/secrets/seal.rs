@@ -28,6 +28,7 @@ impl Secrets {
         self.learn_world(world, staging)?;
         let secrets = self.settle(staging)?;
         let mut withheld: BTreeSet<String> = self.remove_variables(world).collect();
+        withheld.extend(self.recorded.iter().flat_map(|recorded| recorded.withheld.iter().cloned()));
         withheld.extend(self.withhold_streams(&mut world.process.streams, staging)?);
         if self.is_masking(&secrets) {
             let masker = Masker::new(&secrets)?;
