@@ -48,7 +48,10 @@ fn role_by_name(file: &[u8]) -> Option<Role> {
     Some(match (folder, name) {
         _ if is_dotenv && is_example() => Role::Text(Source::Script),
         _ if is_dotenv => Role::Credentials,
-        (_, b".env" | b".envrc" | b".netrc" | b"_netrc" | b".pgpass" | b".git-credentials" | b".pypirc" | b".s3cfg")
+        (
+            _,
+            b".env" | b".envrc" | b".netrc" | b"_netrc" | b".pgpass" | b".git-credentials" | b".pypirc" | b".s3cfg",
+        )
         | (_, b".vault-token" | b".dockercfg" | b".htpasswd" | b".mylogin.cnf" | b".Xauthority" | b"kubeconfig")
         | (_, b"kaggle.json" | b"application_default_credentials.json" | b"credentials.tfrc.json")
         | (b".aws" | b"git" | b".cargo" | b".gem", b"credentials" | b"credentials.toml")
@@ -58,7 +61,9 @@ fn role_by_name(file: &[u8]) -> Option<Role> {
         | (b".kube", b"config")
         | (b"gh", b"hosts.yml")
         | (b"private-keys-v1.d", _) => Role::Credentials,
-        (b"etc", b"shadow" | b"shadow-" | b"gshadow" | b"gshadow-") if path::is_within(file, "/etc") => Role::Credentials,
+        (b"etc", b"shadow" | b"shadow-" | b"gshadow" | b"gshadow-") if path::is_within(file, "/etc") => {
+            Role::Credentials
+        }
         (b"secrets" | b"serviceaccount", _) if file.starts_with(b"/run/") || file.starts_with(b"/var/run/") => {
             Role::Credentials
         }

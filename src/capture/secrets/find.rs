@@ -46,7 +46,9 @@ static PRIVATE_KEY: LazyLock<Regex> = LazyLock::new(|| {
 static URL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"://([^\s\x00/:"']*)(?::([^\s\x00/"']*|[^\s\x00/"'0-9][^\s\x00"'@]*))?@[\w\[/]"#));
 static HEADER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"(?i)authorization["']?[ ]*[:=][ ]*["']?(?:bearer|basic|token)[ ]+([\w.~+/=-]+)|\bbearer[ ]+([\w.~+/=-]+)"#)
+    pattern(
+        r#"(?i)authorization["']?[ ]*[:=][ ]*["']?(?:bearer|basic|token)[ ]+([\w.~+/=-]+)|\bbearer[ ]+([\w.~+/=-]+)"#,
+    )
 });
 /// Clients that take a password in a way of their own.
 static CLIENT: LazyLock<Regex> = LazyLock::new(|| {
@@ -128,7 +130,8 @@ fn headers(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
 fn assignments(text: &[u8], source: Source) -> impl Iterator<Item = Finding> {
     let names: &Regex = if source == Source::Credentials { &ANY_NAME } else { &TELLING_NAME };
     // A flag's separator also opens the next flag, so each search starts on the last byte of the one before.
-    let matches = std::iter::successors(names.captures(text), move |last| names.captures_at(text, last.get(0)?.end() - 1));
+    let matches =
+        std::iter::successors(names.captures(text), move |last| names.captures_at(text, last.get(0)?.end() - 1));
     matches.filter_map(move |groups| {
         let (name, start) = (groups.get(1).or(groups.get(2))?, groups.get(0)?.end());
         let hint = match names::hint(name.as_bytes()) {
@@ -189,7 +192,8 @@ impl Assignment<'_> {
     fn rest_of_argument(&self) -> Option<Range<usize>> {
         let starts_argument = self.text[..self.name.start].last().is_none_or(|byte| *byte == 0);
         let range = self.until("\0");
-        let is_one_value = self.text[self.name.start] == b'-' || self.text[range.clone()].find_byteset(" ;&\n").is_none();
+        let is_one_value =
+            self.text[self.name.start] == b'-' || self.text[range.clone()].find_byteset(" ;&\n").is_none();
         let is_joined = matches!(&self.text[self.name.end..self.start], b"=" | b"\0");
         (starts_argument && is_joined && is_one_value && range.end < self.text.len()).then_some(range)
     }

@@ -12,8 +12,20 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b
 /// From the way in which a value was written down to the value that a program sees.
 const READINGS: [&str; 3] = ["", ":decoded", ":unescaped"];
 const WRITINGS: [&str; 14] = [
-    "", ":json", ":json-ascii", ":json-slash", ":url", ":url-path", ":url-form", ":hex", ":base64", ":base64-url",
-    ":base64-echo", ":base64-0", ":base64-1", ":base64-2",
+    "",
+    ":json",
+    ":json-ascii",
+    ":json-slash",
+    ":url",
+    ":url-path",
+    ":url-form",
+    ":hex",
+    ":base64",
+    ":base64-url",
+    ":base64-echo",
+    ":base64-0",
+    ":base64-1",
+    ":base64-2",
 ];
 
 /// Each distinct spelling with the name of its form. The value itself comes first.
@@ -62,7 +74,9 @@ fn step(value: &[u8], name: &str) -> Option<Vec<u8>> {
         "base64" => STANDARD.encode(value),
         "base64-url" => URL_SAFE_NO_PAD.encode(value),
         // As `echo "$SECRET" | base64` prints it.
-        "base64-echo" => [value, b"\n"].concat().chunks(57).map(|line| STANDARD.encode(line)).collect::<Vec<_>>().join("\n"),
+        "base64-echo" => {
+            [value, b"\n"].concat().chunks(57).map(|line| STANDARD.encode(line)).collect::<Vec<_>>().join("\n")
+        }
         _ => {
             let line = |n| value.lines().nth(n).map(|line| line.trim()).filter(|line| !line.starts_with(b"-----"));
             let piece = numbered("line").and_then(line).or_else(|| value.split_str("/").nth(numbered("part")?));

@@ -19,8 +19,9 @@ pub const MARK_REACH: usize = 512;
 /// The groups are the label and the form.
 pub static MARK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\[withheld:([\w.-]{1,80})((?::[\w-]{1,16}){0,2})\]"));
 /// A mark as a program may print it.
-static ECHOED_MARK: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?:\[|%5[Bb])withheld(?::|%3[Aa])[\w.-]{1,80}(?:(?::|%3[Aa])[\w-]{1,16}){0,2}(?:\]|%5[Dd])"));
+static ECHOED_MARK: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?:\[|%5[Bb])withheld(?::|%3[Aa])[\w.-]{1,80}(?:(?::|%3[Aa])[\w-]{1,16}){0,2}(?:\]|%5[Dd])")
+});
 
 pub fn mark(label: &str, form: &str) -> Vec<u8> {
     format!("[withheld:{label}{form}]").into_bytes()
@@ -105,7 +106,9 @@ fn needles(secret: &Secret) -> Vec<Needle> {
 
 impl Editor for Inputs<'_> {
     fn edits(&self, text: &[u8]) -> Vec<Edit> {
-        let edit = |(range, needle): (_, Option<usize>)| Some(Edit { range, replacement: self.0.needles[needle?].mark.clone() });
+        let edit = |(range, needle): (_, Option<usize>)| {
+            Some(Edit { range, replacement: self.0.needles[needle?].mark.clone() })
+        };
         self.0.spans(text, &MARK).into_iter().filter_map(edit).collect()
     }
 

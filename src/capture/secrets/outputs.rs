@@ -47,7 +47,9 @@ impl Secrets {
             _ => None,
         });
         let blobs: Vec<_> = files.chain([&mut run.stdout, &mut run.stderr]).collect();
-        blobs.into_par_iter().try_for_each(|blob| outputs.blob(*blob, staging).map(|new| *blob = new.unwrap_or(*blob)))?;
+        blobs
+            .into_par_iter()
+            .try_for_each(|blob| outputs.blob(*blob, staging).map(|new| *blob = new.unwrap_or(*blob)))?;
         Rewriter { editor: &outputs, project: &self.project }.tree(&mut run.outputs);
         Ok(())
     }

@@ -50,9 +50,8 @@ impl Choices {
     pub fn file(&self, file: &[u8], project: &[u8]) -> Option<Choice> {
         self.choose(|rule| {
             let is_absolute = rule.glob.glob().glob().starts_with('/');
-            let matches = |at: &[u8]| {
-                rule.glob.is_match(path::text(if is_absolute { at } else { path::portable(at, project) }))
-            };
+            let matches =
+                |at: &[u8]| rule.glob.is_match(path::text(if is_absolute { at } else { path::portable(at, project) }));
             rule.kind.unwrap_or("file") == "file" && (matches(file) || path::ancestors(file).any(|dir| matches(dir)))
         })
     }

@@ -52,8 +52,16 @@ impl Secrets {
             let public = &mut secrets.state().public;
             public.add_text(&command_line(&world.process.args));
             public.add_text(&world.process.cwd);
-            world.process.env.iter().for_each(|Variable(name, value)| public.add_text(&[name, &b"="[..], value].concat()));
-            world.git.iter().filter_map(|git| git.remote.as_ref()).for_each(|remote| public.add_text(remote.as_bytes()));
+            world
+                .process
+                .env
+                .iter()
+                .for_each(|Variable(name, value)| public.add_text(&[name, &b"="[..], value].concat()));
+            world
+                .git
+                .iter()
+                .filter_map(|git| git.remote.as_ref())
+                .for_each(|remote| public.add_text(remote.as_bytes()));
             public.add_blobs(contents.filter(|(file, _)| secrets.is_maskable(file)).map(|(_, blob)| blob));
             public.add_blobs(world.process.streams.iter().filter_map(|stream| stream.input));
         }
@@ -82,7 +90,9 @@ impl Secrets {
 
     /// For `--with`. Says whether the file stays withheld whole.
     pub fn supply_file(&self, path: &[u8], content: &[u8]) -> bool {
-        self.screen(path, files::role(path, &self.project), |_| Some(content[..content.len().min(SEARCH_LIMIT)].to_vec()))
+        self.screen(path, files::role(path, &self.project), |_| {
+            Some(content[..content.len().min(SEARCH_LIMIT)].to_vec())
+        })
     }
 
     /// Marks for which nothing was supplied stay.

@@ -60,7 +60,8 @@ impl<E: Editor> Rewriter<'_, E> {
         for (old, new) in moves {
             let Some(entry) = tree.remove(&old) else { continue };
             // Two outputs that were named after two secrets must both stay.
-            let mut names = (1..).map(|n| if n == 1 { new.clone() } else { [&new[..], format!("~{n}").as_bytes()].concat().into() });
+            let mut names = (1..)
+                .map(|n| if n == 1 { new.clone() } else { [&new[..], format!("~{n}").as_bytes()].concat().into() });
             let free = names.find(|name| entry.is_dir() || !tree.contains_key(name));
             tree.insert(free.unwrap_or(new), entry);
         }

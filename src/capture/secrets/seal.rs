@@ -24,7 +24,13 @@ const MOST_LINKS: usize = 40;
 
 impl Secrets {
     /// Returns the names of the components that are withheld, whole or in part, sorted.
-    pub fn seal(&self, world: &mut World, runs: &mut [Run], gaps: &mut [Gap], staging: &Staging) -> Result<Vec<String>> {
+    pub fn seal(
+        &self,
+        world: &mut World,
+        runs: &mut [Run],
+        gaps: &mut [Gap],
+        staging: &Staging,
+    ) -> Result<Vec<String>> {
         self.learn_world(world, staging)?;
         let secrets = self.settle(staging)?;
         let mut withheld: BTreeSet<String> = self.remove_variables(world).collect();
@@ -200,14 +206,19 @@ fn hide_changes(repository: &mut Repository, tree: &Tree, project: &[u8]) {
     };
     if changed.iter().any(holds_secret) {
         let content = |file| tree.get(file).and_then(|entry| entry.content()).map(|blob| blob.digest.0.to_vec());
-        let parts = repository.changed.iter().zip(&changed).flat_map(|(name, file)| [name.to_vec(), content(file).unwrap_or_default()]);
+        let parts = repository
+            .changed
+            .iter()
+            .zip(&changed)
+            .flat_map(|(name, file)| [name.to_vec(), content(file).unwrap_or_default()]);
         repository.changes = Some(Digest::of_parts(parts));
     }
 }
 
 fn marked_components(world: &World) -> Vec<String> {
     let args = world.process.args.iter().enumerate().map(|(index, arg)| (format!("arg:{index}"), arg.as_bytes()));
-    let env = world.process.env.iter().map(|Variable(name, value)| (format!("env:{}", path::text(name)), value.as_bytes()));
+    let env =
+        world.process.env.iter().map(|Variable(name, value)| (format!("env:{}", path::text(name)), value.as_bytes()));
     let git = world.git.iter().filter_map(|git| Some((git_name(git, &world.project), git.remote.as_ref()?.as_bytes())));
     let texts = args.chain(env).chain(git).filter(|(_, text)| MARK.is_match(text)).map(|(name, _)| name);
     let files = world.files.keys().filter(|file| MARK.is_match(path::name(file)));

@@ -106,7 +106,8 @@ impl Vault {
 
     pub fn add_credentials(&mut self, file: &[u8], content: &[u8]) {
         // Windows editors save UTF-16, and secrets are ASCII.
-        let narrow = content.strip_prefix(b"\xff\xfe").or(content.strip_prefix(b"\xfe\xff")).map(|wide| wide.replace("\0", ""));
+        let narrow =
+            content.strip_prefix(b"\xff\xfe").or(content.strip_prefix(b"\xfe\xff")).map(|wide| wide.replace("\0", ""));
         let content = narrow.as_deref().unwrap_or(content);
         let origin = path::text(path::name(file));
         self.add_found(content, files::credentials(file, content), |finding| format!("{origin}.{}", finding.name));
@@ -114,7 +115,8 @@ impl Vault {
 
     /// The secrets to mask. A label that gives away a secret, as a file's name may, is replaced.
     pub fn to_mask(&self, public: &HashSet<Vec<u8>>) -> Vec<Secret> {
-        let mut secrets: Vec<_> = self.secrets.iter().filter(|secret| !public.contains(&secret.value)).cloned().collect();
+        let mut secrets: Vec<_> =
+            self.secrets.iter().filter(|secret| !public.contains(&secret.value)).cloned().collect();
         let values = self.secrets.iter().filter(|secret| secret.place == Place::Anywhere).map(|secret| &secret.value);
         for (index, secret) in secrets.iter_mut().enumerate() {
             if values.clone().any(|value| secret.label.as_bytes().contains_str(value)) {

@@ -129,5 +129,9 @@ impl Lab {
 
 fn private_key() -> String {
     let kind = "OPENSSH PRIVATE KEY";
-    format!("-----BEGIN {kind}-----\n{}\n{}\n-----END {kind}-----\n", "bWFkZSB1cCBv".repeat(5), "bm90IGEga2V5".repeat(5))
+    format!(
+        "-----BEGIN {kind}-----\n{}\n{}\n-----END {kind}-----\n",
+        "bWFkZSB1cCBv".repeat(5),
+        "bm90IGEga2V5".repeat(5)
+    )
 }

@@ -39,10 +39,14 @@ fn software_is_never_changed() {
 
 #[test]
 fn a_short_or_stock_password_is_masked_only_in_its_place() {
-    let mut lab = Lab::new().env("A", "postgres://postgres:postgres@db").env("B", "ftp://ada:42@db").env("PASSWORD", "ab");
+    let mut lab =
+        Lab::new().env("A", "postgres://postgres:postgres@db").env("B", "ftp://ada:42@db").env("PASSWORD", "ab");
     assert_eq!(lab.seal(), ["env:A", "env:B", "env:PASSWORD"]);
     assert_eq!(lab.world.process.env[0].1, "postgres://postgres:[withheld:A_PASSWORD]@db");
-    assert_eq!(lab.printed("42 ada:42@db PASSWORD=ab PASSWORD=abc"), "42 ada:[withheld]@db PASSWORD=[withheld] PASSWORD=abc");
+    assert_eq!(
+        lab.printed("42 ada:42@db PASSWORD=ab PASSWORD=abc"),
+        "42 ada:[withheld]@db PASSWORD=[withheld] PASSWORD=abc"
+    );
 }
 
 #[test]
@@ -58,7 +62,8 @@ fn encoded_forms_are_masked() {
     let secret = "caf\u{e9} \"au\"/lait+9";
     let mut lab = Lab::new().env("PASSWORD", secret).env("DB", "postgres://ada:p%40ss%2Fword1@db");
     lab.seal();
-    for form in [r#"caf\u00e9 \"au\"/lait+9"#, "caf%C3%A9+%22au%22%2Flait%2B9", &STANDARD.encode(secret), "p@ss/word1"] {
+    for form in [r#"caf\u00e9 \"au\"/lait+9"#, "caf%C3%A9+%22au%22%2Flait%2B9", &STANDARD.encode(secret), "p@ss/word1"]
+    {
         assert_eq!(lab.printed(form), "[withheld]");
     }
     for user in ["a:", "ad:", "ada:"] {
