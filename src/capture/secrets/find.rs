@@ -155,33 +155,57 @@ struct Assignment<'a> {
 
 impl Assignment<'_> {
     fn secret(&self, hint: Hint) -> Option<Range<usize>> {
-        let separator = &self.text[self.name.end..self.start];
         let (range, is_literal) = match (self.rest_of_argument(), self.quoted()) {
             (Some(range), _) => (range, true),
             (None, Some(range)) => (range, self.text[self.start] == b'\''),
             (None, None) => (self.rest_of_line().unwrap_or_else(|| self.word()), false),
         };
         let value = &self.text[range.clone()];
-        let is_bare = range.start == self.start && !is_literal;
+        let is_quoted = range.start > self.start;
         let is_next_flag = value.starts_with(b"--") || value.starts_with(b"-") && value.len() == 2;
-        let is_code = is_bare
-            && match self.source {
-                // `"password": 7` is a count or an index, and `token = words[0]` is a statement.
-                _ if separator.find_byteset("\"'").is_some() => true,
-                Source::CommandLine => value.find_byteset("()[]{}").is_some() || separator.starts_with(b" ="),
-                _ => value.starts_with(b"{") || value.starts_with(b"[") || value.starts_with(b"!"),
-            };
+        let first_word = value.split_str(" ").next()?.to_ascii_lowercase();
+        let is_found_elsewhere = matches!(&first_word[..], b"bearer" | b"basic" | b"token")
+            || self.text[..self.name.start].ends_with(b"://");
+        let is_secret = hint.accepts(value)
+            && (is_literal || is_given(value))
+            && !(is_next_flag || is_found_elsewhere || self.is_data(hint, value))
+            && if is_quoted { !self.ends_a_string() } else { is_literal || !self.is_code(value) };
+        is_secret.then_some(range)
+    }
+
+    /// Words of a text, as in `"token": "cat"` or `"password": "Enter your password"`.
+    fn is_data(&self, hint: Hint, value: &[u8]) -> bool {
         let is_prose = value.iter().all(|byte| byte.is_ascii_alphabetic() || b" .,:!?".contains(byte));
-        let is_data = self.source == Source::Configuration
-            && match hint {
-                Hint::Likely => value.len() < 8 || is_prose,
-                Hint::Possible => self.text[self.name.clone()].eq_ignore_ascii_case(b"key"),
-                _ => is_prose && value.contains(&b' ') && value.to_lowercase().contains_str("password"),
-            };
-        let is_header = HEADER.is_match(&[b"authorization:", value].concat());
-        let is_url_user = self.text[..self.name.start].ends_with(b"://");
-        let is_secret = hint.accepts(value) && (is_literal || is_given(value));
-        (is_secret && !(is_next_flag || is_code || is_data || is_header || is_url_user)).then_some(range)
+        let name = &self.text[self.name.clone()];
+        match (self.source, hint) {
+            (Source::CommandLine, _) => name == b"token" && is_prose && value.len() < 8,
+            (Source::Credentials, _) => false,
+            (_, Hint::Likely) => value.len() < 8 || is_prose,
+            (_, Hint::Possible) => name.eq_ignore_ascii_case(b"key"),
+            _ => is_prose && value.contains(&b' ') && value.to_lowercase().contains_str("password"),
+        }
+    }
+
+    /// A bare value that is syntax, as in `"password": 7`, `token = words[0]` or `if password: stop`.
+    fn is_code(&self, value: &[u8]) -> bool {
+        let separator = &self.text[self.name.end..self.start];
+        if separator.find_byteset("\"'").is_some() {
+            return true;
+        } else if self.source != Source::CommandLine {
+            return value.first().is_some_and(|byte| b"{[!".contains(byte));
+        }
+        let is_header = self.text[self.name.clone()].contains(&b'-');
+        let is_loose = separator.len() > 1 && separator.contains(&b'=') || separator.contains(&b':') && !is_header;
+        let has_syntax = value.find_byteset("()[]{}*\\").is_some() || value.ends_with(b",") || value.starts_with(b"=");
+        has_syntax || is_loose && !(value.len() >= 6 && value.iter().any(u8::is_ascii_digit))
+    }
+
+    /// In `print("token:", name)` the quote after the name closes a string, and opens no value.
+    fn ends_a_string(&self) -> bool {
+        let before = &self.text[..self.start];
+        let line = &before[before.rfind_byteset("\n\0").unwrap_or(0)..];
+        let quote = self.text[self.start];
+        (line.find_iter(&[quote]).count() - line.find_iter(&[b'\\', quote]).count()) % 2 == 1
     }
 
     fn until(&self, ends: &str) -> Range<usize> {

@@ -202,7 +202,7 @@ fn hide_changes(repository: &mut Repository, tree: &Tree, project: &[u8]) {
     let holds_secret = |file: &BString| match tree.get(file) {
         Some(entry) if entry.masked || entry.node == Node::Withheld => true,
         Some(entry) if entry.content().is_some() => MARK.is_match(file),
-        _ => matches!(files::role(file, project), Some(Role::Credentials | Role::Account | Role::Token)),
+        _ => files::role(file, project).is_some_and(|role| role != Role::Text(Source::Script)),
     };
     if changed.iter().any(holds_secret) {
         let content = |file| tree.get(file).and_then(|entry| entry.content()).map(|blob| blob.digest.0.to_vec());

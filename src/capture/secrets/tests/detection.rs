@@ -72,6 +72,9 @@ fn programs_and_references_on_a_command_line_stay() {
         "python|-c|token = words[0]; password = os.environ['PW']; f(token=tok, key=len)",
         "python|-c|for token in words: print(token)",
         "sort|--key=2|--max-tokens|512|--eos-token|</s>|--password-file|pw.txt|--token|--verbose",
+        "python|-c|print('token:', env['A'], 'password=' + env['B'], dict(token='cat'))",
+        "python|-c|if password: connect(password=given, ok=token==other)",
+        "sh|-c|printf \"token=%s\\n\" \"$A\"; sed 's/password=.*//' a; PASSWORD= make; echo \"secret: ${#A}\"",
         "awk|{token=$1; print token}",
         "gcc|-fdump-passes|-pthread|--pass|2",
     ];

@@ -54,7 +54,8 @@ impl Lab {
     }
 
     fn stdin(mut self, text: &str) -> Self {
-        self.world.process.streams = vec![Stream { fd: 0, kind: StreamKind::Pipe, input: Some(self.put(text)) }];
+        self.world.process.streams =
+            vec![Stream { fd: 0, kind: StreamKind::Pipe, input: Some(self.put(text)), closed_after: None }];
         self
     }
 
