@@ -108,7 +108,7 @@ fn shapes(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
 
 /// Neither a placeholder nor a shell's reference to a variable.
 fn is_given(value: &[u8]) -> bool {
-    !names::is_placeholder(value) && !(value.starts_with(b"$") && !names::looks_random(value))
+    !names::is_placeholder(value) && (!value.starts_with(b"$") || names::looks_random(value))
 }
 
 fn url_credentials(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
