@@ -114,3 +114,41 @@ fn not_cbor(offset: usize) -> Error {
 fn too_deep() -> Error {
     Error::new(format!("it is nested more than {MAX_DEPTH} levels deep"))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    fn refusal(bytes: &str) -> String {
+        decode::<BTreeMap<String, Value>>(&hex::decode(bytes).unwrap()).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn keys_sort_by_their_encoding_and_floats_are_shortest() {
+        let map = BTreeMap::from([("aa", 1.5), ("z", -f64::NAN)]);
+        assert_eq!(hex::encode(encode(&map).unwrap()), "a2617af97e00626161f93e00");
+    }
+
+    #[test]
+    fn every_other_encoding_of_a_value_is_refused() {
+        let (unsorted, repeated, padded, wide_float) =
+            ("a2616201616101", "a2616101616101", "a161611801", "a16161fa3fc00000");
+        for bytes in [unsorted, repeated, padded, wide_float] {
+            assert!(refusal(bytes).contains("deterministic"), "{bytes}");
+        }
+        assert!(refusal("bf616101ff").contains("indefinite"));
+        assert!(refusal("a16161c101").contains("tag"));
+        assert!(refusal("a000").contains("trailing"));
+    }
+
+    #[test]
+    fn lengths_and_nesting_past_the_limits_are_refused() {
+        assert!(refusal("9bffffffffffffffff").contains("items"));
+        assert!(refusal("5bffffffffffffffff").contains("cut short"));
+        assert!(refusal(&"81".repeat(100_000)).contains("nested"));
+        assert!(check_limits(&[[0x81; MAX_DEPTH].as_slice(), &[0]].concat()).is_ok());
+        assert!(check_limits(&[[0x81; MAX_DEPTH + 1].as_slice(), &[0]].concat()).is_err());
+    }
+}

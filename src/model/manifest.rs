@@ -229,3 +229,6 @@ fn get_tree(parts: &[Blob], get: Get) -> Result<Tree> {
     }
     Ok(entries.into_iter().collect())
 }
+
+#[cfg(test)]
+mod tests;

@@ -5,6 +5,8 @@ pub mod cbor;
 mod digest;
 mod entry;
 mod evaluation;
+#[cfg(test)]
+pub mod example;
 pub mod layer;
 pub mod manifest;
 pub mod path;

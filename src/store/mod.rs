@@ -13,6 +13,8 @@ mod refs;
 mod rows;
 mod spool;
 mod staging;
+#[cfg(test)]
+mod tests;
 mod verify;
 mod writer;
 

@@ -132,10 +132,12 @@ impl PackWriter {
         let Extent { offset, length, .. } = packed.extent;
         let (mut from, end) = (offset, offset + length);
         // The kernel's copy can share blocks. Whatever it declines is copied by hand.
-        while let Ok(1..) = {
+        while from < end {
             let left = (end - from) as usize;
-            copy_file_range(source, Some(&mut from), self.file.as_file(), None, left)
-        } {}
+            if !matches!(copy_file_range(source, Some(&mut from), self.file.as_file(), None, left), Ok(1..)) {
+                break;
+            }
+        }
         if io::copy(&mut Range::new(source, from, end - from), self.file.as_file_mut())? != end - from {
             return Err(Error::new(format!("object {} is cut short", packed.blob.digest.short())));
         }

@@ -13,7 +13,7 @@ use super::reader::{BlockCache, hash, pour};
 use super::rows::{self, Stored};
 use super::spool::{Heap, Spool};
 use super::{ObjectWriter, Store, locked};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::{Blob, Digest};
 
 type Progress = Arc<dyn Fn(u64, u64) + Send + Sync>;
@@ -98,6 +98,9 @@ impl Staging {
     /// Takes the whole content, and leaves the file's offset alone.
     pub fn put_file(&self, file: &File) -> Result<Blob> {
         let before = file.metadata()?;
+        if !before.is_file() {
+            return Err(Error::new("it is not a regular file"));
+        }
         let key = FileKey::of(&before, Meaning::Content);
         if let Some(blob) = self.recall(key)? {
             return Ok(blob);

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use super::archive::{self, Fault};
 use super::find::Source;
-use super::reader::{DAMAGED, HEALING_HINT, missing, pour};
+use super::reader::{DAMAGED, HEALING_HINT, hash, missing, pour};
 use super::staging::Meter;
 use super::{Found, Staging, Store, refs};
 use crate::error::{Context, Error, Result};
@@ -66,9 +66,16 @@ impl Staging {
         let (mut objects, mut bytes) = (0, 0);
         let mut check = |blob: Blob, content: &mut dyn Read| {
             (objects, bytes) = (objects + 1, bytes + blob.size);
-            Ok(super::reader::hash(content, blob.size)?)
+            Ok(hash(content, blob.size)?)
         };
-        match archive::read(&file, self.meter(file.metadata()?.len()), &mut check) {
+        let read = archive::read(&file, self.meter(file.metadata()?.len()), &mut check);
+        let read = read.map_err(|fault| match fault {
+            Fault::Failed(_) if file.metadata().is_ok_and(|found| found.is_file()) => {
+                archive::check_checksum(&file).err().unwrap_or(fault)
+            }
+            _ => fault,
+        });
+        match read {
             Ok(found) => Ok(Verification { bundles: vec![found.id], objects, bytes, damage: Vec::new() }),
             Err(Fault::Damaged(cause)) => {
                 let damage = vec![Damage { object: None, bundles: Vec::new(), cause: cause.during(path.display()) }];

@@ -2,17 +2,21 @@
 
 mod listing;
 mod read;
+#[cfg(test)]
+mod tests;
 mod write;
 
 use std::io::{self, BufRead, Read, Write};
 
 use sha2::{Digest as _, Sha256};
 
-pub use read::{Fault, read};
+pub use read::{Fault, check_checksum, read};
 
 use crate::model::Digest;
 
 pub const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+/// The header of a skippable frame of 32 bytes.
+const TRAILER_START: [u8; 8] = [0x5e, 0x2a, 0x4d, 0x18, 32, 0, 0, 0];
 const MANIFEST: &str = "manifest.cbor";
 const GUIDE: &str = "README.txt";
 const LISTING: &str = "index.txt";
@@ -38,7 +42,7 @@ impl<T> Summed<T> {
 
     /// A frame that zstd skips, with the digest of all bytes so far.
     fn trailer(&self) -> Vec<u8> {
-        [&[0x5e, 0x2a, 0x4d, 0x18, 32, 0, 0, 0], &self.hasher.clone().finalize()[..]].concat()
+        [&TRAILER_START, &self.hasher.clone().finalize()[..]].concat()
     }
 }
 

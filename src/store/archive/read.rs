@@ -6,10 +6,11 @@ use std::io::{self, BufReader, ErrorKind, Read};
 
 use bstr::BString;
 
-use super::{GUIDE, GUIDE_TEXT, LISTING, MANIFEST, OBJECTS, Summed, ZSTD_MAGIC, listing, member_name};
-use crate::error::{Error, Result};
+use super::{GUIDE, GUIDE_TEXT, LISTING, MANIFEST, OBJECTS, Summed, TRAILER_START, ZSTD_MAGIC, listing, member_name};
+use crate::error::{Context, Error, Result};
 use crate::model::manifest::Manifest;
-use crate::model::{Blob, Digest};
+use crate::model::{Blob, Digest, cbor};
+use crate::store::pack::Range;
 use crate::store::reader::hash;
 use crate::store::staging::Meter;
 use crate::store::{Found, Staging};
@@ -77,8 +78,19 @@ fn check_trailer(input: Summed<impl Read>) -> Result<(), Fault> {
     match () {
         () if rest.is_empty() || rest == expected => Ok(()),
         () if expected.starts_with(&rest) => Err(truncated()),
-        () if rest.len() == expected.len() => Err(damaged("the file is damaged: its checksum is wrong")),
+        () if rest.len() == expected.len() => Err(wrong_checksum()),
         () => Err(damaged("there is trailing data after the archive")),
+    }
+}
+
+/// Checks the trailer alone, if there is one. That tells a newer format from a damaged format number.
+pub fn check_checksum(file: &File) -> Result<(), Fault> {
+    let end = file.metadata()?.len().saturating_sub(TRAILER_START.len() as u64 + 32);
+    let mut trailer = Vec::new();
+    Range::new(file, end, u64::MAX).read_to_end(&mut trailer)?;
+    match trailer.strip_prefix(&TRAILER_START) {
+        Some(sum) if hash(&mut Range::new(file, 0, end), end)?.digest.0 != sum => Err(wrong_checksum()),
+        _ => Ok(()),
     }
 }
 
@@ -103,6 +115,8 @@ impl<'a, R: Read> Members<'a, R> {
         while let Some((blob, mut member)) = self.next_object(&mut awaited)? {
             let bytes = read_all(&mut member)?;
             self.take(blob, &mut bytes.as_slice())?;
+            // At once, so that padding is refused before a gigabyte of it has piled up.
+            cbor::check_limits(&bytes).context("a part of the manifest is not valid").map_err(invalid)?;
             parts.insert(blob, bytes);
         }
         let bundle =
@@ -227,6 +241,10 @@ fn invalid(error: Error) -> Fault {
 
 fn damaged(cause: impl Into<String>) -> Fault {
     invalid(Error::new(cause))
+}
+
+fn wrong_checksum() -> Fault {
+    damaged("the file is damaged: its checksum is wrong")
 }
 
 fn truncated() -> Fault {
