@@ -76,12 +76,15 @@ impl Staging {
 
 /// With one worker or more, zstd writes the same bytes however many there are.
 fn encoder<W: Write>(output: W, total: u64) -> io::Result<zstd::Encoder<'static, W>> {
-    let mut encoder = zstd::Encoder::new(output, if total <= MOSTLY_SOFTWARE { 6 } else { 3 })?;
+    let mut encoder = zstd::Encoder::new(output, 3)?;
     encoder.multithread(workers() as u32)?;
     encoder.set_parameter(CParameter::JobSize(4 << 20))?;
     encoder.include_checksum(true)?;
-    encoder.long_distance_matching(true)?;
-    encoder.window_log(WINDOW_LOG)?;
+    if total <= MOSTLY_SOFTWARE {
+        encoder.set_parameter(CParameter::CompressionLevel(6))?;
+        encoder.long_distance_matching(true)?;
+        encoder.window_log(WINDOW_LOG)?;
+    }
     Ok(encoder)
 }
 
