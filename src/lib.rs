@@ -1,8 +1,64 @@
 //! Record an experiment once, replay it anywhere from one file, and learn why a number differs.
+//!
+//! ```no_run
+//! # fn main() -> evarc::Result<()> {
+//! let store = evarc::Store::open(evarc::Store::default_path()?)?;
+//! let mut options = evarc::RecordOptions::default();
+//! options.command = vec!["python3".into(), "train.py".into()];
+//! let recorded = evarc::record(&store, &options)?;
+//! let report = evarc::replay(&store, &recorded.id, &evarc::ReplayOptions::default())?;
+//! assert_eq!(report.verdict, evarc::Verdict::Identical);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Wherever a function takes a bundle, it is a file, an id prefix, a name or `latest`.
+//! `record` and `replay` start the calling program again as a helper, which takes over before `main`.
+
+#![warn(missing_docs)]
+
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+compile_error!("evarc needs Linux on x86-64; on another system, run it in a virtual machine or under WSL 2");
 
 mod capture;
+#[doc(hidden)]
+pub mod cli;
+mod engine;
 mod error;
 mod model;
+mod run;
 mod store;
 
+use std::ffi::OsStr;
+use std::sync::Arc;
+
+pub use engine::record::RecordOptions;
+pub use engine::replay::{Difference, Note, Outcome, ReplayOptions, ReplayReport};
+pub use engine::show::{ComponentSummary, Summary};
+use engine::{Unwatched, Workspace};
 pub use error::{Error, Result};
+pub use model::component::Equivalence;
+pub use model::{Layer, Verdict};
+pub use store::Store;
+
+/// Runs a command with this process's streams and environment, and keeps it as a bundle.
+///
+/// A daemon that the command leaves behind is served by a thread, and ends with this process.
+pub fn record(store: &Store, options: &RecordOptions) -> Result<Summary> {
+    let workspace = Workspace::open(store, Arc::new(Unwatched))?;
+    match engine::record::record(&workspace, options, &mut Vec::new())? {
+        engine::record::Recording::Kept(found) => engine::show::summarise(&found),
+        engine::record::Recording::NotStarted(reason) => Err(Error::from(reason).during("cannot start the command")),
+    }
+}
+
+/// Runs a bundle again in a sandbox and judges the result.
+pub fn replay(store: &Store, bundle: impl AsRef<OsStr>, options: &ReplayOptions) -> Result<ReplayReport> {
+    let workspace = Workspace::open(store, Arc::new(Unwatched))?;
+    engine::replay::replay(&workspace, &workspace.resolve(bundle.as_ref())?, options)
+}
+
+/// Reads what a bundle holds.
+pub fn read(store: &Store, bundle: impl AsRef<OsStr>) -> Result<Summary> {
+    engine::show::summarise(&store.stage()?.resolve(bundle.as_ref())?)
+}

@@ -1,8 +1,19 @@
 //! Finds what a run depends on.
 
 mod cpuid;
+pub mod files;
 pub mod git;
 pub mod hardware;
 mod inquire;
+mod network;
+mod observer;
+pub mod outputs;
 pub mod packages;
+pub mod process;
+pub mod reorder;
 pub mod secrets;
+pub mod streams;
+pub mod trace;
+pub mod view;
+
+pub use observer::Observer;

@@ -37,13 +37,19 @@ pub enum Kind {
     Measurements,
 }
 
+/// The part of the evaluation condition to which a component belongs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Layer {
+    /// The question, as the author declared it.
     Problem,
+    /// Data, arguments and input.
     Instance,
+    /// The method, as the author declared it.
     Algorithm,
+    /// The project's code.
     Implementation,
+    /// Other software, settings and hardware.
     Support,
     /// Value functions and their constants: outside the evaluation condition.
     Value,
@@ -132,6 +138,11 @@ pub enum GapKind {
     Interrupted,
     /// Packages or git state that could not be looked up.
     Metadata,
+}
+
+/// How far the process ids of a world's later runs are moved, so that an id shows itself as one.
+pub fn pid_shift(turn: u32) -> u32 {
+    turn % 16 * 7
 }
 
 impl Gap {

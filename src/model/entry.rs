@@ -70,6 +70,19 @@ pub enum ListedKind {
     Other,
 }
 
+impl Node {
+    /// `None` where there is nothing to list.
+    pub fn listed_kind(&self) -> Option<ListedKind> {
+        match self {
+            Self::File(_) | Self::Outline(_) | Self::Withheld => Some(ListedKind::File),
+            Self::Dir => Some(ListedKind::Dir),
+            Self::Link(_) => Some(ListedKind::Link),
+            Self::Fifo | Self::Socket | Self::Device => Some(ListedKind::Other),
+            Self::Absent => None,
+        }
+    }
+}
+
 impl Entry {
     pub fn new(node: Node, mode: u32, mtime: i64) -> Self {
         Self { node, mode, mtime, denied: 0, package: None, order: None, same_as: None, moved: false, masked: false }

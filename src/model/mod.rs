@@ -2,11 +2,14 @@
 
 mod bundle;
 pub mod cbor;
+pub mod component;
 mod digest;
+mod edit;
 mod entry;
 mod evaluation;
 #[cfg(test)]
 pub mod example;
+pub mod judge;
 pub mod layer;
 pub mod manifest;
 pub mod path;

@@ -1,6 +1,19 @@
 //! Paths as byte strings. Those of a world are absolute and have no `.`, `..` or doubled slash.
 
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
 use bstr::{BStr, BString, ByteSlice};
+
+pub fn as_path(bytes: &[u8]) -> &Path {
+    OsStr::from_bytes(bytes).as_ref()
+}
+
+pub fn of(path: &(impl AsRef<OsStr> + ?Sized)) -> &BStr {
+    path.as_ref().as_bytes().as_bstr()
+}
 
 pub fn is_name(name: &[u8]) -> bool {
     !matches!(name, b"" | b"." | b"..") && !name.contains(&b'/') && !name.contains(&0)
@@ -51,6 +64,20 @@ pub fn is_within(path: &[u8], dir: impl AsRef<[u8]>) -> bool {
     below(path, dir.as_ref()).is_some()
 }
 
+/// The entries of a map that lie below `dir`.
+pub fn range_below<'a, T>(
+    map: &'a BTreeMap<BString, T>,
+    dir: &[u8],
+) -> impl Iterator<Item = (&'a BString, &'a T)> + use<'a, T> {
+    let prefix = join(dir, "");
+    map.range(prefix.clone()..).take_while(move |(path, _)| path.starts_with(&prefix)).filter(|(path, _)| *path != "/")
+}
+
+/// What lies there is the machine's own, and no part of a world's files.
+pub fn is_kernel(path: &[u8]) -> bool {
+    is_within(path, "/proc") || is_within(path, "/sys") || path.starts_with(b"/dev/") && !is_within(path, "/dev/shm")
+}
+
 pub fn has_component(path: &[u8], names: &[&str]) -> bool {
     path.split_str("/").any(|part| names.iter().any(|name| part == name.as_bytes()))
 }
@@ -66,6 +93,14 @@ pub fn absolute(base: &[u8], path: &[u8]) -> BString {
         }
     }
     result
+}
+
+/// For the calls that take a folder's descriptor.
+pub fn relative(path: &[u8]) -> &[u8] {
+    match path {
+        b"/" => b".",
+        _ => path.strip_prefix(b"/").unwrap_or(path),
+    }
 }
 
 /// The form used in component names: relative inside the project, else absolute.

@@ -112,6 +112,13 @@ pub struct Repository {
     pub changes: Option<Digest>,
 }
 
+impl Stream {
+    /// Its component name.
+    pub fn name(&self) -> String {
+        if self.fd == 0 { "stdin".into() } else { format!("fd:{}", self.fd) }
+    }
+}
+
 impl Process {
     pub fn variable(&self, name: impl AsRef<[u8]>) -> Option<&BStr> {
         self.env.iter().find(|variable| variable.0 == name.as_ref()).map(|variable| variable.1.as_bstr())
@@ -123,9 +130,5 @@ impl Process {
             Some(variable) => *variable = new,
             None => self.env.push(new),
         }
-    }
-
-    pub fn stream(&self, fd: i32) -> Option<&Stream> {
-        self.streams.iter().find(|stream| stream.fd == fd)
     }
 }

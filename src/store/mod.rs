@@ -23,10 +23,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use find::Found;
-pub use gc::Collected;
 pub use refs::Logged;
 pub use staging::Staging;
-pub use verify::{Damage, Verification};
+pub use verify::Damage;
 pub use writer::ObjectWriter;
 
 use crate::error::{Context, Error, Result};

@@ -33,15 +33,8 @@ pub struct Damage {
     pub cause: Error,
 }
 
-impl Store {
-    /// Checks every kept bundle.
-    pub(crate) fn verify(&self) -> Result<Verification> {
-        self.stage()?.verify_all()
-    }
-}
-
 impl Staging {
-    /// As `Store::verify`, with progress.
+    /// Checks every kept bundle.
     pub fn verify_all(&self) -> Result<Verification> {
         self.rebuild_index_once()?;
         self.verify_kept(self.store().log()?.iter().map(|logged| logged.id).collect())
@@ -53,10 +46,6 @@ impl Staging {
             Source::File(path) => self.verify_file(path),
             Source::Kept(id) => self.verify_kept(vec![id]),
         }
-    }
-
-    pub fn verify(&self, found: &Found) -> Result<Vec<Damage>> {
-        Ok(self.verify_bundles(vec![found.id])?.damage)
     }
 
     /// Reads the file alone. It is an error, not damage, if it cannot be read or has a newer format.

@@ -58,12 +58,12 @@ fn a_damaged_object_is_named_with_its_bundles_and_healed_by_an_import() {
 
         let refusal = message(shelf.stage().read(blob));
         assert!(refusal.contains(&format!("object {} is damaged", blob.digest)) && refusal.contains("good copy"));
-        let damage = shelf.store.verify().unwrap().damage;
+        let damage = shelf.store.stage().unwrap().verify_all().unwrap().damage;
         assert_eq!(damage.len(), 1);
         assert_eq!((damage[0].object, &damage[0].bundles[..]), (Some(blob.digest), &[affected[1], affected[0]][..]));
         let staging = shelf.stage();
         let found = staging.resolve("first".as_ref()).unwrap();
-        assert_eq!(staging.verify(&found).unwrap().len(), 1);
+        assert_eq!(staging.verify_named(found.id.to_string().as_ref()).unwrap().damage.len(), 1);
         assert!(staging.export(&found, &shelf.path("bad.evarc")).is_err() && !shelf.path("bad.evarc").exists());
         drop(staging);
 
@@ -111,7 +111,7 @@ fn a_bundle_whose_pack_is_cut_short_stops_gc_and_can_be_named_healed_and_removed
     let (file, pack) = (shelf.export("cut"), shelf.files("packs").remove(0));
     fs::write(&pack, &fs::read(&pack).unwrap()[..100]).unwrap();
 
-    assert_eq!(shelf.store.verify().unwrap().damage[0].bundles, [id]);
+    assert_eq!(shelf.store.stage().unwrap().verify_all().unwrap().damage[0].bundles, [id]);
     assert!(!shelf.stage().verify_named("cut".as_ref()).unwrap().damage.is_empty());
     assert!(message(shelf.store.gc()).contains("nothing was removed") && pack.exists());
     shelf.import(&file, None).unwrap();
@@ -127,7 +127,7 @@ fn a_damaged_ref_is_reported_and_still_keeps_its_bundle() {
     let id = shelf.record("kept", &[b"content"]);
     flip(&shelf.files("refs")[0], |_| 5);
     assert_eq!(shelf.store.gc().unwrap().objects, 0);
-    assert!(shelf.store.verify().unwrap().damage[0].cause.to_string().contains("ref of bundle"));
+    assert!(shelf.store.stage().unwrap().verify_all().unwrap().damage[0].cause.to_string().contains("ref of bundle"));
     shelf.import(&shelf.export(&id.short()), None).unwrap();
     assert!(shelf.is_sound() && shelf.names() == ["kept"]);
 }

@@ -137,5 +137,5 @@ fn eight_writers_killed_at_work_lose_no_confirmed_bundle() {
     let store = Store::open(folder.path()).unwrap();
     assert!(confirmed.iter().all(|id| store.has(*id).unwrap()));
     store.gc().unwrap();
-    assert!(store.verify().unwrap().damage.is_empty());
+    assert!(store.stage().unwrap().verify_all().unwrap().damage.is_empty());
 }

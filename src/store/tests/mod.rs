@@ -74,7 +74,7 @@ impl Shelf {
     }
 
     pub fn is_sound(&self) -> bool {
-        self.store.verify().unwrap().damage.is_empty()
+        self.store.stage().unwrap().verify_all().unwrap().damage.is_empty()
     }
 }
 

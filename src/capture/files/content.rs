@@ -1,0 +1,86 @@
+//! Copies input files on other threads while the command runs.
+
+use std::os::unix::fs::FileExt;
+use std::sync::{Arc, OnceLock};
+
+use bstr::BString;
+use rustix::fs::OFlags;
+use rustix::io::Errno;
+
+use crate::capture::secrets::Secrets;
+use crate::capture::view::{Identity, View};
+use crate::error::Error;
+use crate::model::Blob;
+use crate::store::Staging;
+
+#[derive(Clone)]
+pub enum Content {
+    Kept(Blob),
+    Withheld,
+    /// It was no longer the file that the run had found.
+    Changed,
+    /// The run was refused it too.
+    Denied,
+    Failed(Error),
+}
+
+pub struct Copier {
+    pub view: Arc<View>,
+    pub staging: Staging,
+    pub secrets: Arc<Secrets>,
+}
+
+/// A copy that may not have been made yet.
+pub struct Pending {
+    path: BString,
+    identity: Identity,
+    content: OnceLock<Content>,
+}
+
+impl Copier {
+    pub fn request(self: &Arc<Self>, path: BString, identity: Identity) -> Arc<Pending> {
+        let pending = Arc::new(Pending { path, identity, content: OnceLock::new() });
+        let (copier, job) = (self.clone(), pending.clone());
+        rayon::spawn_fifo(move || {
+            copier.wait(&job);
+        });
+        pending
+    }
+
+    /// Makes the copy now if it is still queued.
+    pub fn wait<'a>(&self, pending: &'a Pending) -> &'a Content {
+        pending.content.get_or_init(|| self.copy(&pending.path, pending.identity))
+    }
+
+    pub fn copy(&self, path: &[u8], identity: Identity) -> Content {
+        let file = match self.view.open(path, OFlags::RDONLY) {
+            Ok(file) => file,
+            Err(Errno::ACCESS | Errno::PERM) => return Content::Denied,
+            Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => return Content::Changed,
+            Err(errno) => return Content::Failed(errno.into()),
+        };
+        let is_unchanged =
+            || rustix::fs::fstat(&file).is_ok_and(|stat| Identity::of(&stat).same_but_for_ctime(&identity));
+        if !is_unchanged() {
+            return Content::Changed;
+        }
+        let head = |limit: usize| {
+            let mut bytes = vec![0; limit.min(identity.size as usize)];
+            file.read_exact_at(&mut bytes, 0).ok().map(|()| bytes)
+        };
+        if self.secrets.screen_file(path, head) {
+            return Content::Withheld;
+        }
+        match self.staging.put_file(&file) {
+            _ if !is_unchanged() => Content::Changed,
+            Ok(blob) => Content::Kept(blob),
+            Err(error) => Content::Failed(error),
+        }
+    }
+}
+
+impl Pending {
+    pub fn settled(content: Content) -> Arc<Self> {
+        Arc::new(Self { path: BString::default(), identity: Identity::default(), content: content.into() })
+    }
+}

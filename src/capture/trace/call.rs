@@ -1,0 +1,183 @@
+//! Reads a system call out of a stopped thread.
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+
+use bstr::{BString, ByteSlice};
+
+use super::arch::{CALLS, CONVENTIONS, FOREIGN_NUMBERS};
+use super::shape::{Follow, PathArgs, Shape, at, cwd};
+use super::tracee::{SystemCall, Tracee};
+use crate::model::path;
+
+/// A call that is about to be made. Paths are absolute, but not yet resolved.
+pub enum Call {
+    Open {
+        path: BString,
+        flags: i32,
+    },
+    /// `rights` are those of `access`; none for `stat`.
+    Look {
+        path: BString,
+        follow: bool,
+        rights: u32,
+    },
+    /// With the address of the buffer, if that gets `linux_dirent64` records.
+    List(BString, Option<u64>),
+    Execute(BString),
+    /// Changes a file and keeps at least part of what it held.
+    Alter {
+        path: BString,
+        follow: bool,
+    },
+    Create(BString),
+    Remove(BString),
+    Rename {
+        from: BString,
+        to: BString,
+        exchange: bool,
+    },
+    Link {
+        from: BString,
+        to: BString,
+        follow: bool,
+    },
+    Connect(Address),
+    Bind(Address, Socket),
+    Listen(Socket),
+    Accept,
+    IoUring,
+    Ptrace,
+    Unfollowed(&'static str),
+    /// From a descriptor into the buffers at these addresses, of these lengths.
+    Read(i32, Vec<(u64, u64)>),
+    UseDescriptor(i32),
+}
+
+pub enum Address {
+    Internet(SocketAddr),
+    Path(BString),
+    Abstract(BString),
+    /// The kernel's own services, such as netlink.
+    Other,
+}
+
+/// As /proc names it: `socket:[INODE]`.
+pub type Socket = BString;
+
+/// `None` for a call that some other filter trapped.
+pub fn decode(tracee: Tracee) -> io::Result<Option<Call>> {
+    let call = tracee.system_call()?;
+    let number = call.number as u32;
+    let Some(column) =
+        CONVENTIONS.iter().position(|known| *known == call.convention).filter(|_| number < FOREIGN_NUMBERS)
+    else {
+        return Ok((number != u32::MAX).then_some(Call::Unfollowed("made system calls of another architecture")));
+    };
+    let shape = CALLS.iter().find(|(numbers, _)| numbers[column] == number);
+    shape.map(|(_, shape)| Arguments { tracee, call }.read(*shape)).transpose()
+}
+
+struct Arguments {
+    tracee: Tracee,
+    call: SystemCall,
+}
+
+impl Arguments {
+    fn read(&self, shape: Shape) -> io::Result<Call> {
+        let args = &self.call.args;
+        let look =
+            |path, follow, rights| Ok(Call::Look { path: self.path(path)?, follow: self.follows(follow), rights });
+        Ok(match shape {
+            Shape::Open { path, flags } => Call::Open { path: self.path(path)?, flags: args[flags] as i32 },
+            Shape::OpenHow => Call::Open { path: self.path(at(0))?, flags: self.tracee.read_word(args[2])? as i32 },
+            Shape::Creat => {
+                Call::Open { path: self.path(cwd(0))?, flags: libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC }
+            }
+            Shape::Stat { flags } => return look(at(0), Follow::Unless(flags), 0),
+            Shape::Look(path, follow) => return look(path, follow, 0),
+            Shape::Access(path, follow) => return look(path, follow, args[path.path + 1] as u32 & 7),
+            Shape::List => Call::List(self.descriptor(0)?, Some(args[1])),
+            Shape::ListInOldForm => Call::List(self.descriptor(0)?, None),
+            Shape::Execute(path) => Call::Execute(self.path(path)?),
+            Shape::Alter(path, follow) => Call::Alter { path: self.path(path)?, follow: self.follows(follow) },
+            Shape::AlterOpenFile => Call::Alter { path: self.descriptor(0)?, follow: false },
+            Shape::Create(path) => Call::Create(self.path(path)?),
+            Shape::Remove(path) => Call::Remove(self.path(path)?),
+            Shape::Rename(from, to) => Call::Rename { from: self.path(from)?, to: self.path(to)?, exchange: false },
+            Shape::RenameWithFlags => {
+                let exchange = args[4] as u32 & libc::RENAME_EXCHANGE != 0;
+                Call::Rename { from: self.path(at(0))?, to: self.path(at(2))?, exchange }
+            }
+            Shape::Link(from, to, follow) => {
+                Call::Link { from: self.path(from)?, to: self.path(to)?, follow: self.follows(follow) }
+            }
+            Shape::Connect => Call::Connect(self.address(1)?),
+            Shape::SendTo => Call::Connect(self.address(4)?),
+            Shape::Bind => Call::Bind(self.address(1)?, self.descriptor(0)?),
+            Shape::Listen => Call::Listen(self.descriptor(0)?),
+            Shape::Accept => Call::Accept,
+            Shape::IoUring => Call::IoUring,
+            Shape::Ptrace => Call::Ptrace,
+            Shape::Unfollowed(what) => Call::Unfollowed(what),
+            Shape::Read => Call::Read(args[0] as i32, vec![(args[1], args[2])]),
+            Shape::ReadParts => {
+                let word = |index: u64| self.tracee.read_word(args[1].wrapping_add(8 * index));
+                let part = |index| Ok((word(2 * index)?, word(2 * index + 1)?));
+                Call::Read(args[0] as i32, (0..args[2].min(1024)).map(part).collect::<io::Result<_>>()?)
+            }
+            Shape::UseDescriptor => Call::UseDescriptor(args[0] as i32),
+        })
+    }
+
+    fn follows(&self, follow: Follow) -> bool {
+        match follow {
+            Follow::Always => true,
+            Follow::Never => false,
+            Follow::If(flags) => self.call.args[flags] as i32 & libc::AT_SYMLINK_FOLLOW != 0,
+            Follow::Unless(flags) => self.call.args[flags] as i32 & libc::AT_SYMLINK_NOFOLLOW == 0,
+        }
+    }
+
+    fn descriptor(&self, argument: usize) -> io::Result<BString> {
+        match self.call.args[argument] as i32 {
+            libc::AT_FDCWD => self.tracee.link("cwd"),
+            fd => self.tracee.link(format_args!("fd/{fd}")),
+        }
+    }
+
+    fn path(&self, place: PathArgs) -> io::Result<BString> {
+        let name = match self.call.args[place.path] {
+            0 => BString::default(),
+            address => self.tracee.read_path(address)?,
+        };
+        self.locate(place.dir, name)
+    }
+
+    fn locate(&self, dir: Option<usize>, name: BString) -> io::Result<BString> {
+        if name.starts_with(b"/") {
+            return Ok(name);
+        }
+        let base = dir.map_or_else(|| self.tracee.link("cwd"), |dir| self.descriptor(dir))?;
+        Ok(if name.is_empty() { base } else { path::join(&base, name) })
+    }
+
+    fn address(&self, argument: usize) -> io::Result<Address> {
+        let length = (self.call.args[argument + 1] as u32).min(128) as usize;
+        let bytes = self.tracee.read(self.call.args[argument], length)?;
+        let Some((family, rest)) = bytes.split_first_chunk() else { return Ok(Address::Other) };
+        let internet = |ip: Option<IpAddr>| {
+            let port = rest.first_chunk().map(|port| u16::from_be_bytes(*port));
+            ip.zip(port).map_or(Address::Other, |(ip, port)| Address::Internet((ip.to_canonical(), port).into()))
+        };
+        Ok(match (i32::from(u16::from_ne_bytes(*family)), rest) {
+            (libc::AF_INET, [_, _, ip @ ..]) => internet(ip.first_chunk::<4>().map(|ip| (*ip).into())),
+            (libc::AF_INET6, [_, _, _, _, _, _, ip @ ..]) => internet(ip.first_chunk::<16>().map(|ip| (*ip).into())),
+            (libc::AF_UNIX, [0, name @ ..]) => Address::Abstract(name.trim_end_with(|c| c == '\0').into()),
+            (libc::AF_UNIX, [_, ..]) => {
+                Address::Path(self.locate(None, rest[..rest.find_byte(0).unwrap_or(rest.len())].into())?)
+            }
+            _ => Address::Other,
+        })
+    }
+}

@@ -1,0 +1,62 @@
+//! What a system call does and where its arguments are, whatever its number.
+
+/// The arguments that hold a path and the folder to which it is relative.
+#[derive(Clone, Copy)]
+pub struct PathArgs {
+    pub dir: Option<usize>,
+    pub path: usize,
+}
+
+pub const fn cwd(path: usize) -> PathArgs {
+    PathArgs { dir: None, path }
+}
+
+pub const fn at(dir: usize) -> PathArgs {
+    PathArgs { dir: Some(dir), path: dir + 1 }
+}
+
+/// Whether a link at the end of the path is followed, or the argument whose flags say so.
+#[derive(Clone, Copy)]
+pub enum Follow {
+    Always,
+    Never,
+    If(usize),
+    Unless(usize),
+}
+
+#[derive(Clone, Copy)]
+pub enum Shape {
+    Open {
+        path: PathArgs,
+        flags: usize,
+    },
+    OpenHow,
+    Creat,
+    Stat {
+        flags: usize,
+    },
+    Look(PathArgs, Follow),
+    /// The rights asked for follow the path.
+    Access(PathArgs, Follow),
+    List,
+    ListInOldForm,
+    Execute(PathArgs),
+    Alter(PathArgs, Follow),
+    AlterOpenFile,
+    Create(PathArgs),
+    Remove(PathArgs),
+    Rename(PathArgs, PathArgs),
+    RenameWithFlags,
+    Link(PathArgs, PathArgs, Follow),
+    Connect,
+    SendTo,
+    Bind,
+    Listen,
+    Accept,
+    IoUring,
+    Ptrace,
+    Unfollowed(&'static str),
+    Read,
+    ReadParts,
+    UseDescriptor,
+}

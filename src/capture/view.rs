@@ -1,0 +1,125 @@
+//! A file system as a command sees it: this machine's, or a sandbox's from outside.
+
+use std::fs::File;
+use std::os::fd::OwnedFd;
+
+use bstr::BString;
+use rustix::fs::{self, Access, AtFlags, Dir, FileType, Mode, OFlags, ResolveFlags, Stat};
+use rustix::io::{Errno, Result};
+
+use crate::model::path::{self, relative};
+use crate::model::{Entry, Listed, ListedKind, Node};
+
+/// Paths given to it are absolute, and pass through no link.
+pub struct View {
+    root: OwnedFd,
+}
+
+/// What tells one state of a file from the next.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Identity {
+    pub inode: (u64, u64),
+    pub size: u64,
+    pub mtime: i64,
+    pub ctime: i64,
+    pub links: u64,
+}
+
+impl Identity {
+    pub fn of(stat: &Stat) -> Self {
+        let time = |seconds: i64, nanoseconds| seconds.saturating_mul(1_000_000_000).saturating_add(nanoseconds as i64);
+        Self {
+            inode: (stat.st_dev, stat.st_ino),
+            size: stat.st_size as u64,
+            mtime: time(stat.st_mtime, stat.st_mtime_nsec),
+            ctime: time(stat.st_ctime, stat.st_ctime_nsec),
+            links: stat.st_nlink as _,
+        }
+    }
+
+    /// The change time also moves when a file only gets another mode or name.
+    pub fn same_but_for_ctime(&self, other: &Self) -> bool {
+        (self.inode, self.size, self.mtime) == (other.inode, other.size, other.mtime)
+    }
+}
+
+impl View {
+    pub fn new(root: OwnedFd) -> Self {
+        Self { root }
+    }
+
+    pub fn of_this_machine() -> Result<Self> {
+        fs::open("/", OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()).map(Self::new)
+    }
+
+    /// A regular file comes as an outline.
+    pub fn entry(&self, path: &[u8]) -> Result<(Entry, Identity)> {
+        let stat = match fs::statat(&self.root, relative(path), AtFlags::SYMLINK_NOFOLLOW) {
+            Err(Errno::NOENT | Errno::NOTDIR) => return Ok((Entry::absent(), Identity::default())),
+            result => result?,
+        };
+        let identity = Identity::of(&stat);
+        let node = match FileType::from_raw_mode(stat.st_mode) {
+            FileType::RegularFile => Node::Outline(identity.size),
+            FileType::Directory => Node::Dir,
+            FileType::Symlink => Node::Link(fs::readlinkat(&self.root, relative(path), [])?.into_bytes().into()),
+            FileType::Fifo => Node::Fifo,
+            FileType::Socket => Node::Socket,
+            _ => Node::Device,
+        };
+        Ok((Entry::new(node, stat.st_mode & 0o7777, identity.mtime), identity))
+    }
+
+    /// Never blocks, and never follows a link, which in a sandbox could lead out of it.
+    pub fn open(&self, path: &[u8], flags: OFlags) -> Result<File> {
+        let flags = flags | OFlags::CLOEXEC | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY;
+        match fs::openat2(&self.root, relative(path), flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+            // Such a kernel is too old for a sandbox.
+            Err(Errno::NOSYS) => fs::openat(&self.root, relative(path), flags, Mode::empty()),
+            result => result,
+        }
+        .map(File::from)
+    }
+
+    /// In the order in which the file system gives them.
+    pub fn list(&self, dir: &[u8]) -> Result<Vec<Listed>> {
+        let mut names = Vec::new();
+        for found in Dir::new(self.open(dir, OFlags::DIRECTORY)?)? {
+            let found = found?;
+            let name = BString::from(found.file_name().to_bytes());
+            if name == "." || name == ".." {
+                continue;
+            }
+            let kind = match found.file_type() {
+                FileType::Unknown => {
+                    let path = path::join(dir, &name);
+                    let stat = fs::statat(&self.root, relative(&path), AtFlags::SYMLINK_NOFOLLOW);
+                    stat.map_or(FileType::Unknown, |stat| FileType::from_raw_mode(stat.st_mode))
+                }
+                kind => kind,
+            };
+            let kind = match kind {
+                FileType::RegularFile => ListedKind::File,
+                FileType::Directory => ListedKind::Dir,
+                FileType::Symlink => ListedKind::Link,
+                _ => ListedKind::Other,
+            };
+            names.push(Listed(name, kind));
+        }
+        Ok(names)
+    }
+
+    /// Which of these rights (4 read, 2 write, 1 search or execute) this user is refused.
+    pub fn refused(&self, path: &[u8], rights: u32) -> u32 {
+        let is_refused = |right: &u32| {
+            let access =
+                fs::accessat(&self.root, relative(path), Access::from_bits_retain(*right as _), AtFlags::empty());
+            matches!(access, Err(Errno::ACCESS | Errno::ROFS | Errno::PERM))
+        };
+        [4, 2, 1].into_iter().filter(|right| rights & right != 0).filter(is_refused).sum()
+    }
+
+    pub fn set_mode(&self, path: &[u8], mode: u32) -> Result<()> {
+        fs::chmodat(&self.root, relative(path), Mode::from_bits_truncate(mode), AtFlags::empty())
+    }
+}

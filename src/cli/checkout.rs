@@ -1,0 +1,35 @@
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use super::text::{count, some_of};
+use super::{Context, Status};
+use crate::engine::checkout::{self, OUTPUTS_FOLDER};
+use crate::error::Result;
+
+/// Write out the project as the run found it, with its results in evarc-outputs/
+#[derive(clap::Args)]
+pub struct Args {
+    bundle: OsString,
+    /// A new or empty folder
+    dir: PathBuf,
+    /// Put the software into evarc-outside/ too, and not only the data
+    #[arg(long)]
+    all: bool,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Status> {
+    checkout::check_target(&args.dir)?;
+    let workspace = context.workspace()?;
+    let report = checkout::checkout(&workspace, &workspace.resolve(&args.bundle)?.bundle, &args.dir, args.all)?;
+    context.out.show(&report, |page| {
+        page.line(format!(
+            "wrote {} to {}; the results are in {OUTPUTS_FOLDER}/",
+            count(report.files, "file"),
+            args.dir.display()
+        ));
+        if !report.left_out.is_empty() {
+            page.line(format!("left out, as unread or withheld: {}", some_of(&report.left_out, 6)));
+        }
+    })?;
+    Ok(Status::Yes)
+}

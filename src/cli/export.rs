@@ -1,0 +1,52 @@
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::text::size;
+use super::{Context, Status};
+use crate::engine::Workspace;
+use crate::error::{Error, Result};
+use crate::store::Found;
+
+/// Write a bundle to one file
+#[derive(clap::Args)]
+pub struct Args {
+    bundle: OsString,
+    /// The file to write, such as table2.evarc
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// The file's format
+    #[arg(long, value_parser = ["evarc"], default_value = "evarc")]
+    format: String,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Status> {
+    check_target(&args.output)?;
+    let workspace = context.workspace()?;
+    let found = workspace.resolve(&args.bundle)?;
+    let bytes = write(&workspace, &found, &args.output)?;
+    let file = args.output.to_string_lossy();
+    let report = json!({ "id": found.id.to_string(), "name": found.bundle.name, "file": file, "format": args.format, "size": bytes });
+    context.out.show(&report, |page| {
+        page.line(format!("wrote {} ({}) to {file}: {}", found.bundle.name, found.id.short(), size(bytes)))
+    })?;
+    Ok(Status::Yes)
+}
+
+pub fn write(workspace: &Workspace, found: &Found, file: &Path) -> Result<u64> {
+    workspace.watcher.step(&format!("writing {}", file.display()));
+    workspace.staging.export(found, file)
+}
+
+/// Before any long work is done. The file is replaced by a rename, which would also replace a device.
+pub fn check_target(file: &Path) -> Result<()> {
+    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref());
+    let fault = match rustix::fs::access(folder, rustix::fs::Access::WRITE_OK) {
+        _ if file.exists() && !file.is_file() => "it is not a regular file".into(),
+        Err(errno) => format!("{}: {errno}", folder.display()),
+        Ok(()) => return Ok(()),
+    };
+    Err(Error::new(format!("cannot write {}: {fault}", file.display()))
+        .with_hint("give -o a file in a folder that you can write to"))
+}

@@ -1,0 +1,24 @@
+use serde_json::json;
+
+use super::text::{count, size};
+use super::{Context, Status};
+use crate::engine::Watcher;
+use crate::error::Result;
+use crate::run::Base;
+
+pub fn run(context: &Context) -> Result<Status> {
+    let store = context.store()?;
+    context.progress.step("collecting");
+    Base::clear_cache(&store);
+    let freed = store.gc()?;
+    let report = json!({ "objects": freed.objects, "bytes": freed.bytes, "postponed": freed.postponed });
+    context.out.show(&report, |page| {
+        page.line(if freed.postponed {
+            "another command is using the store, so no object was removed; run `evarc gc` again when it has ended"
+                .into()
+        } else {
+            format!("freed {}, {}", count(freed.objects as usize, "object"), size(freed.bytes))
+        });
+    })?;
+    Ok(Status::Yes)
+}

@@ -1,0 +1,54 @@
+use serde::Serialize;
+
+use super::text::{command_line, local_time, shortened, word};
+use super::{Context, Status};
+use crate::engine::show::timestamp;
+use crate::error::Result;
+use crate::model::{Exit, Kind, path};
+use crate::store::Logged;
+
+/// List the bundles in the store, newest first
+#[derive(clap::Args)]
+pub struct Args {
+    /// List only this many
+    #[arg(short = 'n', long, value_name = "N")]
+    limit: Option<usize>,
+}
+
+#[derive(Serialize)]
+struct Line {
+    id: String,
+    name: String,
+    kind: Kind,
+    created: String,
+    command: Vec<String>,
+    exit: Option<i32>,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Status> {
+    let mut bundles = context.store()?.log()?;
+    bundles.truncate(args.limit.unwrap_or(usize::MAX));
+    let line = |logged: &Logged| Line {
+        id: logged.id.to_string(),
+        name: logged.name.clone(),
+        kind: logged.kind,
+        created: timestamp(logged.created),
+        command: logged.args.iter().map(|arg| path::text(arg)).collect(),
+        exit: logged.exit.map(Exit::status),
+    };
+    let lines: Vec<_> = bundles.iter().map(line).collect();
+    context.out.show(&lines, |page| {
+        if bundles.is_empty() {
+            return page.line("The store is empty. Start with: evarc record -- CMD");
+        }
+        let rows = bundles.iter().zip(&lines).map(|(logged, line)| {
+            let exit = logged.exit.map(|exit| exit.to_string()).unwrap_or_default();
+            let command = shortened(&command_line(&line.command), 60);
+            vec![logged.id.short(), local_time(logged.created), word(line.kind), line.name.clone(), exit, command]
+        });
+        page.table(
+            [["id", "created", "kind", "name", "exit", "command"].map(String::from).into()].into_iter().chain(rows),
+        );
+    })?;
+    Ok(Status::Yes)
+}

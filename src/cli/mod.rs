@@ -1,0 +1,147 @@
+//! Arguments and printing.
+
+mod changes;
+mod checkout;
+mod doctor;
+mod export;
+mod gc;
+mod import;
+mod log;
+mod manual;
+mod output;
+mod progress;
+mod record;
+mod relay;
+mod replay;
+mod rm;
+mod shell;
+mod show;
+mod text;
+mod verify;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::{Parser, Subcommand};
+use output::Output;
+use progress::Progress;
+
+use crate::engine::Workspace;
+use crate::error::Result;
+use crate::store::Store;
+
+const AFTER_HELP: &str = "A BUNDLE is a file, an id prefix, a name or `latest`.
+
+Exit codes: 0 identical or reproduced, 1 diverged or a failed check, 2 error, 3 inconclusive.
+`record` ends as its command does; its own failures are 125, 126 and 127.";
+
+/// Record an experiment once, replay it anywhere from one file, and learn why a number differs.
+#[derive(Parser)]
+#[command(name = "evarc", version, after_help = AFTER_HELP)]
+struct Arguments {
+    /// Where bundles are kept [default: $EVARC_STORE, else $XDG_DATA_HOME/evarc]
+    #[arg(long, global = true, value_name = "DIR", help_heading = "Global options")]
+    store: Option<PathBuf>,
+    /// Print one JSON value on standard output (all commands but record and shell)
+    #[arg(long, global = true, help_heading = "Global options")]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Record(record::Args),
+    Replay(replay::Args),
+    Show(show::Args),
+    Log(log::Args),
+    Verify(verify::Args),
+    Export(export::Args),
+    Import(import::Args),
+    Checkout(checkout::Args),
+    Shell(shell::Args),
+    Rm(rm::Args),
+    /// Free the space of removed bundles and of unpacked files
+    Gc,
+    /// Say what this machine allows, and how to fix what it does not
+    Doctor,
+    Completions(manual::CompletionArgs),
+    /// Print the manual page
+    Man,
+}
+
+#[derive(Clone, Copy)]
+enum Status {
+    Yes,
+    No,
+    Error,
+    Inconclusive,
+    Code(u8),
+}
+
+/// What every command is given.
+struct Context {
+    store: Option<PathBuf>,
+    out: Output,
+    progress: Arc<Progress>,
+}
+
+impl Context {
+    fn store(&self) -> Result<Store> {
+        Store::open(self.store.clone().map_or_else(Store::default_path, Ok)?)
+    }
+
+    fn workspace(&self) -> Result<Workspace> {
+        Workspace::open(&self.store()?, self.progress.clone())
+    }
+}
+
+pub fn main() -> ExitCode {
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(error) => {
+            let _ = error.print();
+            let is_record = std::env::args_os().take_while(|arg| arg != "--").any(|arg| arg == "record");
+            return ExitCode::from(if error.use_stderr() && is_record {
+                record::FAILURE
+            } else {
+                error.exit_code() as u8
+            });
+        }
+    };
+    let progress = Arc::new(Progress::default());
+    let context = Context { store: arguments.store, out: Output::new(arguments.json, progress.clone()), progress };
+    let failure =
+        if matches!(arguments.command, Command::Record(_)) { Status::Code(record::FAILURE) } else { Status::Error };
+    let status = run(arguments.command, &context).unwrap_or_else(|error| {
+        context.out.error(&error);
+        failure
+    });
+    ExitCode::from(match status {
+        Status::Yes => 0,
+        Status::No => 1,
+        Status::Error => 2,
+        Status::Inconclusive => 3,
+        Status::Code(code) => code,
+    })
+}
+
+fn run(command: Command, context: &Context) -> Result<Status> {
+    match command {
+        Command::Record(args) => record::run(args, context),
+        Command::Replay(args) => replay::run(args, context),
+        Command::Show(args) => show::run(args, context),
+        Command::Log(args) => log::run(args, context),
+        Command::Verify(args) => verify::run(args, context),
+        Command::Export(args) => export::run(args, context),
+        Command::Import(args) => import::run(args, context),
+        Command::Checkout(args) => checkout::run(args, context),
+        Command::Shell(args) => shell::run(args, context),
+        Command::Rm(args) => rm::run(args, context),
+        Command::Gc => gc::run(context),
+        Command::Doctor => doctor::run(context),
+        Command::Completions(args) => manual::completions(args, context),
+        Command::Man => manual::man(context),
+    }
+}

@@ -1,0 +1,62 @@
+//! A line of progress on standard error: on terminals only, and only for work that takes a while.
+
+use std::io::IsTerminal;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use super::text::{safe, size};
+use crate::engine::Watcher;
+use crate::run::Signaller;
+
+const PATIENCE: Duration = Duration::from_millis(400);
+
+#[derive(Default)]
+pub struct Progress {
+    bar: Arc<Mutex<Option<ProgressBar>>>,
+}
+
+fn lock(bar: &Mutex<Option<ProgressBar>>) -> MutexGuard<'_, Option<ProgressBar>> {
+    bar.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Progress {
+    pub fn clear(&self) {
+        lock(&self.bar).take().inspect(|bar| bar.finish_and_clear());
+    }
+
+    fn start(&self) -> ProgressBar {
+        let style = ProgressStyle::with_template("{spinner} {elapsed} {prefix} {wide_msg}");
+        let bar = ProgressBar::hidden().with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+        let (current, delayed) = (self.bar.clone(), bar.clone());
+        let _ = std::thread::Builder::new().spawn(move || {
+            std::thread::sleep(PATIENCE);
+            let _no_clearing = lock(&current);
+            if !delayed.is_finished() {
+                delayed.set_draw_target(ProgressDrawTarget::stderr());
+                delayed.enable_steady_tick(Duration::from_millis(250));
+            }
+        });
+        bar
+    }
+}
+
+impl Watcher for Progress {
+    fn step(&self, what: &str) {
+        if std::io::stderr().is_terminal() {
+            let mut bar = lock(&self.bar);
+            let bar = bar.get_or_insert_with(|| self.start());
+            bar.set_prefix(safe(what));
+            bar.set_message("");
+        }
+    }
+
+    fn bytes(&self, done: u64, total: u64) {
+        lock(&self.bar).iter().for_each(|bar| bar.set_message(format!("{} of {}", size(done), size(total))));
+    }
+
+    fn command_started(&self, _: Signaller) {
+        self.clear();
+    }
+}

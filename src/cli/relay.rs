@@ -1,0 +1,95 @@
+//! Joins the stand-in, which the shell sees, to the recorded command.
+
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::Progress;
+use crate::engine::Watcher;
+use crate::error::Result;
+use crate::model::Exit;
+use crate::run::{Signaller, StandIn, signals};
+
+/// A signal this soon after the command's end was meant for the command, and must not cost its recording.
+const LATE_SIGNAL: Duration = Duration::from_secs(1);
+
+enum Phase {
+    Starting,
+    Running(Signaller),
+    Saving(Instant),
+    Done,
+}
+
+pub struct Relay {
+    stand_in: StandIn,
+    progress: Arc<Progress>,
+    phase: Mutex<Phase>,
+    started: Condvar,
+}
+
+impl Relay {
+    pub fn start(stand_in: StandIn, progress: Arc<Progress>) -> Result<Arc<Self>> {
+        let relay = Arc::new(Self { stand_in, progress, phase: Mutex::new(Phase::Starting), started: Condvar::new() });
+        let relaying = relay.clone();
+        std::thread::Builder::new().spawn(move || relaying.pass_signals_on())?;
+        Ok(relay)
+    }
+
+    /// From here on, the end of the stand-in is no reason to stop.
+    pub fn finish(&self) {
+        *self.phase() = Phase::Done;
+    }
+
+    fn phase(&self) -> MutexGuard<'_, Phase> {
+        self.phase.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn pass_signals_on(&self) {
+        loop {
+            // Killing evarc is meant to kill the command.
+            let signal = self.stand_in.next_signal();
+            let phase = self.started.wait_while(self.phase(), |phase| matches!(phase, Phase::Starting));
+            match (&*phase.unwrap_or_else(PoisonError::into_inner), signal.unwrap_or(libc::SIGKILL)) {
+                (Phase::Running(command), signal) => command.forward(signal),
+                (Phase::Saving(since), signal @ (libc::SIGINT | libc::SIGTERM | libc::SIGKILL))
+                    if since.elapsed() > LATE_SIGNAL || signal == libc::SIGKILL =>
+                {
+                    self.progress.clear();
+                    self.stand_in.end(Exit::Signal(signal), &[]);
+                    signals::exit_at_once(1);
+                }
+                _ => {}
+            }
+            if signal.is_none() {
+                return;
+            }
+        }
+    }
+}
+
+impl Watcher for Relay {
+    fn step(&self, what: &str) {
+        self.progress.step(what);
+    }
+
+    fn bytes(&self, done: u64, total: u64) {
+        self.progress.bytes(done, total);
+    }
+
+    fn command_started(&self, signaller: Signaller) {
+        self.progress.clear();
+        *self.phase() = Phase::Running(signaller);
+        self.started.notify_all();
+    }
+
+    fn command_stopped(&self, signal: i32) {
+        self.stand_in.stop(signal);
+    }
+
+    fn command_continued(&self) {
+        self.stand_in.resume();
+    }
+
+    fn command_ended(&self) {
+        *self.phase() = Phase::Saving(Instant::now());
+    }
+}

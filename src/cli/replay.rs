@@ -1,0 +1,103 @@
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::changes::Changes;
+use super::output::{BOLD, DIM, DOUBTFUL, Page, style_of};
+use super::text::{count, seconds, short_id, shortened, some_of, word};
+use super::{Context, Status};
+use crate::engine::replay::{self, Outcome, ReplayOptions, ReplayReport};
+use crate::error::Result;
+use crate::model::Verdict;
+
+const ROWS_SHOWN: usize = 12;
+
+/// Run a bundle again in a sandbox, and judge the result
+#[derive(clap::Args)]
+pub struct Args {
+    bundle: OsString,
+    #[command(flatten)]
+    changes: Changes,
+    /// Write the project, as the replay leaves it, into this new folder
+    #[arg(long, value_name = "DIR")]
+    keep: Option<PathBuf>,
+    /// End a run after this long, such as 90s or 2h [default: a minute, and 50 times the recorded time]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    timeout: Option<Duration>,
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    let plain = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let with_unit = || text.parse::<jiff::SignedDuration>().ok()?.try_into().ok();
+    plain.or_else(with_unit).ok_or_else(|| "write a time such as 90s, 10m or 2h".into())
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Status> {
+    let options = ReplayOptions { keep: args.keep, timeout: args.timeout, ..args.changes.options()? };
+    let workspace = context.workspace()?;
+    let report = replay::replay(&workspace, &workspace.resolve(&args.bundle)?, &options)?;
+    context.out.show(&report, |page| write(&report, page))?;
+    Ok(match report.verdict {
+        Verdict::Identical | Verdict::Reproduced => Status::Yes,
+        Verdict::Diverged => Status::No,
+        _ => Status::Inconclusive,
+    })
+}
+
+fn write(report: &ReplayReport, page: &mut Page) {
+    let of = |verdict| report.outcomes.iter().filter(move |outcome| outcome.verdict == verdict);
+    for verdict in [Verdict::Diverged, Verdict::Inconclusive, Verdict::Reproduced, Verdict::Incomparable] {
+        let lines: Vec<_> = of(verdict)
+            .map(|outcome| format!("{} {}", outcome.name, outcome.detail.as_deref().unwrap_or_default()))
+            .collect();
+        rows(page, style_of(verdict), &word(verdict), &lines);
+    }
+    let identical: Vec<_> = of(Verdict::Identical).map(|outcome| &outcome.name).collect();
+    if !identical.is_empty() {
+        page.row(style_of(Verdict::Identical), "identical", some_of(&identical, 8));
+    }
+    rows(page, DIM, "volatile", &report.outcomes.iter().filter_map(volatile_fields).collect::<Vec<_>>());
+    let unjudged: Vec<_> = of(Verdict::Unjudged).filter_map(unjudged).collect();
+    if !unjudged.is_empty() {
+        page.row(DIM, "unjudged", some_of(&unjudged, 4));
+    }
+    let value = |side: &Option<String>| shortened(side.as_deref().unwrap_or("absent"), 40);
+    let differences =
+        report.differences.iter().map(|it| format!("{} {} -> {}", it.component, value(&it.a), value(&it.b)));
+    if report.verdict >= Verdict::Inconclusive {
+        rows(page, DIM, "differs", &differences.collect::<Vec<_>>());
+    } else if !report.differences.is_empty() {
+        page.row(DIM, "despite", some_of(&report.differences.iter().map(|it| &it.component).collect::<Vec<_>>(), 6));
+    }
+    for note in &report.notes {
+        page.row(DOUBTFUL, "note", &note.text);
+        note.hint.iter().for_each(|hint| page.row(BOLD, "hint", hint));
+    }
+    let (verdict, id) = (word(report.verdict), short_id(&report.replay));
+    page.row(BOLD, "verdict", format!("{verdict}, after {} (kept as {id})", count(report.runs, "run")));
+}
+
+fn rows(page: &mut Page, style: anstyle::Style, label: &str, lines: &[String]) {
+    lines.iter().take(ROWS_SHOWN).for_each(|line| page.row(style, label, line));
+    if lines.len() > ROWS_SHOWN {
+        page.row(style, label, format!("{} more; --json lists them", lines.len() - ROWS_SHOWN));
+    }
+}
+
+fn volatile_fields(outcome: &Outcome) -> Option<String> {
+    let field = outcome.volatile.first()?;
+    let more = outcome.volatile.len() - 1 + outcome.more_volatile;
+    let rest = if more > 0 { format!(", and {more} more") } else { String::new() };
+    Some(format!("{} {}: {} {} -> {}{rest}", outcome.name, field.place, field.kind, field.recorded, field.replayed))
+}
+
+fn unjudged(outcome: &Outcome) -> Option<String> {
+    match (outcome.recorded.as_f64(), outcome.replayed.as_f64()) {
+        (Some(recorded), Some(replayed)) if outcome.name == "time" => {
+            Some(format!("time {} -> {}", seconds(recorded), seconds(replayed)))
+        }
+        _ => {
+            outcome.detail.as_ref().filter(|detail| *detail != "the same").map(|_| format!("{} differs", outcome.name))
+        }
+    }
+}

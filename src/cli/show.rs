@@ -1,0 +1,104 @@
+use std::ffi::OsString;
+
+use super::output::{BOLD, DOUBTFUL, Page};
+use super::text::{command_line, count, local_time, shortened, size, some_of, word};
+use super::{Context, Status};
+use crate::engine::show::{self, Summary};
+use crate::error::{Error, Result};
+use crate::model::{Exit, Layer};
+
+/// Say what a bundle holds
+#[derive(clap::Args)]
+pub struct Args {
+    bundle: OsString,
+    /// List every component and output
+    #[arg(long)]
+    all: bool,
+    /// Print the recorded standard output, byte for byte
+    #[arg(long, conflicts_with_all = ["all", "stderr"])]
+    stdout: bool,
+    /// Print the recorded standard error, byte for byte
+    #[arg(long, conflicts_with = "all")]
+    stderr: bool,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Status> {
+    let workspace = context.workspace()?;
+    let found = workspace.resolve(&args.bundle)?;
+    if args.stdout || args.stderr {
+        if context.out.json {
+            return Err(Error::new("--stdout and --stderr print raw bytes, not JSON").with_hint("leave out --json"));
+        }
+        for run in &found.bundle.runs {
+            context.out.copy(&mut workspace.staging.open(if args.stdout { run.stdout } else { run.stderr })?)?;
+        }
+        return Ok(Status::Yes);
+    }
+    let summary = show::summarise(&found)?;
+    context.out.show(&summary, |page| {
+        page.row(BOLD, "bundle", format!("{} ({})", summary.name, summary.id));
+        page.row(BOLD, &word(summary.kind), format!("{} by {}", local_time(found.bundle.created), summary.tool));
+        write(&summary, page);
+        if args.all {
+            write_all(&summary, page);
+        }
+    })?;
+    Ok(Status::Yes)
+}
+
+fn write(summary: &Summary, page: &mut Page) {
+    summary.parents.iter().for_each(|parent| page.row(BOLD, "parent", parent));
+    page.row(BOLD, "command", command_line(&summary.command));
+    let exit = summary.signal.map(Exit::Signal).or(summary.exit.map(Exit::Code));
+    exit.iter().for_each(|exit| page.row(BOLD, "exit", exit.to_string()));
+    summary.project.iter().for_each(|project| page.row(BOLD, "project", project));
+    for git in &summary.git {
+        let commit =
+            git.commit.as_deref().map_or("no commit".into(), |commit| commit.chars().take(12).collect::<String>());
+        let mut facts = vec![format!("{} at {commit}", git.path)];
+        facts.extend(git.branch.iter().map(|branch| format!("branch {branch}")).chain(git.remote.clone()));
+        facts.extend((!git.changed.is_empty()).then(|| format!("uncommitted: {}", some_of(&git.changed, 4))));
+        page.row(BOLD, "git", facts.join(", "));
+    }
+    let fact = |name: &str| summary.hardware.get(name).cloned();
+    let number = |name| fact(name).and_then(|text| text.parse::<u64>().ok());
+    let cpus = number("cpu:count").map(|cpus| count(cpus as usize, "CPU"));
+    let machine = [fact("cpu:model"), cpus, number("memory").map(size), fact("gpu"), fact("kernel")];
+    page.row(BOLD, "machine", machine.into_iter().flatten().collect::<Vec<_>>().join(", "));
+    for (label, layer) in [("data", Layer::Instance), ("code", Layer::Implementation)] {
+        let is_read = |value: &str| value.contains(" bytes, ") && !value.ends_with("not read");
+        let read = summary.components.iter().filter(|it| it.layer == layer && is_read(&it.value));
+        let names: Vec<_> = read.map(|it| it.name.strip_prefix("file:").unwrap_or(&it.name)).collect();
+        list(page, label, &names);
+    }
+    let packages =
+        summary.components.iter().filter_map(|it| Some(format!("{} {}", it.name.strip_prefix("pkg:")?, it.value)));
+    list(page, "packages", &packages.collect::<Vec<_>>());
+    let outputs = summary.outputs.iter().filter(|output| output.size != Some(0) || output.name.starts_with("file:"));
+    list(page, "outputs", &outputs.map(|output| format!("{} ({})", output.name, state(output))).collect::<Vec<_>>());
+    list(page, "withheld", &summary.withheld);
+    for gap in &summary.gaps {
+        page.row(DOUBTFUL, "gap", format!("{}: {}", word(gap.kind), gap.detail));
+    }
+}
+
+fn list(page: &mut Page, label: &str, items: &[impl AsRef<str>]) {
+    if !items.is_empty() {
+        page.row(BOLD, label, some_of(items, 6));
+    }
+}
+
+fn state(output: &show::OutputSummary) -> String {
+    output.size.map(size).unwrap_or_else(|| if output.deleted { "deleted" } else { "no content" }.into())
+}
+
+fn write_all(summary: &Summary, page: &mut Page) {
+    let mut components: Vec<_> = summary.components.iter().collect();
+    components.sort_by_key(|component| component.layer);
+    let rows = components.iter().map(|it| vec![word(it.layer), it.name.clone(), shortened(&it.value, 200)]);
+    page.line("");
+    page.table([["layer", "component", "value"].map(String::from).into()].into_iter().chain(rows));
+    let rows = summary.outputs.iter().map(|it| vec![it.name.clone(), state(it), it.digest.clone().unwrap_or_default()]);
+    page.line("");
+    page.table([["output", "size", "SHA-256"].map(String::from).into()].into_iter().chain(rows));
+}

@@ -1,0 +1,84 @@
+//! Words and figures for people.
+
+use serde::Serialize;
+
+/// Spells out whatever a terminal would act on or that reorders text.
+pub fn safe(text: &str) -> String {
+    let is_active = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().map(|c| if is_active(c) { c.escape_default().collect() } else { String::from(c) }).collect()
+}
+
+pub fn safe_lines(text: &str) -> String {
+    text.split('\n').map(safe).collect::<Vec<_>>().join("\n")
+}
+
+/// As it would be typed into a shell.
+pub fn command_line(args: &[String]) -> String {
+    let is_plain = |arg: &str| !arg.is_empty() && arg.chars().all(|c| c.is_alphanumeric() || "_-+=@%:,./".contains(c));
+    let quote = |arg: &String| if is_plain(arg) { arg.clone() } else { format!("'{}'", arg.replace('\'', r"'\''")) };
+    args.iter().map(quote).collect::<Vec<_>>().join(" ")
+}
+
+pub fn shortened(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.into(),
+    }
+}
+
+/// The first few, and how many more there are.
+pub fn some_of(items: &[impl AsRef<str>], most: usize) -> String {
+    let shown = items.iter().take(most).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    if items.len() > most { format!("{shown} and {} more", grouped(items.len() - most)) } else { shown }
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
+}
+
+fn grouped(number: usize) -> String {
+    indicatif::HumanCount(number as u64).to_string()
+}
+
+pub fn size(bytes: u64) -> String {
+    let (value, unit) = match bytes {
+        0..1000 => return format!("{bytes} B"),
+        1000..999_500 => (bytes as f64 / 1e3, "kB"),
+        999_500..999_500_000 => (bytes as f64 / 1e6, "MB"),
+        _ => (bytes as f64 / 1e9, "GB"),
+    };
+    format!("{value:.*} {unit}", usize::from(value < 9.95))
+}
+
+pub fn seconds(time: f64) -> String {
+    if time < 1.0 { format!("{:.1} ms", time * 1e3) } else { format!("{time:.2} s") }
+}
+
+/// A variant's name as JSON has it, so that the two outputs use the same words.
+pub fn word(value: impl Serialize) -> String {
+    serde_json::to_value(value).ok().and_then(|value| value.as_str().map(String::from)).unwrap_or_default()
+}
+
+pub fn short_id(id: &str) -> &str {
+    id.get(..8).unwrap_or(id)
+}
+
+pub fn local_time(nanoseconds: i64) -> String {
+    let time = jiff::Timestamp::from_nanosecond(nanoseconds.into()).unwrap_or_default();
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_and_reordering_marks_are_spelt_out() {
+        assert_eq!(safe("a\x1b[2J\n\u{9b}\u{202e}é"), r"a\u{1b}[2J\n\u{9b}\u{202e}é");
+    }
+
+    #[test]
+    fn a_command_line_can_be_pasted() {
+        assert_eq!(command_line(&["sh", "-c", "echo 'a' $b", ""].map(String::from)), r"sh -c 'echo '\''a'\'' $b' ''");
+    }
+}

@@ -1,0 +1,119 @@
+//! Tries out what this machine allows.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::Unwatched;
+use super::workspace::Workspace;
+use crate::capture::files::{Copier, Ledger};
+use crate::capture::streams::StreamHooks;
+use crate::capture::trace::{self, Tracer};
+use crate::capture::view::View;
+use crate::capture::{Observer, hardware, process};
+use crate::error::{Error, Result};
+use crate::model::{Entry, Listed, ListedKind, Node, World};
+use crate::run::{Base, Launch, Sandbox, SandboxOptions, Supervisor};
+use crate::store::Store;
+
+/// Settings that forbid a feature: the file, the value that forbids, and the cure.
+type Obstacles = &'static [(&'static str, &'static str, &'static str)];
+
+const TO_TRACING: Obstacles = &[
+    ("/proc/sys/kernel/yama/ptrace_scope", "2", "ask an administrator for `sysctl kernel.yama.ptrace_scope=1`"),
+    ("/proc/sys/kernel/yama/ptrace_scope", "3", "kernel.yama.ptrace_scope is 3, which only a reboot can lower"),
+];
+const TO_SANDBOXES: Obstacles = &[
+    ("/proc/sys/user/max_user_namespaces", "0", "ask an administrator for `sysctl user.max_user_namespaces=15000`"),
+    (
+        "/proc/sys/kernel/unprivileged_userns_clone",
+        "0",
+        "ask an administrator for `sysctl kernel.unprivileged_userns_clone=1`",
+    ),
+    (
+        "/proc/sys/kernel/apparmor_restrict_unprivileged_userns",
+        "1",
+        "ask an administrator for `sysctl kernel.apparmor_restrict_unprivileged_userns=0`, or for an AppArmor profile that gives evarc `userns`",
+    ),
+];
+
+#[derive(Serialize)]
+pub struct Diagnosis {
+    pub ok: bool,
+    pub checks: Vec<Check>,
+    pub hardware: BTreeMap<String, String>,
+}
+
+#[derive(Serialize)]
+pub struct Check {
+    pub name: &'static str,
+    pub ok: bool,
+    pub detail: String,
+    pub fix: Option<String>,
+}
+
+pub fn diagnose(store: Result<Store>) -> Diagnosis {
+    let workspace = store.and_then(|store| Workspace::open(&store, std::sync::Arc::new(Unwatched)));
+    let place = workspace.as_ref().map(|workspace| workspace.store.root().display().to_string()).map_err(Clone::clone);
+    let mut checks =
+        vec![check("store", place, &[], "choose a folder that you can write to with --store or EVARC_STORE")];
+    // The other checks need somewhere to work, but not the user's store.
+    let spare = tempfile::tempdir().map_err(Error::from);
+    let spare_workspace =
+        || Workspace::open(&Store::open(spare.as_ref().map_err(Clone::clone)?)?, std::sync::Arc::new(Unwatched));
+    let workspace = workspace.or_else(|_| spare_workspace());
+    let attempt = |test: fn(&Workspace) -> Result<String>| workspace.as_ref().map_err(Clone::clone).and_then(test);
+    checks.extend([
+        check("record", attempt(try_tracing), TO_TRACING, "it needs Linux 5.3 and /proc, outside strace, gdb or another evarc; in a container, allow ptrace"),
+        check(
+            "replay",
+            attempt(try_sandbox),
+            TO_SANDBOXES,
+            "it needs Linux 5.12 with user namespaces and overlayfs; in Docker add `--security-opt seccomp=unconfined --security-opt apparmor=unconfined`; in a chroot be root",
+        ),
+    ]);
+    Diagnosis { ok: checks.iter().all(|check| check.ok), checks, hardware: hardware::fingerprint() }
+}
+
+fn check(name: &'static str, result: Result<String>, obstacles: Obstacles, general_fix: &str) -> Check {
+    let is_in_force =
+        |file: &str, value: &str| std::fs::read_to_string(Path::new(file)).is_ok_and(|found| found.trim() == value);
+    let fix = obstacles.iter().find(|(file, value, _)| is_in_force(file, value)).map_or(general_fix, |(.., fix)| fix);
+    Check {
+        name,
+        ok: result.is_ok(),
+        fix: result.is_err().then(|| fix.into()),
+        detail: result.unwrap_or_else(|error| error.to_string()),
+    }
+}
+
+/// Even a program that is not there makes one call for the tracer to see.
+fn try_tracing(workspace: &Workspace) -> Result<String> {
+    let supervisor = Supervisor::start()?;
+    let process = process::inherited(&["/evarc-canary".into()])?;
+    let filter = Some(trace::filter::program(&Default::default()));
+    let copier = Copier {
+        view: View::of_this_machine()?.into(),
+        staging: workspace.staging.clone(),
+        secrets: Default::default(),
+    };
+    let observer = Observer::new(Ledger::new(copier, process.cwd.clone(), None, None), StreamHooks::default());
+    let mut spawned = supervisor
+        .spawn(Launch { process, descriptors: Vec::new(), terminal: None, cpus: None, filter }, Vec::new())?;
+    let tracer = spawned.attach(|pid| Tracer::attach(pid, observer))?;
+    let exit = spawned.wait(None)?.ok_or_else(|| Error::new("the test command did not end"))?.exit;
+    tracer.conclude(super::runner::GRACE)?.0.finish(exit, Vec::new())?;
+    Ok("ptrace, woken by a seccomp filter".into())
+}
+
+fn try_sandbox(workspace: &Workspace) -> Result<String> {
+    let order: Vec<_> = ["b", "c", "a"].map(|name| Listed(name.into(), ListedKind::File)).into();
+    let mut world = World { project: "/".into(), process: process::inherited(&[])?, ..World::default() };
+    world.put(b"/probe", Entry { order: Some(order.clone()), ..Entry::new(Node::Dir, 0o755, 0) });
+    let base = Base::unpack(&world, &workspace.store, &workspace.staging)?;
+    let sandbox = Sandbox::open(&base, &world, &SandboxOptions::default(), &workspace.staging)?;
+    let keeps_order = View::new(sandbox.root.try_clone()?).list(b"/probe")? == order;
+    let caveat = if keeps_order { "" } else { "; the order of folder listings cannot be restored on this kernel" };
+    Ok(format!("user, mount, process and network namespaces over an overlay{caveat}"))
+}

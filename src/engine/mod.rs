@@ -1,0 +1,14 @@
+//! What the commands do. Each returns a plain report value.
+
+pub mod checkout;
+pub mod doctor;
+pub mod record;
+pub mod replay;
+mod runner;
+pub mod shell;
+pub mod show;
+mod watcher;
+mod workspace;
+
+pub use watcher::{Unwatched, Watcher};
+pub use workspace::Workspace;

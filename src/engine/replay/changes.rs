@@ -1,0 +1,137 @@
+//! What the reviewer changes in a recorded world.
+
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use bstr::BString;
+
+use super::ReplayOptions;
+use crate::capture::secrets::Secrets;
+use crate::engine::workspace::now;
+use crate::error::{Context, Error, Result};
+use crate::model::{Entry, Node, World, path};
+use crate::run::Bind;
+use crate::store::Staging;
+
+/// As much of a file as is searched for secrets.
+const HEAD: u64 = 1 << 20;
+/// Links in a supplied folder are followed, so a loop has to end somewhere.
+const DEEPEST: usize = 64;
+/// With `--network`, names are looked up as on this machine.
+const RESOLVER_FILES: [&str; 2] = ["/etc/resolv.conf", "/etc/hosts"];
+
+#[derive(Default)]
+pub struct Supplied {
+    /// Files that hold secrets, and must not be stored with the replay.
+    pub secret_files: Vec<BString>,
+    /// Paths that the recorded run never asked for.
+    pub unknown: Vec<String>,
+}
+
+pub fn apply(world: &mut World, options: &ReplayOptions, secrets: &Secrets, staging: &Staging) -> Result<Supplied> {
+    for (name, value) in &options.env {
+        secrets.supply_variable(path::of(name), path::of(value));
+        world.process.set_variable(path::of(name), path::of(value));
+    }
+    let mut supplier = Supplier { world, secrets, staging, supplied: Supplied::default() };
+    for (name, local) in &options.with {
+        let place = locate(supplier.world, path::of(name))?;
+        if !supplier.world.files.contains_key(&place) {
+            supplier.supplied.unknown.push(path::text(path::portable(&place, &supplier.world.project)));
+        }
+        supplier.supply(&place, local, 0).with_context(|| format!("cannot use {}", local.display()))?;
+    }
+    let supplied = supplier.supplied;
+    world.mend_hard_links();
+    secrets.unseal(world, staging)?;
+    Ok(supplied)
+}
+
+pub fn resolver_files(shared: &[Bind]) -> Vec<Bind> {
+    let is_shared = |file: &str| shared.iter().any(|bind| bind.target == file);
+    let bind =
+        |file: &str| Some(Bind { source: path::of(&Path::new(file).canonicalize().ok()?).into(), target: file.into() });
+    let is_inside_shared =
+        |file: &str| !is_shared(file) && shared.iter().any(|bind| path::is_within(file.as_bytes(), &bind.target));
+    RESOLVER_FILES.into_iter().filter(|file| !is_inside_shared(file)).filter_map(bind).collect()
+}
+
+/// A relative name is the project's, as in a component's name; failing that, the command's own.
+fn locate(world: &World, name: &[u8]) -> Result<BString> {
+    let names = [name, name.strip_prefix(b"file:").unwrap_or(name)];
+    let bases = [&world.project, &world.process.cwd];
+    let resolve = |base: &BString, name: &[u8]| {
+        world.resolve(&if name.starts_with(b"/") { name.into() } else { path::join(base, name) })
+    };
+    let mut readings = bases.iter().flat_map(|base| names.iter().filter_map(|name| resolve(base, name)));
+    let place = readings.find(|place| world.files.contains_key(place)).or_else(|| resolve(&world.project, names[1]));
+    match place {
+        Some(place) if !path::is_kernel(&place) && place != "/" => Ok(place),
+        _ => Err(Error::new(format!("--with cannot replace {}", path::text(name)))
+            .with_hint("name a file or folder of the bundle, as `evarc show --all` lists them")),
+    }
+}
+
+struct Supplier<'a> {
+    world: &'a mut World,
+    secrets: &'a Secrets,
+    staging: &'a Staging,
+    supplied: Supplied,
+}
+
+impl Supplier<'_> {
+    /// A folder's files are laid over those that were recorded there.
+    fn supply(&mut self, place: &BString, local: &Path, depth: usize) -> Result<()> {
+        let found = std::fs::metadata(local)?;
+        let old = self.world.files.get(place).cloned();
+        if !found.is_dir() {
+            if old.as_ref().is_some_and(Entry::is_dir) {
+                return Err(Error::new(format!("it is a file, but {} is a folder", path::text(place))));
+            }
+            let entry = self.file(place, local, &found, old)?;
+            self.world.put(place, entry);
+            return Ok(());
+        }
+        if depth > DEEPEST {
+            return Err(Error::new(format!("it is deeper than {DEEPEST} folders, or its links form a loop")));
+        }
+        if !old.is_some_and(|old| old.is_dir()) {
+            self.world.put(place, Entry::new(Node::Dir, 0o755, now()));
+        }
+        for name in std::fs::read_dir(local)? {
+            let name = name?;
+            if name.path().is_dir() || name.path().is_file() {
+                self.supply(&path::join(place, path::of(&name.file_name())), &name.path(), depth + 1)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn file(&mut self, place: &BString, local: &Path, found: &std::fs::Metadata, old: Option<Entry>) -> Result<Entry> {
+        let mut file = File::open(local)?;
+        let mut head = Vec::new();
+        (&file).take(HEAD).read_to_end(&mut head)?;
+        if self.secrets.supply_file(place, &head) {
+            self.supplied.secret_files.push(place.clone());
+        }
+        let content = if found.is_file() {
+            self.staging.put_file(&file)?
+        } else {
+            // A pipe, as from `<(...)`, can be read only once.
+            let mut writer = self.staging.writer()?;
+            std::io::copy(&mut head.as_slice().chain(&mut file), &mut writer)?;
+            writer.finish()?
+        };
+        // A later date, by whole seconds, makes make and Python build it again.
+        Ok(match old {
+            Some(old) if old.content() == Some(content) => old,
+            Some(old) if old.exists() => {
+                let mtime = now().max(old.mtime.saturating_add(1_000_000_000));
+                Entry { package: old.package, ..Entry::new(Node::File(content), old.mode, mtime) }
+            }
+            _ => Entry::new(Node::File(content), found.mode() & 0o777, now()),
+        })
+    }
+}

@@ -1,0 +1,124 @@
+//! Reasons why a replay that differs may say nothing about the recorded result.
+
+use crate::capture::hardware;
+use crate::engine::runner::Ran;
+use crate::model::{Bundle, Exit, GapKind, Hardware, Node, World, layer, path};
+
+const MOST_MISSING: usize = 10;
+
+/// Something that the reader should know, and what can be done about it.
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct Note {
+    /// What was found.
+    pub text: String,
+    /// The next step.
+    pub hint: Option<String>,
+}
+
+impl Note {
+    pub(crate) fn new(text: impl Into<String>, hint: impl Into<Option<String>>) -> Self {
+        Self { text: text.into(), hint: hint.into() }
+    }
+}
+
+pub struct Setting<'a> {
+    pub recorded: &'a Bundle,
+    pub recorded_world: &'a World,
+    /// As it ran, with the secrets that were supplied.
+    pub world: &'a World,
+    pub here: &'a Hardware,
+    pub host: bool,
+    pub network: bool,
+    pub world_changed: bool,
+}
+
+impl Setting<'_> {
+    /// What the recorded run used and this one does not have.
+    pub fn lacks(&self) -> Vec<Note> {
+        let mut notes = Vec::new();
+        for gap in &self.recorded.gaps {
+            let hint = match gap.kind {
+                GapKind::Network if self.network => continue,
+                GapKind::Network => Some("--network lets the replay reach it, and all else on your network".into()),
+                GapKind::Device | GapKind::ChangedInput | GapKind::Interrupted => None,
+                // These are often harmless, and a change by the reviewer is then the likelier cause.
+                GapKind::Daemon | GapKind::IoUring | GapKind::Stream | GapKind::Unreadable | GapKind::Untraced
+                    if !self.world_changed =>
+                {
+                    None
+                }
+                _ => continue,
+            };
+            notes.push(Note::new(format!("when recorded, {}", gap.detail), hint));
+        }
+        let still_masked = |path, entry: &crate::model::Entry| {
+            entry.masked && self.recorded_world.files.get(path).is_some_and(|recorded| recorded.node == entry.node)
+        };
+        for (path, _) in
+            self.world.files.iter().filter(|(path, entry)| entry.node == Node::Withheld || still_masked(*path, entry))
+        {
+            let name = path::text(path::portable(path, &self.world.project));
+            notes.push(Note::new(
+                format!("the secrets of file:{name} were withheld"),
+                format!("supply it: --with {name}=LOCAL"),
+            ));
+        }
+        let streams = self.world.process.streams.iter().map(|stream| stream.name());
+        let withheld_streams = streams.filter(|name| self.recorded.withheld.contains(name));
+        notes.extend(withheld_streams.map(|name| Note::new(format!("a secret in {name} was withheld"), None)));
+        notes
+    }
+
+    /// Why this run did not come to its own end.
+    pub fn failure(&self, ran: &Ran) -> Option<Note> {
+        let program = self.world.process.args.first().map(|program| path::text(program)).unwrap_or_default();
+        let missing = hardware::missing_features(&self.recorded_world.hardware, self.here);
+        let is_illegal = |exit: Exit| exit.status() == Exit::Signal(libc::SIGILL).status();
+        if let Some(reason) = &ran.not_started {
+            Some(Note::new(format!("{program} cannot be started: {reason}"), None))
+        } else if ran.timed_out {
+            let text = format!("the replay was ended after {:.0} s", ran.run.usage.time);
+            Some(Note::new(text, "allow it more time with --timeout".to_owned()))
+        } else if is_illegal(ran.run.exit) && !missing.is_empty() {
+            let text = format!("the program needs instructions that this CPU lacks, among: {}", missing.join(" "));
+            Some(Note::new(text, "replay it on a CPU that has them".to_owned()))
+        } else {
+            None
+        }
+    }
+
+    /// Things that could not be given back to the run, and that most runs never use.
+    pub fn suspects(&self) -> Vec<(String, Note)> {
+        let is_lacking = |name: &&String| match name.strip_prefix("env:") {
+            Some(variable) => self.world.process.variable(variable) == self.recorded_world.process.variable(variable),
+            None => name.starts_with("arg:") && self.world.process.args == self.recorded_world.process.args,
+        };
+        let suspect = |name: &String| {
+            let label = name.strip_prefix("env:").unwrap_or("LABEL");
+            (
+                name.clone(),
+                Note::new(format!("{name} was withheld"), format!("if the run uses it: --env {label}=VALUE")),
+            )
+        };
+        let mut suspects: Vec<_> = self.recorded.withheld.iter().filter(is_lacking).map(suspect).collect();
+        let missing = hardware::missing_features(&self.recorded_world.hardware, self.here);
+        if !missing.is_empty() {
+            let text = format!("this CPU lacks instructions that the recording had: {}", missing.join(" "));
+            suspects.push(("cpu:features".into(), Note::new(text, None)));
+        }
+        suspects
+    }
+
+    /// The paths that a traced run wanted and did not get; data and project files first.
+    pub fn missing(&self, ran: &Ran) -> Vec<String> {
+        let project = &self.world.project;
+        let wanted = ran.trace.iter().flat_map(|trace| &trace.lacking);
+        let is_withheld =
+            |path: &&bstr::BString| self.world.files.get(*path).is_some_and(|entry| entry.node == Node::Withheld);
+        let mut wanted: Vec<_> =
+            wanted.filter(|path| !(is_withheld(path) || self.host && layer::is_software(path, project))).collect();
+        wanted.sort_by_key(|path| (!path::is_within(path, project), layer::is_software(path, project)));
+        wanted.into_iter().take(MOST_MISSING).map(|path| path::text(path::portable(path, project))).collect()
+    }
+}

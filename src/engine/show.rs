@@ -1,0 +1,143 @@
+//! What a bundle holds, as plain values.
+
+use serde::Serialize;
+
+use crate::error::Result;
+use crate::model::{Entry, Exit, Gap, Hardware, Kind, Layer, Node, path};
+use crate::store::Found;
+
+/// A bundle's contents. It serialises to what `evarc show --json` prints.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The SHA-256 of its manifest.
+    pub id: String,
+    /// The name that its author gave it.
+    pub name: String,
+    pub(crate) kind: Kind,
+    /// When it was made, in RFC 3339 form.
+    pub created: String,
+    pub(crate) tool: String,
+    /// The program and its arguments.
+    pub command: Vec<String>,
+    /// As a shell reports it: 128 and the number of a fatal signal.
+    pub exit: Option<i32>,
+    pub(crate) signal: Option<i32>,
+    pub(crate) project: Option<String>,
+    pub(crate) hardware: Hardware,
+    pub(crate) git: Vec<GitState>,
+    pub(crate) condition: Vec<LayerDigest>,
+    /// Everything that the run depended on.
+    pub components: Vec<ComponentSummary>,
+    pub(crate) outputs: Vec<OutputSummary>,
+    pub(crate) measurements: Vec<serde_json::Value>,
+    pub(crate) values: Vec<serde_json::Value>,
+    pub(crate) claims: Vec<serde_json::Value>,
+    pub(crate) gaps: Vec<Gap>,
+    /// The names of the secrets that were left out.
+    pub withheld: Vec<String>,
+    /// The ids of the bundles that it was made from.
+    pub parents: Vec<String>,
+}
+
+/// A named thing that a run depended on.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ComponentSummary {
+    /// Such as `file:train.py` or `pkg:pypi/numpy`.
+    pub name: String,
+    /// Its layer of the evaluation condition.
+    pub layer: Layer,
+    /// A SHA-256; for a file, that of its content.
+    pub digest: String,
+    /// Its value in a few words.
+    pub value: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct LayerDigest {
+    pub layer: Layer,
+    pub digest: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct OutputSummary {
+    pub name: String,
+    pub size: Option<u64>,
+    pub digest: Option<String>,
+    pub deleted: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct GitState {
+    pub path: String,
+    pub commit: Option<String>,
+    pub branch: Option<String>,
+    pub remote: Option<String>,
+    pub changed: Vec<String>,
+}
+
+pub fn summarise(Found { id, bundle }: &Found) -> Result<Summary> {
+    let world = bundle.world.as_ref();
+    let project = world.map(|world| world.project.as_slice()).unwrap_or_default();
+    let name_of = |path: &[u8]| path::text(path::portable(path, project));
+    let run = bundle.runs.first();
+    let components = bundle.components()?.into_iter().map(|(key, component)| ComponentSummary {
+        name: key.to_string(),
+        layer: component.layer,
+        digest: component.digest.to_string(),
+        value: component.summary,
+    });
+    let output = |name: String, entry: &Entry| OutputSummary {
+        name,
+        size: entry.content().map(|content| content.size),
+        digest: entry.content().map(|content| content.digest.to_string()),
+        deleted: !entry.exists(),
+    };
+    let streams = run.iter().flat_map(|run| [("stdout", run.stdout), ("stderr", run.stderr)]);
+    let files = run.iter().flat_map(|run| &run.outputs).filter(|(_, entry)| !entry.is_dir());
+    let git = world.iter().flat_map(|world| &world.git).map(|repository| GitState {
+        path: name_of(&repository.path),
+        commit: repository.commit.clone(),
+        branch: repository.branch.clone(),
+        remote: repository.remote.clone(),
+        changed: repository.changed.iter().map(|path| path::text(path)).collect(),
+    });
+    let condition = &bundle.condition;
+    let layers = [
+        (Layer::Problem, condition.problem),
+        (Layer::Instance, condition.instance),
+        (Layer::Algorithm, condition.algorithm),
+        (Layer::Implementation, condition.implementation),
+        (Layer::Support, condition.support),
+    ];
+    Ok(Summary {
+        id: id.to_string(),
+        name: bundle.name.clone(),
+        kind: bundle.kind,
+        created: timestamp(bundle.created),
+        tool: bundle.tool.clone(),
+        command: world.iter().flat_map(|world| &world.process.args).map(|arg| path::text(arg)).collect(),
+        exit: run.map(|run| run.exit.status()),
+        signal: run.and_then(|run| if let Exit::Signal(signal) = run.exit { Some(signal) } else { None }),
+        project: world.map(|world| path::text(&world.project)),
+        hardware: world.map(|world| world.hardware.clone()).unwrap_or_default(),
+        git: git.collect(),
+        condition: layers.map(|(layer, digest)| LayerDigest { layer, digest: digest.to_string() }).into(),
+        components: components.collect(),
+        outputs: (streams.map(|(name, content)| output(name.into(), &Entry::new(Node::File(content), 0, 0))))
+            .chain(files.map(|(path, entry)| output(format!("file:{}", name_of(path)), entry)))
+            .collect(),
+        measurements: Vec::new(),
+        values: Vec::new(),
+        claims: Vec::new(),
+        gaps: bundle.gaps.clone(),
+        withheld: bundle.withheld.clone(),
+        parents: bundle.parents.iter().map(ToString::to_string).collect(),
+    })
+}
+
+/// In UTC and to the microsecond, so that the texts sort as the times do.
+pub fn timestamp(nanoseconds: i64) -> String {
+    jiff::Timestamp::from_nanosecond(nanoseconds.into()).map(|time| format!("{time:.6}")).unwrap_or_default()
+}

@@ -1,0 +1,66 @@
+//! One command's use of a store.
+
+use std::ffi::OsStr;
+use std::sync::Arc;
+
+use super::Watcher;
+use crate::error::{Error, Result};
+use crate::model::component::Components;
+use crate::model::{Bundle, Condition, Kind, Rules, World};
+use crate::store::{Found, Staging, Store};
+
+pub struct Workspace {
+    pub store: Store,
+    pub staging: Staging,
+    pub watcher: Arc<dyn Watcher>,
+}
+
+impl Workspace {
+    pub fn open(store: &Store, watcher: Arc<dyn Watcher>) -> Result<Self> {
+        let (staging, watching) = (store.stage()?, watcher.clone());
+        staging.set_progress(Arc::new(move |done, total| watching.bytes(done, total)));
+        Ok(Self { store: store.clone(), staging, watcher })
+    }
+
+    pub fn resolve(&self, what: &OsStr) -> Result<Found> {
+        self.watcher.step("reading the bundle");
+        self.staging.resolve(what)
+    }
+
+    /// Works out the bundle's evaluation condition, and keeps it.
+    pub fn commit(&self, mut bundle: Bundle) -> Result<Found> {
+        bundle.condition = Condition::of(&bundle.components()?);
+        Ok(Found { id: self.staging.commit(&bundle)?, bundle })
+    }
+}
+
+/// A bundle of this world that has no results yet.
+pub fn new_bundle(name: String, kind: Kind, world: World, rules: Rules) -> Bundle {
+    Bundle {
+        name,
+        kind,
+        created: now(),
+        tool: concat!("evarc ", env!("CARGO_PKG_VERSION")).into(),
+        parents: Vec::new(),
+        world: Some(world),
+        condition: Condition::of(&Components::new()),
+        rules,
+        runs: Vec::new(),
+        evaluation: None,
+        samples: Vec::new(),
+        withheld: Vec::new(),
+        gaps: Vec::new(),
+    }
+}
+
+pub fn world_of(bundle: &Bundle) -> Result<&World> {
+    bundle.world.as_ref().ok_or_else(|| {
+        Error::new(format!("{} holds measurements only, and no files to run", bundle.name))
+            .with_hint("`evarc show` prints what it holds")
+    })
+}
+
+/// Nanoseconds since 1970.
+pub fn now() -> i64 {
+    jiff::Timestamp::now().as_nanosecond() as i64
+}

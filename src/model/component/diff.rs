@@ -1,0 +1,197 @@
+//! What differs between two worlds.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use bstr::{BStr, BString};
+use serde::Serialize;
+
+use super::files::{Files, Known};
+use super::{Components, Key, Layers, settings};
+use crate::error::Result;
+use crate::model::{Bundle, Entry, Layer, ListedKind, Node, path};
+
+/// How far two evaluation conditions are the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Equivalence {
+    /// All five layers are equal.
+    Eec,
+    /// The problem and the instance are equal.
+    Leec,
+    /// The two do not answer the same question.
+    None,
+}
+
+#[derive(Clone, Debug)]
+pub struct Difference {
+    pub key: Key,
+    pub layer: Layer,
+    /// `None` where it is unset or absent.
+    pub a: Option<String>,
+    pub b: Option<String>,
+    /// Both sides only wrote over it, or it is a cache. It does not count against equivalence.
+    pub is_leftover: bool,
+}
+
+pub struct Comparison {
+    pub differences: Vec<Difference>,
+    /// Files and packages that one side read and of which the other knows nothing.
+    pub one_sided: Vec<(Key, Layer)>,
+}
+
+impl Comparison {
+    pub fn equivalence(&self) -> Equivalence {
+        let differing =
+            self.differences.iter().filter(|difference| !difference.is_leftover).map(|difference| difference.layer);
+        match differing.chain(self.one_sided.iter().map(|(_, layer)| *layer)).min() {
+            Some(Layer::Problem | Layer::Instance) => Equivalence::None,
+            Some(Layer::Algorithm | Layer::Implementation | Layer::Support) => Equivalence::Leec,
+            Some(Layer::Value) | None => Equivalence::Eec,
+        }
+    }
+}
+
+/// The layers are those that `a` chose.
+pub fn compare(a: &Bundle, b: &Bundle) -> Result<Comparison> {
+    let [of_a, of_b] = [a, b].map(|bundle| bundle.world.as_ref().map(settings).unwrap_or_default());
+    let mut comparison = Comparison { differences: differing(&of_a, &of_b), one_sided: Vec::new() };
+    if let (Some(world_a), Some(world_b)) = (&a.world, &b.world)
+        && (world_a.files != world_b.files
+            || world_a.packages != world_b.packages
+            || world_a.project != world_b.project)
+    {
+        compare_files([&Files::new(world_a, &a.runs), &Files::new(world_b, &b.runs)], &mut comparison);
+    }
+    let layers = Layers::new(&a.rules)?;
+    comparison
+        .differences
+        .iter_mut()
+        .for_each(|difference| difference.layer = layers.of(&difference.key, difference.layer));
+    comparison.one_sided.iter_mut().for_each(|(key, layer)| *layer = layers.of(key, *layer));
+    comparison.differences.sort_by(|a, b| (a.layer, &a.key).cmp(&(b.layer, &b.key)));
+    Ok(comparison)
+}
+
+fn differing(a: &Components, b: &Components) -> Vec<Difference> {
+    let difference = |key: &Key| {
+        let (a, b) = (a.get(key), b.get(key));
+        let layer = a.or(b)?.layer;
+        let summary = |side: Option<&super::Component>| side.map(|component| component.summary.clone());
+        (a.map(|a| a.digest) != b.map(|b| b.digest)).then(|| Difference {
+            key: key.clone(),
+            layer,
+            a: summary(a),
+            b: summary(b),
+            is_leftover: false,
+        })
+    };
+    a.keys().chain(b.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(difference).collect()
+}
+
+fn compare_files(sides: [&Files; 2], comparison: &mut Comparison) {
+    let version = |name: &str| sides.map(|side| side.world.packages.get(name).map(|package| package.version.clone()));
+    let mut changed_packages: BTreeMap<&str, usize> = BTreeMap::new();
+    for name in sides.iter().flat_map(|side| side.paths()).collect::<BTreeSet<_>>() {
+        let paths = sides.map(|side| side.absolute(name));
+        let is_leftover = |index: usize| sides[index].is_leftover(&paths[index]);
+        let (a, b) = match [0, 1].map(|index| sides[index].known(&paths[index])) {
+            [Some(a), Some(b)] => (a, b),
+            known => {
+                let index = usize::from(known[0].is_none());
+                let is_read =
+                    entry(known[index]).is_some_and(|entry| entry.content().is_some() && entry.package.is_none());
+                if is_read && !is_leftover(index) {
+                    comparison.one_sided.push((Key::File(name.into()), sides[index].layer(&paths[index])));
+                }
+                continue;
+            }
+        };
+        // The side that knows more about it decides the layer.
+        let depth = |known: Known| (entry(Some(known)).is_some_and(Entry::exists), entry(Some(known)).is_some());
+        let index = usize::from(depth(b) > depth(a));
+        let layer = sides[index].layer(&paths[index]);
+        comparison.differences.extend(order_difference(name, a, b, layer));
+        if !differ(sides, a, b) {
+            continue;
+        }
+        let owner = [a, b].into_iter().find_map(|known| entry(Some(known))?.package.as_deref());
+        match owner {
+            Some(owner) if a.exists() && b.exists() || version(owner)[0] != version(owner)[1] => {
+                *changed_packages.entry(owner).or_default() += 1;
+            }
+            _ => comparison.differences.push(Difference {
+                key: Key::File(name.into()),
+                layer,
+                a: summary(sides[0], a),
+                b: summary(sides[1], b),
+                is_leftover: is_leftover(0) && is_leftover(1),
+            }),
+        }
+    }
+    for name in sides.iter().flat_map(|side| side.world.packages.keys()).collect::<BTreeSet<_>>() {
+        let key = Key::Package(name.clone());
+        let ([a, mut b], changed_files) = (version(name), changed_packages.get(name.as_str()));
+        match changed_files {
+            None if a == b => continue,
+            None if a.is_none() || b.is_none() => {
+                comparison.one_sided.push((key, Layer::Support));
+                continue;
+            }
+            Some(count) if a == b => b = b.map(|version| format!("{version} with {count} changed")),
+            _ => {}
+        }
+        comparison.differences.push(Difference { key, layer: Layer::Support, a, b, is_leftover: false });
+    }
+}
+
+fn entry<'a>(known: Option<Known<'a>>) -> Option<&'a Entry> {
+    match known {
+        Some(Known::Entry(entry)) => Some(entry),
+        _ => None,
+    }
+}
+
+/// Only in what both sides know.
+fn differ(sides: [&Files; 2], a: Known, b: Known) -> bool {
+    let size = |entry: &Entry| match entry.node {
+        Node::File(content) => Some(content.size),
+        Node::Outline(size) => Some(size),
+        _ => None,
+    };
+    let (Known::Entry(first), Known::Entry(second)) = (a, b) else { return kind(a) != kind(b) };
+    match (&first.node, &second.node) {
+        _ if kind(a) != kind(b) => true,
+        (Node::Withheld, _) | (_, Node::Withheld) => false,
+        (Node::Outline(_), _) | (_, Node::Outline(_)) => (size(first), first.mode) != (size(second), second.mode),
+        _ => sides[0].describe(first) != sides[1].describe(second),
+    }
+}
+
+fn kind(known: Known) -> Option<ListedKind> {
+    match known {
+        Known::Absent => None,
+        Known::Listed(kind) => Some(kind),
+        Known::Entry(entry) => entry.node.listed_kind(),
+    }
+}
+
+fn summary(side: &Files, known: Known) -> Option<String> {
+    known.exists().then(|| entry(Some(known)).map_or("listed".into(), |entry| side.describe(entry).1))
+}
+
+/// Orders are compared on the names that they share, and shown from where they part.
+fn order_difference(dir: &BStr, a: Known, b: Known, layer: Layer) -> Option<Difference> {
+    let names = |known| {
+        Some(entry(Some(known)).filter(|dir| dir.is_dir())?.order.as_ref()?.iter().map(|name| &name.0).collect())
+    };
+    let (mut a, mut b): (Vec<&BString>, Vec<&BString>) = (names(a)?, names(b)?);
+    let (in_a, in_b): (HashSet<_>, HashSet<_>) = (a.iter().copied().collect(), b.iter().copied().collect());
+    a.retain(|name| in_b.contains(name));
+    b.retain(|name| in_a.contains(name));
+    let parting = a.iter().zip(&b).position(|(a, b)| a != b)?;
+    let shown = |names: &[&BString]| {
+        Some(names[parting..].iter().take(4).map(|name| path::text(name)).collect::<Vec<_>>().join(", "))
+    };
+    Some(Difference { key: Key::Order(dir.into()), layer, a: shown(&a), b: shown(&b), is_leftover: false })
+}

@@ -1,0 +1,205 @@
+//! A world as a set of named components, each with a digest and a layer.
+
+mod diff;
+mod files;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use bstr::{BString, ByteSlice};
+use globset::{Glob, GlobMatcher};
+
+pub use diff::{Comparison, Equivalence, compare};
+
+use super::{Bundle, Condition, Digest, Exit, Layer, Rules, StreamKind, World, path};
+use crate::error::{Error, Result};
+
+/// Stands for the project's own path, so that two checkouts are not different for where they lie.
+const PROJECT_MARK: &str = "{project}";
+
+/// Paths in it are relative inside the project, else absolute.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Key {
+    Arg(usize),
+    Stream(i32),
+    Cwd,
+    Git(BString),
+    File(BString),
+    Order(BString),
+    Package(String),
+    Env(BString),
+    Limit(String),
+    Umask,
+    Tty,
+    Signals,
+    User,
+    Hostname,
+    Hardware(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Component {
+    pub layer: Layer,
+    pub digest: Digest,
+    /// Its value in a few words.
+    pub summary: String,
+}
+
+pub type Components = BTreeMap<Key, Component>;
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Arg(index) => write!(f, "arg:{index}"),
+            Self::Stream(0) => write!(f, "stdin"),
+            Self::Stream(fd) => write!(f, "fd:{fd}"),
+            Self::Cwd => write!(f, "cwd"),
+            Self::Git(path) => write!(f, "git:{}", path::text(path)),
+            Self::File(path) => write!(f, "file:{}", path::text(path)),
+            Self::Order(path) => write!(f, "order:{}", path::text(path)),
+            Self::Package(name) => write!(f, "pkg:{name}"),
+            Self::Env(name) => write!(f, "env:{}", path::text(name)),
+            Self::Limit(name) => write!(f, "limit:{name}"),
+            Self::Umask => write!(f, "umask"),
+            Self::Tty => write!(f, "tty"),
+            Self::Signals => write!(f, "signals"),
+            Self::User => write!(f, "user"),
+            Self::Hostname => write!(f, "hostname"),
+            Self::Hardware(name) => write!(f, "{name}"),
+        }
+    }
+}
+
+impl Component {
+    fn of_value(layer: Layer, value: impl AsRef<[u8]>) -> Self {
+        Self { layer, digest: Digest::of(&value), summary: path::text(value.as_ref()) }
+    }
+}
+
+/// The author's choice of layers.
+pub struct Layers(Vec<(GlobMatcher, Layer)>);
+
+impl Layers {
+    pub fn new(rules: &Rules) -> Result<Self> {
+        let compile = |(pattern, layer): &(String, Layer)| match Glob::new(pattern) {
+            Ok(glob) => Ok((glob.compile_matcher(), *layer)),
+            Err(error) => {
+                Err(Error::new(format!("the layer pattern `{pattern}` is not a valid glob: {}", error.kind())))
+            }
+        };
+        rules.layers.iter().map(compile).collect::<Result<_>>().map(Self)
+    }
+
+    fn of(&self, key: &Key, default: Layer) -> Layer {
+        self.0.iter().rev().find(|(glob, _)| glob.is_match(key.to_string())).map_or(default, |(_, layer)| *layer)
+    }
+}
+
+impl Bundle {
+    pub fn components(&self) -> Result<Components> {
+        let layers = Layers::new(&self.rules)?;
+        let mut components = Components::new();
+        if let Some(world) = &self.world {
+            components.extend(settings(world));
+            components.extend(files::Files::new(world, &self.runs).components());
+        }
+        components.iter_mut().for_each(|(key, component)| component.layer = layers.of(key, component.layer));
+        Ok(components)
+    }
+}
+
+impl Condition {
+    pub fn of(components: &Components) -> Self {
+        let digest = |layer: Layer| {
+            let in_layer = components.iter().filter(|(_, component)| component.layer == layer);
+            Digest::of_parts(
+                in_layer.flat_map(|(key, component)| [key.to_string().into_bytes(), component.digest.0.into()]),
+            )
+        };
+        Self {
+            problem: digest(Layer::Problem),
+            instance: digest(Layer::Instance),
+            algorithm: digest(Layer::Algorithm),
+            implementation: digest(Layer::Implementation),
+            support: digest(Layer::Support),
+        }
+    }
+}
+
+/// Every component but those made of files. One that is not here is known to be unset.
+fn settings(world: &World) -> Components {
+    let process = &world.process;
+    let support = |value: String| Component::of_value(Layer::Support, value);
+    let mut all = Components::new();
+    for (index, arg) in process.args.iter().enumerate() {
+        all.insert(Key::Arg(index), Component::of_value(Layer::Instance, without_project(arg, &world.project)));
+    }
+    for (stream, content) in process.streams.iter().filter_map(|stream| Some((stream, stream.input?))) {
+        let offset = if let StreamKind::File { offset } = stream.kind { offset } else { 0 };
+        if content.size > offset {
+            let digest = if offset == 0 { content.digest } else { Digest::of(format!("{} {offset}", content.digest)) };
+            let summary = format!("{} bytes, {}", content.size - offset, digest.short());
+            all.insert(Key::Stream(stream.fd), Component { layer: Layer::Instance, digest, summary });
+        }
+    }
+    for repository in &world.git {
+        let commit = repository.commit.as_deref().unwrap_or("no commit");
+        let changes = repository.changes.map(|changes| format!(" with uncommitted changes {}", changes.short()));
+        let state = Component::of_value(Layer::Implementation, format!("{commit}{}", changes.unwrap_or_default()));
+        all.insert(Key::Git(path::portable(&repository.path, &world.project).into()), state);
+    }
+    for variable in process.env.iter().rev() {
+        let value = without_project(&variable.1, &world.project);
+        all.insert(Key::Env(variable.0.clone()), Component::of_value(Layer::Support, value));
+    }
+    for (name, limit) in &process.limits {
+        let shown = |limit: Option<u64>| limit.map_or("unlimited".into(), |limit| limit.to_string());
+        all.insert(Key::Limit(name.clone()), support(format!("{} (hard {})", shown(limit.soft), shown(limit.hard))));
+    }
+    let terminals = process.streams.iter().filter_map(|stream| match stream.kind {
+        StreamKind::Terminal { rows, columns } => Some(format!("{} is {columns}x{rows}", stream.fd)),
+        _ => None,
+    });
+    let ignored = process.ignored_signals.iter().map(|signal| format!("{} ignored", Exit::Signal(*signal)));
+    let listed = |items: Vec<String>| support(if items.is_empty() { "none".into() } else { items.join(", ") });
+    all.extend([
+        (Key::Cwd, Component::of_value(Layer::Support, path::portable(&process.cwd, &world.project))),
+        (Key::Umask, support(format!("{:04o}", process.umask))),
+        (Key::Tty, listed(terminals.collect())),
+        (Key::Signals, listed(ignored.collect())),
+        (Key::User, support(format!("{}:{}", process.uid, process.gid))),
+        (Key::Hostname, Component::of_value(Layer::Support, &process.hostname)),
+    ]);
+    // The affinity is how `cpu:count` is restored, and no component beside it.
+    let hardware = world.hardware.iter().filter(|(name, _)| *name != "cpu:affinity");
+    all.extend(hardware.map(|(name, value)| (Key::Hardware(name.clone()), support(value.clone()))));
+    all
+}
+
+fn without_project(text: &[u8], project: &[u8]) -> BString {
+    let continues_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"._-".contains(byte) || !byte.is_ascii();
+    let mut result = BString::default();
+    let mut done = 0;
+    for start in text.find_iter(project).filter(|_| project != b"/") {
+        let end = start + project.len();
+        let is_flag = text[..start].len() == 2 && text.starts_with(b"-");
+        if (is_flag || !text[..start].last().is_some_and(continues_name)) && !text.get(end).is_some_and(continues_name)
+        {
+            result.extend([&text[done..start], PROJECT_MARK.as_bytes()].concat());
+            done = end;
+        }
+    }
+    result.extend(&text[done..]);
+    result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_projects_own_path_is_taken_out_of_a_value() {
+        assert_eq!(without_project(b"/p/bin:/pq:/usr/p:/p", b"/p"), "{project}/bin:/pq:/usr/p:{project}");
+        assert_eq!(without_project(b"-I/p/include", b"/p"), "-I{project}/include");
+    }
+}

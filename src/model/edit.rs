@@ -1,0 +1,63 @@
+//! Changes to a world's files that keep the tree whole.
+
+use bstr::{BString, ByteSlice};
+
+use super::{Entry, Listed, Node, World, path};
+
+const MOST_LINKS: usize = 40;
+
+impl World {
+    /// Follows the links that this world knows of. `None` in a loop.
+    pub fn resolve(&self, path: &[u8]) -> Option<BString> {
+        let parts = |path: &[u8]| path.rsplit_str("/").map(BString::from).collect::<Vec<_>>();
+        let (mut ahead, mut current, mut links) = (parts(path), BString::from("/"), 0);
+        while let Some(name) = ahead.pop() {
+            let next = path::absolute(&current, &name);
+            match self.files.get(&next).map(|entry| &entry.node) {
+                Some(Node::Link(_)) if links == MOST_LINKS => return None,
+                Some(Node::Link(target)) => {
+                    links += 1;
+                    ahead.extend(parts(target));
+                    if target.starts_with(b"/") {
+                        current = "/".into();
+                    }
+                }
+                _ => current = next,
+            }
+        }
+        Some(current)
+    }
+
+    /// Sets what is at `path`. Folders are made above it, and a listing gains its name at the end.
+    pub fn put(&mut self, path: &[u8], entry: Entry) {
+        if let (Some(parent), Some(kind)) = (path::parent(path), entry.node.listed_kind()) {
+            if !self.files.get(parent).is_some_and(Entry::is_dir) {
+                self.put(parent, Entry::new(Node::Dir, 0o755, entry.mtime));
+            }
+            if let Some(order) = self.files.get_mut(parent).and_then(|parent| parent.order.as_mut())
+                && !order.iter().any(|listed| listed.0 == path::name(path))
+            {
+                order.push(Listed(path::name(path).into(), kind));
+            }
+        }
+        if !entry.is_dir() {
+            let below: Vec<_> = path::range_below(&self.files, path).map(|(below, _)| below.clone()).collect();
+            below.iter().for_each(|below| drop(self.files.remove(below)));
+        }
+        self.files.insert(path.into(), entry);
+    }
+
+    /// Forgets hard links whose other end has been replaced or removed.
+    pub fn mend_hard_links(&mut self) {
+        let is_broken = |entry: &Entry| {
+            let is_file = |entry: &Entry| matches!(entry.node, Node::File(_) | Node::Outline(_));
+            entry.same_as.as_ref().is_some_and(|first| {
+                let alike = |first: &Entry| is_file(first) && (first.mode, first.mtime) == (entry.mode, entry.mtime);
+                !is_file(entry) || !self.files.get(first).is_some_and(alike)
+            })
+        };
+        let broken: Vec<_> =
+            self.files.iter().filter(|(_, entry)| is_broken(entry)).map(|(path, _)| path.clone()).collect();
+        broken.into_iter().for_each(|path| drop(self.files.entry(path).and_modify(|entry| entry.same_as = None)));
+    }
+}

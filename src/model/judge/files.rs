@@ -1,0 +1,150 @@
+//! Compares the final states of one output path.
+
+use std::ffi::OsStr;
+use std::fmt;
+use std::os::unix::ffi::OsStrExt;
+
+use bstr::{BStr, ByteSlice};
+
+use super::decide::Examined;
+use super::findings::Change;
+use super::pairing::Row;
+use super::setting::Setting;
+use super::{Side, content, text};
+use crate::error::{Context, Result};
+use crate::model::{Blob, Entry, Node, path};
+
+const CACHE_FOLDERS: &[&str] = &[
+    "__pycache__",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+    ".hypothesis",
+    ".ipynb_checkpoints",
+    ".cache",
+    ".ccache",
+    ".gradle",
+    ".git",
+    ".Rproj.user",
+];
+const CACHE_PREFIXES: &[&str] = &["hsperfdata_", ".java_pid", "torchinductor_", "pymp-"];
+const CACHE_ROOTS: &[&str] = &["/var/cache", "/dev/shm", "/run"];
+
+#[derive(Clone, Copy, PartialEq)]
+enum State<'a> {
+    Missing,
+    Deleted,
+    /// An old copy lies where the recording wrote something new.
+    NotWritten,
+    File {
+        content: Blob,
+        executable: bool,
+    },
+    /// A file of this size whose content is not in the bundle.
+    Unread(Option<u64>),
+    Link(&'a BStr),
+    Other(&'static str),
+}
+
+impl<'a> State<'a> {
+    fn of(entry: Option<&'a Entry>) -> Self {
+        let Some(entry) = entry else { return Self::Missing };
+        match &entry.node {
+            Node::File(content) => Self::File { content: *content, executable: entry.mode & 0o100 != 0 },
+            Node::Outline(size) => Self::Unread(Some(*size)),
+            Node::Withheld => Self::Unread(None),
+            Node::Link(target) => Self::Link(target.as_bstr()),
+            Node::Dir => Self::Other("a folder"),
+            Node::Fifo => Self::Other("a FIFO"),
+            Node::Socket => Self::Other("a socket"),
+            Node::Device => Self::Other("a device"),
+            Node::Absent => Self::Missing,
+        }
+    }
+
+    /// Before the run, and after it if the run changed the path.
+    fn history(side: Side<'a>, name: &BStr) -> (Self, Option<Self>) {
+        let path = path::absolute(&side.world.project, name);
+        (Self::of(side.world.files.get(&path)), side.run.outputs.get(&path).map(|entry| Self::of(Some(entry))))
+    }
+
+    /// Whether the two are one kind of thing, whatever they hold.
+    fn is_like(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Missing | Self::Deleted, Self::Missing | Self::Deleted) | (Self::Link(_), Self::Link(_)) => true,
+            (Self::File { executable: a, .. }, Self::File { executable: b, .. }) => a == b,
+            (Self::Unread(size), Self::File { content, .. }) | (Self::File { content, .. }, Self::Unread(size)) => {
+                size.is_none_or(|size| size == content.size)
+            }
+            _ => self == other,
+        }
+    }
+}
+
+impl fmt::Display for State<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Missing => f.write_str("missing"),
+            Self::Deleted => f.write_str("deleted"),
+            Self::NotWritten => f.write_str("not written"),
+            Self::File { executable: true, content } => write!(f, "an executable file of {} bytes", content.size),
+            Self::File { content: Blob { size, .. }, .. } | Self::Unread(Some(size)) => {
+                write!(f, "a file of {size} bytes")
+            }
+            Self::Unread(None) => f.write_str("a withheld file"),
+            Self::Link(target) => write!(f, "a link to {}", path::text(target)),
+            Self::Other(kind) => f.write_str(kind),
+        }
+    }
+}
+
+pub fn examine(row: Row, setting: &Setting) -> Result<Examined> {
+    let Row { name, paths, mut findings } = row;
+    let outcome = format!("file:{}", path::text(name));
+    let histories = paths.map(|&(side, name)| State::history(side, name));
+    let must_be_written = histories
+        .recorded()
+        .is_some_and(|&(before, after)| after.is_some_and(|after| after != before && after != State::Missing));
+    let mut states = histories.map(|&history| match history {
+        (State::Missing, None | Some(State::Missing)) => State::Missing,
+        (_, Some(State::Missing)) => State::Deleted,
+        (_, Some(after)) => after,
+        (_, None) if must_be_written => State::NotWritten,
+        (before, None) => before,
+    });
+
+    if !(states.agree() && paths.map(|path| path.1).agree()) {
+        if setting.ignored_files.is_match(OsStr::from_bytes(name)) {
+            return Ok(Examined::unjudged(outcome, "differs; ignored by the author"));
+        }
+        if paths.iter().any(|&(side, name)| is_scratch(side, name)) {
+            return Ok(Examined::unjudged(outcome, "differs; a cache or scratch file"));
+        }
+    }
+    states.align(&mut findings, |a, b| (!a.is_like(*b)).then(|| Change::new("", "", a, b)));
+    let unread = states.iter().any(|state| matches!(state, State::Unread(_)));
+    if unread && findings.difference.is_none() && findings.variation.is_none() {
+        return Ok(Examined::unjudged(outcome, "its content is not in the bundle"));
+    }
+    let targets =
+        states.clone().filter_map(|state| if let State::Link(target) = state { Some(&**target) } else { None });
+    if let Some(targets) = targets {
+        text::compare_names(&targets, "link target", setting, &mut findings);
+    }
+    let contents =
+        states.filter_map(|state| if let State::File { content, .. } = state { Some(content) } else { None });
+    if let Some(contents) = contents {
+        findings = content::examine(contents, name, setting, findings).context(format!("cannot compare {outcome}"))?;
+    }
+    Ok(Examined::new(outcome, findings))
+}
+
+/// `name` is portable, so the folders above the project do not count.
+fn is_scratch(side: Side, name: &BStr) -> bool {
+    let home = side.world.process.variable("HOME").filter(|home| !home.is_empty());
+    let has_prefix = |part: &[u8]| CACHE_PREFIXES.iter().any(|prefix| part.starts_with_str(prefix));
+    path::has_component(name, CACHE_FOLDERS)
+        || name.split_str("/").any(has_prefix)
+        || CACHE_ROOTS.iter().any(|root| path::is_within(name, root))
+        || home.and_then(|home| path::below(name, home)).is_some_and(|rest| rest.starts_with(b"."))
+}

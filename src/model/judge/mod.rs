@@ -1,0 +1,119 @@
+//! Decides whether replays agree with a recorded run. `docs/verdicts.md` states the rules.
+//!
+//! All versions of an output are read side by side, once, so that one pass shows both how the replay
+//! differs from the recording and how the replays differ from each other.
+
+mod content;
+mod decide;
+mod files;
+mod findings;
+mod packed;
+mod pairing;
+mod setting;
+mod sides;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use std::io::Read;
+
+use serde::Serialize;
+
+use self::decide::{Evidence, Examined};
+use self::findings::{Change, Findings};
+use self::setting::Setting;
+use self::sides::Sides;
+use super::{Blob, Rules, Run, Verdict, World};
+use crate::error::{Context, Result};
+
+/// A run, and the world as it was before it.
+#[derive(Clone, Copy)]
+pub struct Side<'a> {
+    pub run: &'a Run,
+    pub world: &'a World,
+}
+
+#[derive(Clone, Copy)]
+pub struct Replayed<'a> {
+    pub side: Side<'a>,
+    /// It was paused at intervals. That can show a field to be volatile, but never a run to be nondeterministic.
+    pub slowed: bool,
+}
+
+pub struct Case<'a> {
+    pub recorded: Side<'a>,
+    /// At least one. The first is not slowed, and is the one that is reported.
+    pub replays: &'a [Replayed<'a>],
+    pub rules: &'a Rules,
+    pub world_changed: bool,
+    pub open: &'a dyn Fn(Blob) -> Result<Box<dyn Read + Send>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Judgement {
+    /// `exit`, `stdout`, `stderr`, then the files by name.
+    pub outcomes: Vec<Outcome>,
+    pub wants: Wants,
+}
+
+/// The run that could still change a verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wants {
+    Nothing,
+    Rerun,
+    SlowedRerun,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Outcome {
+    pub name: String,
+    pub verdict: Verdict,
+    /// Short excerpts of the first difference.
+    pub recorded: Option<String>,
+    pub replayed: Option<String>,
+    pub detail: Option<String>,
+    /// The two values, if that difference is between finite numbers.
+    pub numbers: Option<(f64, f64)>,
+    pub volatile: Vec<Volatile>,
+    /// How many volatile fields are not listed.
+    pub more_volatile: u64,
+}
+
+/// A field that differs and does not count.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Volatile {
+    /// Such as `date`, `duration` or `pid`.
+    pub kind: &'static str,
+    pub place: String,
+    pub recorded: String,
+    pub replayed: String,
+}
+
+pub fn check_rules(rules: &Rules) -> Result<()> {
+    setting::Ignored::new(rules).map(drop)
+}
+
+pub fn judge(case: &Case) -> Result<Judgement> {
+    let sides = Sides::of(case)?;
+    let mut setting = Setting::new(case, &sides)?;
+    let rows = pairing::rows(&sides, &mut setting, Evidence::of(case));
+
+    let stdout = content::examine(sides.map(|side| side.run.stdout), b"", &setting, Findings::default());
+    let mut examined =
+        vec![exit(&sides), Examined::new("stdout", stdout.context("cannot compare stdout")?), stderr(&sides)];
+    for row in rows {
+        examined.push(files::examine(row, &setting)?);
+    }
+    Ok(decide::decide(examined, Evidence::of(case)))
+}
+
+fn exit(sides: &Sides<Side>) -> Examined {
+    let mut findings = Findings::default();
+    sides.map(|side| side.run.exit).align(&mut findings, |a, b| (a != b).then(|| Change::new("", "status", a, b)));
+    Examined::new("exit", findings)
+}
+
+fn stderr(sides: &Sides<Side>) -> Examined {
+    let (recorded, replayed) = (sides.recorded().map(|side| side.run.stderr), sides.first().run.stderr);
+    Examined::unjudged("stderr", if recorded == Some(replayed) { "the same" } else { "differs" })
+}

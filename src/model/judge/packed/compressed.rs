@@ -1,0 +1,46 @@
+//! A compressed stream, as an archive of one member.
+
+use std::io::{self, Read};
+
+use flate2::bufread::MultiGzDecoder;
+
+use super::{Input, Member};
+use crate::model::path;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Method {
+    Gzip,
+    Zstd,
+    Bzip2,
+    Xz,
+}
+
+impl Method {
+    pub fn of(head: &[u8]) -> Option<Self> {
+        match head {
+            [0x1f, 0x8b, 8, ..] => Some(Self::Gzip),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] => Some(Self::Zstd),
+            [b'B', b'Z', b'h', b'1'..=b'9', 0x31 | 0x17, ..] => Some(Self::Bzip2),
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Xz),
+            _ => None,
+        }
+    }
+}
+
+pub(super) fn open(input: Input, method: Method) -> io::Result<std::vec::IntoIter<Member>> {
+    let mut stamps = Vec::new();
+    let content: Box<dyn Read> = match method {
+        Method::Gzip => {
+            let decoder = MultiGzDecoder::new(input);
+            if let Some(header) = decoder.header() {
+                stamps.push(("gzip time", header.mtime().to_string()));
+                stamps.push(("gzip name", path::text(header.filename().unwrap_or_default())));
+            }
+            Box::new(decoder)
+        }
+        Method::Zstd => Box::new(zstd::Decoder::with_buffer(input)?),
+        Method::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
+        Method::Xz => Box::new(lzma_rust2::XzReader::new(input, true)),
+    };
+    Ok(vec![Member { stamps, ..Member::new("", content) }].into_iter())
+}

@@ -1,0 +1,184 @@
+//! Turns a forked helper into the command.
+
+use std::ffi::CString;
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+
+use bstr::{BString, ByteSlice};
+use rustix::io::fcntl_dupfd_cloexec;
+use rustix::process::{DumpableBehavior, set_dumpable_behavior};
+use rustix::thread::{CapabilitySet, CpuSet};
+
+use super::monotonic_clock;
+use crate::error::{Context, Result};
+use crate::model::Process;
+use crate::run::channel::Channel;
+use crate::run::limits;
+use crate::run::protocol::{Event, Instruction, Launch};
+use crate::run::signals::{self, SignalSet, checked};
+
+/// What a command that was recorded as root keeps. None of them reaches past the sandbox's mounts.
+const HARMLESS_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
+    .union(CapabilitySet::DAC_OVERRIDE)
+    .union(CapabilitySet::FOWNER)
+    .union(CapabilitySet::FSETID)
+    .union(CapabilitySet::KILL)
+    .union(CapabilitySet::SETGID)
+    .union(CapabilitySet::SETUID)
+    .union(CapabilitySet::NET_BIND_SERVICE)
+    .union(CapabilitySet::NET_RAW);
+
+pub fn become_command(launch: &Launch, mut channel: Channel, descriptors: Vec<OwnedFd>, isolated: bool) -> ! {
+    let event = match prepare(launch, &mut channel, descriptors, isolated) {
+        Ok(()) => Event::NotExecuted { errno: execute(&launch.process, &channel) },
+        Err(error) => Event::Failed(error.to_string()),
+    };
+    let _ = channel.send(&event, &[]);
+    signals::exit_at_once(127)
+}
+
+fn prepare(launch: &Launch, channel: &mut Channel, descriptors: Vec<OwnedFd>, isolated: bool) -> Result<()> {
+    let process = &launch.process;
+    install_descriptors(&launch.descriptors, descriptors, channel).context("cannot set up the command's streams")?;
+    if isolated {
+        confine(launch.terminal).context("cannot confine the command")?;
+    }
+    let cwd = process.cwd.as_slice();
+    if !std::env::current_dir().is_ok_and(|here| here.as_os_str().as_encoded_bytes() == cwd) {
+        rustix::process::chdir(cwd).with_context(|| format!("cannot enter {}", process.cwd))?;
+    }
+    rustix::process::umask(rustix::fs::Mode::from_bits_truncate(process.umask));
+    if let Some(count) = launch.cpus {
+        keep_cpus(count).context("cannot set the CPU count")?;
+    }
+    if let Some(filter) = &launch.filter {
+        channel.send(&Event::Waiting, &[])?;
+        if channel.receive::<()>()?.is_none() {
+            signals::exit_at_once(127);
+        }
+        install_filter(filter).context("cannot install the seccomp filter")?;
+    }
+    limits::apply(&process.limits).context("cannot set the resource limits")?;
+    signals::all().for_each(|signal| signals::set_ignored(signal, process.ignored_signals.contains(&signal)));
+    signals::reset_reserved();
+    SignalSet::of([]).block_only();
+    Ok(())
+}
+
+/// Leaves the command with these descriptors and no others.
+fn install_descriptors(numbers: &[i32], sources: Vec<OwnedFd>, channel: &mut Channel) -> io::Result<()> {
+    let above = numbers.iter().max().map_or(3, |highest| highest.saturating_add(1).max(3));
+    channel.0 = fcntl_dupfd_cloexec(&channel.0, above)?;
+    let moved = sources.iter().map(|source| fcntl_dupfd_cloexec(source, above)).collect::<Result<Vec<_>, _>>()?;
+    drop(sources);
+    // SAFETY: these calls change only the descriptor table, and nothing in this process uses the
+    // numbers that they replace before it executes or exits.
+    unsafe {
+        if libc::syscall(libc::SYS_close_range, 0, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) < 0 {
+            for fd in 0..above.max(1024) {
+                libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC);
+            }
+        }
+        for (number, source) in numbers.iter().zip(&moved) {
+            checked(libc::dup2(source.as_raw_fd(), *number))?;
+        }
+    }
+    Ok(())
+}
+
+fn confine(terminal: Option<i32>) -> rustix::io::Result<()> {
+    // In a session of its own it cannot type into the reviewer's terminal.
+    rustix::process::setsid()?;
+    if let Some(fd) = terminal {
+        // SAFETY: this number was just installed, and stays open.
+        rustix::process::ioctl_tiocsctty(unsafe { BorrowedFd::borrow_raw(fd) })?;
+    }
+    for capability in (0..64).map(|bit| CapabilitySet::from_bits_retain(1 << bit)) {
+        if !HARMLESS_CAPABILITIES.contains(capability) {
+            match rustix::thread::remove_capability_from_bounding_set(capability) {
+                Err(rustix::io::Errno::INVAL) => break,
+                result => result?,
+            }
+        }
+    }
+    rustix::thread::set_no_new_privs(true)?;
+    set_dumpable_behavior(DumpableBehavior::Dumpable)
+}
+
+fn keep_cpus(count: usize) -> rustix::io::Result<()> {
+    let allowed = rustix::thread::sched_getaffinity(None)?;
+    let mut kept = CpuSet::new();
+    (0..CpuSet::MAX_CPU).filter(|cpu| allowed.is_set(*cpu)).take(count.max(1)).for_each(|cpu| kept.set(cpu));
+    rustix::thread::sched_setaffinity(None, &kept)
+}
+
+fn install_filter(filter: &[Instruction]) -> io::Result<()> {
+    let mut instructions: Vec<_> =
+        filter.iter().map(|&Instruction(code, jt, jf, k)| libc::sock_filter { code, jt, jf, k }).collect();
+    let program = libc::sock_fprog { len: instructions.len() as u16, filter: instructions.as_mut_ptr() };
+    // Without SPEC_ALLOW, older kernels slow every filtered process down with a speculation barrier.
+    let flags = libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+    // SAFETY: the program and its instructions outlive the call.
+    let install =
+        || checked(unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program) });
+    // Root needs no promise to gain no rights, and its setuid programs go on working.
+    if install().is_err() {
+        rustix::thread::set_no_new_privs(true)?;
+        install()?;
+    }
+    Ok(())
+}
+
+/// Searches the command's own PATH as `execvp` would, and returns the error if that fails.
+fn execute(process: &Process, channel: &Channel) -> i32 {
+    let Some(program) = process.args.first().filter(|program| !program.is_empty()) else { return libc::ENOENT };
+    let in_folder = |folder: &[u8]| BString::from([if folder.is_empty() { b"." } else { folder }, program].join(&b'/'));
+    let search_path = process.variable("PATH").unwrap_or(b"/bin:/usr/bin".as_bstr());
+    let candidates = if program.contains(&b'/') {
+        vec![program.clone()]
+    } else {
+        search_path.split_str(":").map(in_folder).collect()
+    };
+    let args = Strings::new(process.args.iter().map(|arg| arg.to_vec()));
+    let env = Strings::new(process.env.iter().map(|variable| [&variable.0[..], &variable.1[..]].join(&b'=')));
+    let _ = channel.send(&Event::Executing(monotonic_clock()), &[]);
+    let mut failure = libc::ENOENT;
+    for candidate in candidates {
+        match execve(&candidate, &args, &env) {
+            libc::ENOEXEC => {
+                let rest = process.args.iter().skip(1).map(|arg| arg.to_vec());
+                execve(
+                    b"/bin/sh",
+                    &Strings::new([b"/bin/sh".to_vec(), candidate.into()].into_iter().chain(rest)),
+                    &env,
+                );
+                return libc::ENOEXEC;
+            }
+            libc::ENOENT | libc::ENOTDIR => {}
+            libc::EACCES => failure = libc::EACCES,
+            errno => return errno,
+        }
+    }
+    failure
+}
+
+/// C strings, and the null-terminated array that points at them.
+struct Strings {
+    _owned: Vec<CString>,
+    pointers: Vec<*const libc::c_char>,
+}
+
+impl Strings {
+    fn new(strings: impl Iterator<Item = Vec<u8>>) -> Self {
+        let owned: Vec<_> = strings.map(|bytes| CString::new(bytes).unwrap_or_default()).collect();
+        let pointers = owned.iter().map(|string| string.as_ptr()).chain([std::ptr::null()]).collect();
+        Self { _owned: owned, pointers }
+    }
+}
+
+fn execve(program: &[u8], args: &Strings, env: &Strings) -> i32 {
+    let program = CString::new(program).unwrap_or_default();
+    // SAFETY: all three are null-terminated and outlive the call.
+    unsafe { libc::execve(program.as_ptr(), args.pointers.as_ptr(), env.pointers.as_ptr()) };
+    io::Error::last_os_error().raw_os_error().unwrap_or(libc::ENOENT)
+}

@@ -1,0 +1,26 @@
+//! Runs commands: in a sandbox built from a world, or on this machine.
+
+mod base;
+mod channel;
+mod helper;
+pub mod host;
+pub mod limits;
+mod order;
+mod protocol;
+pub mod pump;
+mod sandbox;
+pub mod signals;
+mod stand_in;
+pub mod startup;
+mod supervisor;
+pub mod terminal;
+mod unpack;
+mod wiring;
+
+pub use base::Base;
+pub use protocol::{Bind, Instruction, Launch};
+pub use sandbox::{Sandbox, SandboxOptions, has_own_shared_memory};
+pub use stand_in::StandIn;
+pub use supervisor::{Change, Ending, Signaller, Spawned, Supervisor};
+pub use unpack::{remove_tree, unpack};
+pub use wiring::{Ends, Wiring};

@@ -1,0 +1,104 @@
+//! What evarc asks of a helper, and what it hears back.
+
+use std::time::Duration;
+
+use bstr::BString;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Exit, Process};
+
+#[derive(Serialize, Deserialize)]
+pub enum Request {
+    /// Enter new namespaces. The answer is `Opened`, with a file system in memory for evarc to fill.
+    Isolate(Isolation),
+    /// Switch to the sandbox's root. The answer is `Opened`, with that root.
+    Mount(Mounts),
+    /// The descriptors are the command's own channel, then one for each of `Launch::descriptors`.
+    Spawn(Box<Launch>),
+    /// Passes a signal to the newest command, unless it came to the whole process group.
+    Forward(i32),
+    SignalAll(i32),
+    /// Ends whatever is still running after this grace. The answer is `Finished`.
+    Finish(Duration),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Reply {
+    Opened,
+    Finished(Leftovers),
+    Failed(String),
+}
+
+/// What is sent on a command's own channel.
+#[derive(Serialize, Deserialize)]
+pub enum Event {
+    /// The process exists, and goes on when it gets any message.
+    Waiting,
+    /// The monotonic clock just before `exec`.
+    Executing(Duration),
+    NotExecuted {
+        errno: i32,
+    },
+    Failed(String),
+    Stopped(i32),
+    Continued,
+    Exited {
+        exit: Exit,
+        at: Duration,
+        cpu_time: Duration,
+        memory: u64,
+    },
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Leftovers {
+    /// The names of the processes that had to be killed.
+    pub survivors: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Isolation {
+    /// The helper removes it at the end, even if evarc was killed.
+    pub scratch: BString,
+    pub uid: u32,
+    pub gid: u32,
+    pub hostname: BString,
+    pub network: bool,
+    /// Process ids to use up first, so that two runs can differ in them.
+    pub skipped_pids: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Mounts {
+    /// The overlay's options, with paths relative to the scratch folder.
+    pub overlay: String,
+    pub shared_memory: bool,
+    pub binds: Vec<Bind>,
+}
+
+/// A file or folder of this machine that the sandbox may read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bind {
+    pub source: BString,
+    pub target: BString,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Launch {
+    pub process: Process,
+    /// The numbers under which the command gets the descriptors that come with the request.
+    pub descriptors: Vec<i32>,
+    /// The descriptor whose terminal controls a sandboxed command.
+    pub terminal: Option<i32>,
+    pub cpus: Option<usize>,
+    /// A seccomp program. The command waits for its tracer if there is one.
+    pub filter: Option<Vec<Instruction>>,
+}
+
+/// One instruction of classic BPF: code, jump if true, jump if false, constant.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Instruction(pub u16, pub u8, pub u8, pub u32);
+
+/// Folders that the helper and evarc both know in the scratch folder.
+pub const MEMORY_FOLDER: &str = "memory";
+pub const ROOT_FOLDER: &str = "root";
