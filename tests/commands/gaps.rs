@@ -1,0 +1,85 @@
+//! What capture cannot see is named.
+
+use std::io::Write;
+use std::net::TcpListener;
+use std::process::Stdio;
+
+use crate::lab::{Lab, needs};
+
+#[track_caller]
+fn assert_gap(lab: &Lab, kind: &str, text: &str) {
+    let gaps = lab.gaps();
+    assert!(gaps.iter().any(|gap| gap.starts_with(kind) && gap.contains(text)), "{gaps:?}");
+}
+
+#[test]
+fn an_input_that_someone_else_changes_is_named_and_never_swapped() {
+    let lab = Lab::new().with_file("in", "as the run read it\n");
+    let line = "cat in; : > ready; while [ ! -p stop ]; do sleep 0.02; done";
+    let mut child = lab
+        .command("evarc")
+        .args(["record", "--", "sh", "-c", line])
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    lab.wait_for("ready");
+    lab.sh("echo written by another > in; mkfifo stop");
+    assert!(child.wait().unwrap().success());
+    assert_gap(&lab, "changed-input", "changed in ");
+    crate::secrets::assert_nowhere(&lab, &["written by another"]);
+}
+
+#[test]
+fn a_peer_outside_the_run_is_a_gap_that_network_fills() {
+    let lab = Lab::new();
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = server.local_addr().unwrap();
+    std::thread::spawn(move || {
+        server.incoming().flatten().for_each(|mut peer| drop(peer.write_all(b"from outside\n")))
+    });
+    lab.evarc(&["record", "--", "bash", "-c", &format!("cat < /dev/tcp/127.0.0.1/{}", address.port())]).succeeded();
+    assert_gap(&lab, "network", &address.to_string());
+    lab.replay(&[]).is("inconclusive").notes(&address.to_string()).notes("--network");
+    lab.replay(&["--network"]).is("identical");
+}
+
+#[test]
+fn a_unix_socket_or_fifo_of_another_process_is_a_gap() {
+    let lab = Lab::new();
+    let _server = std::os::unix::net::UnixListener::bind(lab.path("service")).unwrap();
+    lab.give_away(&lab.path("service"));
+    lab.record_python("import socket\nsocket.socket(socket.AF_UNIX).connect('service')");
+    assert_gap(&lab, "network", "service");
+    lab.sh("mkfifo feed; echo fed > feed & evarc record -- cat feed");
+    assert_gap(&lab, "stream", "feed");
+}
+
+#[test]
+fn io_uring_is_a_gap() {
+    let lab = Lab::new();
+    lab.compile("ring", "#include <unistd.h>\nint main(void) { char params[120] = {0}; syscall(425, 1, params); }", "");
+    lab.record("./ring");
+    assert_gap(&lab, "io-uring", "ring");
+}
+
+#[test]
+fn a_process_that_hides_its_memory_is_a_gap() {
+    let lab = Lab::new().with_file("in", "x");
+    let program =
+        "#include <fcntl.h>\n#include <sys/prctl.h>\nint main(void) { prctl(PR_SET_DUMPABLE, 0); open(\"in\", 0); }";
+    lab.compile("hidden", program, "");
+    lab.record("./hidden");
+    assert_gap(&lab, "untraced", "hidden is not dumpable");
+}
+
+#[test]
+fn tools_that_need_ptrace_or_setuid_are_told_why_they_fail() {
+    needs("strace", "strace");
+    let lab = Lab::new();
+    assert!(lab.evarc(&["record", "--", "strace", "true"]).stderr.contains("called ptrace"));
+    lab.try_sh("strace -f -o /dev/null evarc record -- true").refused(125, "strace");
+    lab.sh("cp /bin/true rights; chmod u+s rights");
+    lab.record("./rights");
+    assert_gap(&lab, "untraced", "setuid");
+}

@@ -1,0 +1,14 @@
+//! Record, replay and the everyday commands, end to end.
+
+#[path = "../lab/mod.rs"]
+mod lab;
+
+mod everyday;
+mod files;
+mod gaps;
+mod processes;
+mod replaying;
+mod sandbox;
+mod secrets;
+mod streams;
+mod terminal;

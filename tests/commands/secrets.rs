@@ -1,0 +1,105 @@
+//! Secrets reach neither the store nor a bundle. All those here are made up.
+
+use sha2::{Digest, Sha256};
+
+use crate::lab::{Lab, needs};
+
+const TOKEN: &str = "madeup-Zq8vK2mX7pL4nR9t";
+
+/// Searches the store's files, each zstd frame in them, and the export of every bundle.
+#[track_caller]
+pub fn assert_nowhere(lab: &Lab, secrets: &[&str]) {
+    let mut files = lab.sh("find ../store -type f").stdout.lines().map(|file| lab.path(file)).collect::<Vec<_>>();
+    for id in crate::lab::strings(&lab.json(&["log"]), "id") {
+        files.push(lab.beside(format!("{id}.evarc")));
+        lab.evarc(&["export", &id, "-o", &format!("../{id}.evarc")]).succeeded();
+    }
+    for file in files {
+        let stored = std::fs::read(&file).unwrap_or_default();
+        let mut content = stored.clone();
+        for start in memchr::memmem::find_iter(&stored, &[0x28, 0xb5, 0x2f, 0xfd]) {
+            let mut frame = zstd::Decoder::with_buffer(&stored[start..]).unwrap().single_frame();
+            frame.window_log_max(31).unwrap();
+            let _ = std::io::copy(&mut frame, &mut content);
+        }
+        for secret in secrets {
+            let digests = [Sha256::digest(secret), Sha256::digest(format!("{secret}\n"))];
+            let forms = digests.iter().flat_map(|digest| [digest.to_vec(), hex::encode(digest).into_bytes()]);
+            for form in forms.chain([secret.as_bytes().to_vec()]) {
+                assert!(memchr::memmem::find(&content, &form).is_none(), "{secret} is in {}", file.display());
+            }
+        }
+    }
+}
+
+fn withheld(lab: &Lab) -> Vec<String> {
+    serde_json::from_value(lab.show()["withheld"].clone()).unwrap()
+}
+
+#[test]
+fn the_search_for_secrets_finds_one_that_was_revealed() {
+    let lab = Lab::new().with_env("API_TOKEN", TOKEN);
+    lab.evarc(&["record", "--reveal", "API_TOKEN", "--", "sh", "-c", "echo $API_TOKEN"]).succeeded();
+    assert!(std::panic::catch_unwind(|| assert_nowhere(&lab, &[TOKEN])).is_err());
+    lab.assert_replays();
+}
+
+#[test]
+fn a_token_is_masked_wherever_it_recurs_and_can_be_given_back() {
+    let mut lab =
+        Lab::new().with_env("API_TOKEN", TOKEN).with_env("MAX_TOKENS", "1234567890").with_env("SORT_KEY", "timestamp");
+    let line = "echo $API_TOKEN $1 ${#API_TOKEN} $MAX_TOKENS $SORT_KEY | tee out; echo $1 >&2";
+    assert!(
+        lab.evarc(&["record", "--", "sh", "-c", line, "-", TOKEN]).stdout.contains(TOKEN),
+        "live output is not masked"
+    );
+    lab.clear_env();
+    assert_eq!(withheld(&lab), ["arg:4", "env:API_TOKEN"]);
+    assert!(lab.evarc(&["show", "latest", "--stdout"]).stdout.ends_with("1234567890 timestamp\n"));
+    lab.replay(&["--env", &format!("API_TOKEN={TOKEN}")]).is("identical");
+    lab.replay(&[]).notes("--env API_TOKEN=");
+    assert_nowhere(&lab, &[TOKEN]);
+}
+
+#[test]
+fn a_withheld_variable_that_goes_unread_costs_nothing() {
+    let lab =
+        Lab::new().with_env("HF_TOKEN", TOKEN).with_env("DATABASE_URL", "postgres://me:madeup-pass-77@db.example/x");
+    lab.record("echo fine");
+    assert_eq!(withheld(&lab), ["env:DATABASE_URL", "env:HF_TOKEN"]);
+    assert_nowhere(&lab, &[TOKEN, "madeup-pass-77"]);
+    lab.assert_replays();
+}
+
+#[test]
+fn credential_files_are_withheld_and_taken_back_by_with() {
+    let dotenv = format!("SERVICE_KEY={TOKEN}\n");
+    let lab = Lab::new()
+        .with_file(".env", &dotenv)
+        .with_file("../home/.netrc", "machine h.example login me password madeup-netrc-55\n");
+    lab.write("../home/.cache/huggingface/token", "madeup-hub-token-1234");
+    lab.record(". ./.env; echo $SERVICE_KEY; cat ~/.netrc ~/.cache/huggingface/token > copy");
+    assert!(withheld(&lab).contains(&"file:.env".into()));
+    lab.replay(&[]).is("inconclusive").notes("--with .env=");
+    let same = |file: &str| format!("--with={0}={0}", lab.beside(file).display());
+    lab.replay(&["--with", ".env=.env", &same("home/.netrc"), &same("home/.cache/huggingface/token")]).is("identical");
+    assert_nowhere(&lab, &[TOKEN, &dotenv, "madeup-netrc-55", "madeup-hub-token-1234"]);
+}
+
+#[test]
+fn a_password_in_a_git_remote_is_withheld() {
+    needs("git", "git");
+    let lab = Lab::new();
+    lab.sh("git init -q; git remote add origin https://me:madeup-remote-99@git.example/r.git");
+    lab.record("git remote -v");
+    assert_nowhere(&lab, &["madeup-remote-99"]);
+}
+
+#[test]
+fn the_author_can_withhold_what_looks_harmless() {
+    let lab = Lab::new().with_env("SITE", "madeup-ward-seven").with_file("patients.csv", "madeup patient rows");
+    lab.evarc(&["record", "--withhold", "SITE", "--withhold", "*.csv", "--", "wc", "-c", "patients.csv"]).succeeded();
+    assert_eq!(withheld(&lab), ["env:SITE", "file:patients.csv"]);
+    lab.replay(&["--with", "patients.csv=patients.csv"]).is("identical");
+    assert_nowhere(&lab, &["madeup-ward-seven", "madeup patient rows"]);
+}
