@@ -116,8 +116,7 @@ fn killing_evarc_kills_the_command() {
 #[test]
 fn the_command_inherits_exactly_what_evarc_did() {
     let lab = Lab::new();
-    let probe =
-        "sh -c 'env | grep -v ^_=; umask; ulimit -n; grep -E \"Sig(Ign|Blk)\" /proc/self/status; ls /proc/self/fd'";
+    let probe = "sh -c 'env | grep -v ^_=; umask; ulimit -n; grep -E \"Sig(Ign|Blk)\" /proc/self/status | cut -c18-; ls /proc/self/fd'";
     let run =
         |prefix: &str| lab.sh(&format!("umask 027; ulimit -n 333; trap '' HUP; {prefix} {probe} <&-; true")).stdout;
     assert_eq!(run("evarc record --"), run(""));

@@ -6,6 +6,9 @@
 // Each test binary uses its own part of this.
 #![allow(dead_code)]
 
+mod terminal;
+pub mod workloads;
+
 use std::ffi::OsStr;
 use std::fs;
 use std::io::Write;

@@ -1,0 +1,55 @@
+//! Experiments of a realistic size, for the tests and the benchmark.
+
+use super::{Lab, needs};
+
+pub const TRAIN: [&str; 2] = ["python3", "train.py"];
+pub const BUILD: [&str; 3] = ["sh", "-c", "make -s && ./program < numbers > sums"];
+
+const TRAINING_SCRIPT: &str = r#"
+import pandas as pd
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_score
+
+table = pd.read_csv("data.csv")
+models = {"forest": RandomForestClassifier(30, random_state=1), "logistic": LogisticRegression()}
+scores = {name: cross_val_score(model, table[["x", "y", "z"]], table["label"]) for name, model in models.items()}
+pd.DataFrame(scores).to_csv("results.csv")
+print(f"accuracy {scores['forest'].mean():.4f}")
+"#;
+
+/// Rows whose label follows their features, but for one in `noise`.
+pub fn table(noise: u32) -> String {
+    let row = |n: u32| {
+        let (x, y, z) = (n * 37 % 101, n * 53 % 89, n * 71 % 97);
+        format!("{x},{y},{z},{}\n", u8::from((x + y > 95) != n.is_multiple_of(noise)))
+    };
+    format!("x,y,z,label\n{}", (1..=600).map(row).collect::<String>())
+}
+
+/// A scikit-learn and pandas script that reads data.csv and writes results.csv.
+pub fn training(lab: Lab) -> Lab {
+    let found =
+        lab.try_sh("python3 -c 'from importlib.util import find_spec as f; assert f(\"sklearn\") and f(\"pandas\")'");
+    assert!(found.status.success(), "run tests/run, or `apt-get install python3-sklearn python3-pandas`");
+    lab.with_file("train.py", TRAINING_SCRIPT).with_file("data.csv", table(13))
+}
+
+/// Fifty C files, whose program reads `numbers` and writes `sums`.
+pub fn c_project(lab: Lab) -> Lab {
+    needs("make", "make");
+    needs("gcc", "gcc");
+    let includes = "#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n";
+    for n in 1..50 {
+        lab.write(
+            format!("part{n}.c"),
+            format!("{includes}double part{n}(double x) {{ return sqrt(x + {n}) / {n}; }}\n"),
+        );
+    }
+    let declarations: String = (1..50).map(|n| format!("double part{n}(double);\n")).collect();
+    let sum: String = (1..50).map(|n| format!(" + part{n}(x)")).collect();
+    let main = format!("int main(void) {{ for (double x; scanf(\"%lf\", &x) == 1;) printf(\"%f\\n\", 0{sum}); }}\n");
+    lab.with_file("main.c", format!("{includes}{declarations}{main}"))
+        .with_file("Makefile", "CFLAGS = -O2\nprogram: $(patsubst %.c,%.o,$(wildcard *.c))\n\t$(CC) -o $@ $^ -lm\n")
+        .with_file("numbers", "1 2 3\n")
+}
