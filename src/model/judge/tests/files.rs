@@ -1,0 +1,89 @@
+//! Output paths: their states, and names that change from run to run.
+
+use super::*;
+
+#[test]
+fn missing_extra_and_deleted_files_diverge() {
+    let deleting = printing("").finding("c", "x").leaving("c", Entry::absent());
+    let judgement = judged([deleting.and_writing("a", "1"), writing("b", "22").finding("c", "x")]);
+    assert_eq!(judgement.of("file:a").detail(), "a file of 1 bytes -> not written");
+    assert_eq!(judgement.of("file:b").detail(), "missing -> a file of 2 bytes");
+    assert_eq!(judgement.of("file:c").detail(), "deleted -> a file of 1 bytes");
+}
+
+#[test]
+fn an_old_copy_passes_only_if_the_recording_left_it_unchanged() {
+    let idle = printing("").finding("out", "new");
+    assert_eq!(judged([writing("out", "new").finding("out", "old"), idle.clone()]).verdict(), Verdict::Diverged);
+    assert_eq!(judged([writing("out", "new").finding("out", "new"), idle]).verdict(), Verdict::Identical);
+}
+
+#[test]
+fn the_executable_bit_and_link_targets_count_and_folders_do_not() {
+    let with = |node, mode| printing("").leaving("x", Entry::new(node, mode, 0));
+    let file = |mode| with(Node::File(Blob::of("")), mode);
+    let link = |target: &str| with(Node::Link(target.into()), 0o777);
+    assert_eq!(judged([file(0o644), file(0o600)]).verdict(), Verdict::Identical);
+    assert_eq!(judged([file(0o644), file(0o755)]).verdict(), Verdict::Diverged);
+    assert_eq!(judged([link("a"), link("b")]).verdict(), Verdict::Diverged);
+    assert_eq!(judged([link("runs/2026-03-02"), link("runs/2026-12-25")]).verdict(), Verdict::Identical);
+    assert_eq!(judged([with(Node::Dir, 0o755), printing("")]).outcomes.len(), 3);
+}
+
+#[test]
+fn projects_at_different_paths_are_compared_by_relative_path() {
+    let mut moved = printing("wrote /srv/copy/out\n");
+    moved.world.project = "/srv/copy".into();
+    let judgement = judged([printing("wrote /lab/out\n").and_writing("out", "1"), moved.and_writing("out", "1")]);
+    assert_eq!((judgement.verdict(), judgement.outcomes.len()), (Verdict::Identical, 4));
+}
+
+#[test]
+fn caches_and_ignored_files_are_unjudged_and_unread() {
+    let court = Court {
+        rules: Rules { ignore_files: vec!["*.log".into(), "wandb/".into()], ..Rules::default() },
+        ..Court::default()
+    };
+    for name in ["src/__pycache__/a.pyc", "/tmp/hsperfdata_root/12", "/home/me/.keras/k", "a/b.log", "wandb/x/y"] {
+        let mut trials = ["1", "2"].map(|content| writing(name, content));
+        trials.iter_mut().for_each(|trial| trial.world.process.set_variable("HOME", "/home/me"));
+        assert_eq!(court.judge(trials).of(&format!("file:{name}")).verdict, Verdict::Unjudged, "{name}");
+    }
+    assert_eq!(court.reads.get(), 0);
+}
+
+#[test]
+fn paths_with_volatile_parts_are_paired_and_their_content_is_judged() {
+    for names in [
+        ["runs/2026-03-02_10-00-01/m.csv", "runs/2026-12-25_09-19-59/m.csv", "runs/2026-12-25_09-19-59/m.csv"],
+        ["outputs/2026-03-02/10-00-01/m", "outputs/2026-12-25/09-19-59/m", "outputs/2026-12-25/09-20-01/m"],
+        ["log_20260302-100001.txt", "log_20261225-091959.txt", "log_20261225-091959.txt"],
+        ["/tmp/tmpab12_cd9/x", "/tmp/tmp0zz9k_q1/x", "/tmp/tmpqwertyui/x"],
+        ["out.4711", "out.7", "out.19"],
+        ["result-1772445601.json", "result-1798190399.json", "result-1798190399.json"],
+    ] {
+        let name = format!("file:{}", names[0]);
+        let same = judged(names.map(|name| printing(format!("wrote {name}\n")).and_writing(name, "1")));
+        assert_eq!((same.verdict(), same.outcomes.len()), (Verdict::Identical, 4), "{same:#?}");
+        assert!(!same.of(&name).volatile.is_empty());
+        let changed = judged([writing(names[0], "1"), writing(names[1], "2"), writing(names[2], "2")]);
+        assert_eq!(changed.of(&name).detail(), "line 1: 1 -> 2");
+    }
+}
+
+#[test]
+fn a_changed_name_is_a_missing_and_an_extra_file() {
+    let stable = judged(["part.1", "part.2", "part.2"].map(|name| writing(name, "x")));
+    assert_eq!([stable.of("file:part.1").verdict, stable.of("file:part.2").verdict], [Verdict::Diverged; 2]);
+    for names in [["best_epoch_7", "best_epoch_9", "best_epoch_3"], ["acc_0.91", "acc_0.92", "acc_0.93"]] {
+        assert_eq!(judged(names.map(|name| writing(name, "x"))).verdict(), Verdict::Inconclusive);
+    }
+}
+
+#[test]
+fn binary_data_is_reported_by_offset() {
+    let mut changed = vec![0; 200_000];
+    changed[150_000] = 0xff;
+    let judgement = judged([writing("w", vec![0; 200_000]), writing("w", changed)]);
+    assert_eq!(judgement.of("file:w").detail(), "offset 150000: 0000000000000000 -> ff00000000000000");
+}
