@@ -83,13 +83,14 @@ impl<'a> State<'a> {
 
 impl fmt::Display for State<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let bytes = |size: u64| format!("{size} byte{}", if size == 1 { "" } else { "s" });
         match self {
             Self::Missing => f.write_str("missing"),
             Self::Deleted => f.write_str("deleted"),
             Self::NotWritten => f.write_str("not written"),
-            Self::File { executable: true, content } => write!(f, "an executable file of {} bytes", content.size),
+            Self::File { executable: true, content } => write!(f, "an executable file of {}", bytes(content.size)),
             Self::File { content: Blob { size, .. }, .. } | Self::Unread(Some(size)) => {
-                write!(f, "a file of {size} bytes")
+                write!(f, "a file of {}", bytes(*size))
             }
             Self::Unread(None) => f.write_str("a withheld file"),
             Self::Link(target) => write!(f, "a link to {}", path::text(target)),

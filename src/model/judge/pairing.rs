@@ -6,9 +6,9 @@ use bstr::{BStr, BString};
 
 use super::Side;
 use super::decide::Evidence;
-use super::findings::Findings;
+use super::findings::{Findings, Form};
 use super::setting::Setting;
-use super::sides::Sides;
+use super::sides::{Role, Sides};
 use super::text;
 use crate::model::{Blob, Entry, path};
 
@@ -31,7 +31,8 @@ pub fn rows<'a>(sides: &Sides<Side<'a>>, setting: &mut Setting, evidence: Eviden
         add_side(&mut table, position, *side);
     }
     let mut rows = Vec::new();
-    for slots in table {
+    let ordinary = sides.iter().count() - sides.with(Role::Slowed).count();
+    for slots in table.into_iter().filter(|slots| slots.range(..ordinary).next().is_some()) {
         let Some(&(name, _)) = slots.values().next() else { continue };
         let mut positions = 0..;
         let written = sides.map(|_| positions.next().and_then(|position| slots.get(&position)).map(|output| output.0));
@@ -48,8 +49,8 @@ pub fn rows<'a>(sides: &Sides<Side<'a>>, setting: &mut Setting, evidence: Eviden
             rows.extend(names.into_iter().map(apart));
             continue;
         }
-        let pids = findings.volatile.iter().filter(|field| field.kind == super::findings::Form::Pid.name());
-        setting.pids.extend(pids.map(|field| BString::from(field.replayed.as_str())));
+        let pids = findings.volatile.iter().filter(|field| field.kind == Form::Pid.name());
+        setting.pids.extend(pids.map(|field| [&field.recorded, &field.replayed].map(|pid| pid.as_str().into())));
         let mut names = written.iter();
         let paths = sides.map(|side| (*side, names.next().copied().flatten().unwrap_or(name)));
         rows.push(Row { name, paths, findings });

@@ -21,8 +21,8 @@ pub struct Setting<'a> {
     pub ignored_files: GlobSet,
     /// Of the recording and of the first replay.
     pub windows: [Window; 2],
-    /// The numbers in the names of the first replay's files that stand where the recording has others.
-    pub pids: HashSet<BString>,
+    /// The recorded and the replayed pid of each output that has one in its name.
+    pub pids: HashSet<[BString; 2]>,
 }
 
 impl<'a> Setting<'a> {

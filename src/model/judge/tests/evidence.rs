@@ -55,7 +55,8 @@ fn a_duration_that_varies_in_one_row_is_volatile_in_its_column_only() {
 #[test]
 fn a_slowed_run_never_shows_nondeterminism() {
     let slowed = printing("steps 5\ntimed out\n").and_writing("extra", "").slowed();
-    assert_eq!(judged([printing("steps 9\n"), printing("steps 9\n"), slowed.clone()]).verdict(), Verdict::Identical);
+    let same = judged([printing("steps 9\n"), printing("steps 9\n"), slowed.clone()]);
+    assert_eq!((same.verdict(), same.outcomes.len()), (Verdict::Identical, 3));
     assert_eq!(judged([printing("steps 8\n"), printing("steps 9\n"), slowed]).verdict(), Verdict::Diverged);
 }
 

@@ -6,9 +6,9 @@ use super::*;
 fn missing_extra_and_deleted_files_diverge() {
     let deleting = printing("").finding("c", "x").leaving("c", Entry::absent());
     let judgement = judged([deleting.and_writing("a", "1"), writing("b", "22").finding("c", "x")]);
-    assert_eq!(judgement.of("file:a").detail(), "a file of 1 bytes -> not written");
+    assert_eq!(judgement.of("file:a").detail(), "a file of 1 byte -> missing");
     assert_eq!(judgement.of("file:b").detail(), "missing -> a file of 2 bytes");
-    assert_eq!(judgement.of("file:c").detail(), "deleted -> a file of 1 bytes");
+    assert_eq!(judgement.of("file:c").detail(), "deleted -> a file of 1 byte");
 }
 
 #[test]
@@ -69,6 +69,13 @@ fn paths_with_volatile_parts_are_paired_and_their_content_is_judged() {
         let changed = judged([writing(names[0], "1"), writing(names[1], "2"), writing(names[2], "2")]);
         assert_eq!(changed.of(&name).detail(), "line 1: 1 -> 2");
     }
+}
+
+#[test]
+fn a_result_is_no_pid_because_it_equals_one() {
+    let trials = [(4711, 3), (5, 5), (19, 2)]
+        .map(|(pid, roll)| printing(format!("rolled {roll}")).and_writing(&format!("out.{pid}"), ""));
+    assert_eq!(judged(trials).of("stdout").verdict, Verdict::Inconclusive);
 }
 
 #[test]

@@ -170,7 +170,8 @@ impl Comparison<'_> {
         };
         let first = *values.first();
         let is_now = self.is_now(&values);
-        let may_be_pid = self.is_name || self.setting.pids.contains(first.text.as_bstr());
+        let names_a_file = |recorded: &Value| self.setting.pids.contains(&[recorded.text.into(), first.text.into()]);
+        let may_be_pid = self.is_name || values.recorded().is_some_and(names_a_file);
         let form = if is_now { Some(Form::Date) } else { field.form() };
         let Some(form) = form.or_else(|| field.form_in_name().filter(|_| may_be_pid)) else {
             values.align(findings, |a, b| (a != b && !self.are_close(field, *a, *b)).then(|| change(a, b)));

@@ -25,6 +25,8 @@ const RESULTS: &str = "accuracy acc loss error err errors score scores precision
     perplexity ppl reward return lr rate ratio fraction probability count counts number n size length seed steps \
     iterations iters epochs samples rounds moves tries attempts sum result checksum hash digest limit timeout \
     version estimate best fold";
+/// What a time can be spent on, as in `time for all samples`.
+const WORK: &str = "steps iterations iters epochs samples rounds fold";
 /// A time with one of these is a model's result, not the clock's.
 const MODELLED: &str = "simulated simulation sim virtual waiting wait arrival survival sojourn service travel \
     reaction hitting mixing stopping predicted residence flight trip";
@@ -61,6 +63,7 @@ pub fn meaning(label: &[u8]) -> Meaning {
     let words: Vec<&str> = words.iter().map(String::as_str).filter(|word| word.parse::<u64>().is_err()).collect();
     let mut phrases = words.split(|word| is(PREPOSITIONS, word));
     let (head, tail) = (phrases.next().unwrap_or_default(), phrases.next_back());
+    let names_its_work = words.last().is_some_and(|last| is(WORK, last));
     let found = match (head, tail.map(phrase)) {
         _ if matches!(words[..], [.., "per", "s" | "sec" | "second"]) => Meaning::Measured(Form::Rate),
         ([.., "created" | "started" | "finished" | "updated" | "ended"], Some(Meaning::Empty))
@@ -71,7 +74,7 @@ pub fn meaning(label: &[u8]) -> Meaning {
         (_, None) => phrase(head),
         (_, Some(last)) => match (phrase(head), last) {
             (_, Meaning::Result) if label.contains(&b'/') => Meaning::Result,
-            (first @ Meaning::Measured(_), Meaning::Result) if is("for to per", words[head.len()]) => first,
+            (first @ Meaning::Measured(_), Meaning::Result) if names_its_work => first,
             (Meaning::Result, Meaning::Empty) if words.ends_with(&["in"]) => Meaning::Unknown,
             (Meaning::Result, _) if !words.ends_with(&["took"]) => Meaning::Result,
             (_, last @ (Meaning::Measured(_) | Meaning::Result)) => last,

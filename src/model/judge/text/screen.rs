@@ -152,7 +152,7 @@ impl<'a> Screen<'a> {
         let (old, shown) = (plain(&row.text[start..]), plain(&new));
         let letters = |text: &[u8]| text.iter().copied().filter(u8::is_ascii_alphabetic).collect::<Vec<_>>();
         let is_bar = BAR.is_match(&old) || old.trim_ascii().is_empty();
-        let is_counter = letters(&old) == letters(&shown) && (old.len() < 4 || !letters(&old).is_empty());
+        let is_counter = letters(&old) == letters(&shown) && (old.trim_ascii().len() == 1 || !letters(&old).is_empty());
         if shown.is_empty() {
             // Only colours: they cover nothing.
         } else if is_bar || is_counter {
