@@ -7,6 +7,9 @@ use flate2::bufread::MultiGzDecoder;
 use super::{Input, Member};
 use crate::model::path;
 
+/// Twice what `xz -9` needs.
+const MAX_XZ_KIB: u32 = 128 << 10;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Method {
     Gzip,
@@ -40,7 +43,7 @@ pub(super) fn open(input: Input, method: Method) -> io::Result<std::vec::IntoIte
         }
         Method::Zstd => Box::new(zstd::Decoder::with_buffer(input)?),
         Method::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
-        Method::Xz => Box::new(lzma_rust2::XzReader::new(input, true)),
+        Method::Xz => Box::new(lzma_rust2::XzReader::new_mem_limit(input, true, MAX_XZ_KIB)),
     };
     Ok(vec![Member { stamps, ..Member::new("", content) }].into_iter())
 }
