@@ -10,7 +10,7 @@ use super::archive::{self, Fault};
 use super::find::Source;
 use super::reader::{DAMAGED, HEALING_HINT, hash, missing, pour};
 use super::staging::Meter;
-use super::{Found, Staging, Store, refs};
+use super::{Staging, refs};
 use crate::error::{Context, Error, Result};
 use crate::model::{Blob, Digest};
 

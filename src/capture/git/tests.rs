@@ -87,9 +87,13 @@ fn a_detached_head_has_no_branch() {
 }
 
 #[test]
-fn references_in_a_reftable_are_read() {
+fn a_reftable_is_read_by_a_git_that_can_and_is_a_gap_otherwise() {
     let scene = Scene::new();
     scene.write(".gitconfig", SETTINGS).write("p/a", "one\n");
+    if !scene.sh("git init -h || true").contains("ref-format") {
+        scene.sh("cd p; git init -q; printf '[core]\nrepositoryformatversion=1\n[extensions]\nrefStorage=reftable\n' > .git/config");
+        return assert_eq!(repositories(&scene.root.join("p")).1[0].kind, crate::model::GapKind::Metadata);
+    }
     scene.sh("cd p; git init -q --ref-format=reftable; git add a");
     assert_eq!(state(&scene).commit, None);
     let commit = scene.sh("cd p; git commit -qm first; rm a; git rev-parse HEAD");

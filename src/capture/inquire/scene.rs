@@ -34,7 +34,7 @@ impl Scene {
         let errors = String::from_utf8_lossy(&output.stderr);
         assert!(
             output.status.success(),
-            "{script}\n{errors}\nhint: these tests need `apt-get install git git-lfs rpm`, and git 2.45 or newer for reftables"
+            "{script}\n{errors}\nhint: these tests need `apt-get install git git-lfs rpm`"
         );
         String::from_utf8_lossy(&output.stdout).trim().into()
     }

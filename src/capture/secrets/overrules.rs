@@ -5,6 +5,9 @@ use globset::{Glob, GlobMatcher};
 use crate::error::{Error, Result};
 use crate::model::path;
 
+/// The hardware fingerprint, which can tell whose machine it was.
+pub const MACHINE: &str = "machine";
+
 /// Globs over variable names, paths (relative to the project, or absolute) or component names.
 #[derive(Debug, Default, Clone)]
 pub struct Overrules {
@@ -67,13 +70,14 @@ impl Rule {
         let flag = if choice == Choice::Reveal { "--reveal" } else { "--withhold" };
         let refuse = |cause: &str| {
             Error::new(format!("{flag} `{pattern}`: {cause}")).with_hint(
-                "give a variable's name, a path (absolute, or from the project's root), `arg:N` or `stdin`; \
+                "give a variable's name, a path (absolute, or from the project's root), `arg:N`, `stdin` or `machine`; \
                  `*` matches any text",
             )
         };
         let prefixed = |kind: &'static str| Some((Some(kind), pattern.strip_prefix(kind)?.strip_prefix(':')?));
         let (kind, text) = ["env", "file", "arg", "git"].into_iter().find_map(prefixed).unwrap_or(match pattern {
             "stdin" => (Some("stdin"), pattern),
+            MACHINE => (Some(MACHINE), pattern),
             _ => (None, pattern),
         });
         let text = text.trim_start_matches("./").trim_end_matches('/');

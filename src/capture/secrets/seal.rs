@@ -10,6 +10,7 @@ use super::files::{self, Role, SEARCH_LIMIT};
 use super::find::Source;
 use super::mask::{Inputs, MARK, Masker, mark};
 use super::overrules::Choice;
+use super::overrules::MACHINE;
 use super::rewrite::Rewriter;
 use super::vault::{Place, Secret};
 use super::{Secrets, State};
@@ -35,6 +36,11 @@ impl Secrets {
         let secrets = self.settle(staging)?;
         let mut withheld: BTreeSet<String> = self.remove_variables(world).collect();
         withheld.extend(self.recorded.iter().flat_map(|recorded| recorded.withheld.iter().cloned()));
+        if self.choices.component(MACHINE) == Some(Choice::Withhold) {
+            // A replay needs these.
+            world.hardware.retain(|name, _| ["arch", "cpu:affinity", "cpu:count"].contains(&name.as_str()));
+            withheld.insert(MACHINE.into());
+        }
         withheld.extend(self.withhold_streams(&mut world.process.streams, staging)?);
         if self.is_masking(&secrets) {
             let masker = Masker::new(&secrets)?;
@@ -158,7 +164,9 @@ impl Secrets {
 
     fn mask_files(&self, tree: &mut Tree, inputs: &Inputs, staging: &Staging) -> Result<()> {
         tree.par_iter_mut().try_for_each(|(file, entry)| {
-            let blob = entry.content().filter(|blob| blob.size <= MASK_LIMIT && self.is_maskable(file));
+            // A package's files are software wherever its environment lies. Only those in /etc get edited.
+            let is_shipped = entry.package.is_some() && !path::is_within(file, "/etc");
+            let blob = entry.content().filter(|blob| blob.size <= MASK_LIMIT && !is_shipped && self.is_maskable(file));
             let masked = blob.map(|blob| inputs.blob(blob, staging)).transpose();
             let masked = masked.with_context(|| self.mask_text(&format!("cannot search {file} for secrets")))?;
             if let Some(masked) = masked.flatten() {

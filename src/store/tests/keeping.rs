@@ -78,7 +78,7 @@ fn gc_frees_what_only_a_removed_bundle_named() {
     let (shared, own) = (noise(1, 300_000), noise(2, 500_000));
     let first = shelf.record("first", &[b"small", &shared, &own]);
     let second = shelf.record("second", &[b"small", &shared]);
-    assert_eq!(shelf.store.gc().unwrap(), Collected::default());
+    assert_eq!(shelf.store.gc().unwrap(), crate::store::gc::Collected::default());
 
     shelf.store.remove(first).unwrap();
     let before = shelf.pack_bytes();

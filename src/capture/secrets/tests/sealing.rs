@@ -31,6 +31,22 @@ fn a_secret_leaves_every_part_of_the_world() {
 }
 
 #[test]
+fn a_packages_file_is_software_wherever_it_lies() {
+    let mut lab = Lab::new().env("PASSWORD", SECRET).file("/envs/a/ssl/openssl.cnf", SECRET);
+    lab.world.files.get_mut(b"/envs/a/ssl/openssl.cnf".as_bstr()).unwrap().package = Some("conda/openssl".into());
+    assert_eq!(lab.seal(), ["env:PASSWORD"]);
+}
+
+#[test]
+fn the_author_can_withhold_the_machine() {
+    let mut lab = Lab::overruled(&["machine"], &[]);
+    lab.world.hardware =
+        [("cpu:count", "2"), ("kernel", "6.1-lab")].map(|(name, value)| (name.into(), value.into())).into();
+    assert_eq!(lab.seal(), ["machine"]);
+    assert_eq!(lab.world.hardware.keys().collect::<Vec<_>>(), ["cpu:count"]);
+}
+
+#[test]
 fn software_is_never_changed() {
     let mut lab = Lab::new().env("PASSWORD", "getaddrinfo").file("/usr/lib/getaddrinfo/libc.so.6", "getaddrinfo");
     assert_eq!(lab.seal(), ["env:PASSWORD"]);
