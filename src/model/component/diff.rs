@@ -32,6 +32,8 @@ pub struct Difference {
     pub b: Option<String>,
     /// Both sides only wrote over it, or it is a cache. It does not count against equivalence.
     pub is_leftover: bool,
+    /// For a package: the paths in which it differs, in portable form.
+    pub files: Vec<BString>,
 }
 
 pub struct Comparison {
@@ -84,6 +86,7 @@ fn differing(a: &Components, b: &Components) -> Vec<Difference> {
             a: summary(a),
             b: summary(b),
             is_leftover: false,
+            files: Vec::new(),
         })
     };
     a.keys().chain(b.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(difference).collect()
@@ -91,7 +94,7 @@ fn differing(a: &Components, b: &Components) -> Vec<Difference> {
 
 fn compare_files(sides: [&Files; 2], comparison: &mut Comparison) {
     let version = |name: &str| sides.map(|side| side.world.packages.get(name).map(|package| package.version.clone()));
-    let mut changed_packages: BTreeMap<&str, usize> = BTreeMap::new();
+    let mut changed_packages: BTreeMap<&str, Vec<BString>> = BTreeMap::new();
     for name in sides.iter().flat_map(|side| side.paths()).collect::<BTreeSet<_>>() {
         let paths = sides.map(|side| side.absolute(name));
         let is_leftover = |index: usize| sides[index].is_leftover(&paths[index]);
@@ -116,9 +119,15 @@ fn compare_files(sides: [&Files; 2], comparison: &mut Comparison) {
             continue;
         }
         let owner = [a, b].into_iter().find_map(|known| entry(Some(known))?.package.as_deref());
-        match owner {
+        let holder = || {
+            let is_read = |known: Known| entry(Some(known)).and_then(Entry::content).is_some();
+            let holders =
+                (0..2).filter(|_| !is_read(a) && !is_read(b)).filter_map(|side| sides[side].holder(&paths[side]));
+            holders.map(String::as_str).find(|holder| version(holder)[0] != version(holder)[1])
+        };
+        match owner.or_else(holder) {
             Some(owner) if a.exists() && b.exists() || version(owner)[0] != version(owner)[1] => {
-                *changed_packages.entry(owner).or_default() += 1;
+                changed_packages.entry(owner).or_default().push(name.into());
             }
             _ => comparison.differences.push(Difference {
                 key: Key::File(name.into()),
@@ -126,13 +135,14 @@ fn compare_files(sides: [&Files; 2], comparison: &mut Comparison) {
                 a: summary(sides[0], a),
                 b: summary(sides[1], b),
                 is_leftover: is_leftover(0) && is_leftover(1),
+                files: Vec::new(),
             }),
         }
     }
     for name in sides.iter().flat_map(|side| side.world.packages.keys()).collect::<BTreeSet<_>>() {
         let key = Key::Package(name.clone());
-        let ([a, mut b], changed_files) = (version(name), changed_packages.get(name.as_str()));
-        match changed_files {
+        let ([a, mut b], changed_files) = (version(name), changed_packages.remove(name.as_str()));
+        match changed_files.as_ref().map(Vec::len) {
             None if a == b => continue,
             None if a.is_none() || b.is_none() => {
                 comparison.one_sided.push((key, Layer::Support));
@@ -141,7 +151,14 @@ fn compare_files(sides: [&Files; 2], comparison: &mut Comparison) {
             Some(count) if a == b => b = b.map(|version| format!("{version} with {count} changed")),
             _ => {}
         }
-        comparison.differences.push(Difference { key, layer: Layer::Support, a, b, is_leftover: false });
+        comparison.differences.push(Difference {
+            key,
+            layer: Layer::Support,
+            a,
+            b,
+            is_leftover: false,
+            files: changed_files.unwrap_or_default(),
+        });
     }
 }
 
@@ -193,5 +210,12 @@ fn order_difference(dir: &BStr, a: Known, b: Known, layer: Layer) -> Option<Diff
     let shown = |names: &[&BString]| {
         Some(names[parting..].iter().take(4).map(|name| path::text(name)).collect::<Vec<_>>().join(", "))
     };
-    Some(Difference { key: Key::Order(dir.into()), layer, a: shown(&a), b: shown(&b), is_leftover: false })
+    Some(Difference {
+        key: Key::Order(dir.into()),
+        layer,
+        a: shown(&a),
+        b: shown(&b),
+        is_leftover: false,
+        files: Vec::new(),
+    })
 }

@@ -1,16 +1,21 @@
 //! The components that a world's files make: files, listings and packages.
 
-use std::collections::{BTreeMap, HashSet};
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use bstr::{BStr, BString, ByteSlice};
 
-use super::{Component, Components, Key, without_project};
+use super::{Component, Components, Key, PROJECT_MARK, without_project};
 use crate::model::{Digest, Entry, Layer, ListedKind, Node, Run, World, layer, path};
+
+const PACKAGE_HOMES: &[&str] = &["dist-packages", "node_modules", "site-library", "site-packages"];
 
 pub struct Files<'a> {
     pub world: &'a World,
     runs: &'a [Run],
     listed: BTreeMap<BString, ListedKind>,
+    /// The folders that hold files, each with the package that owns them all, if one does.
+    holders: OnceCell<HashMap<BString, Option<String>>>,
 }
 
 /// What a world says about a path.
@@ -38,30 +43,66 @@ impl<'a> Files<'a> {
         let folders = world.files.iter().filter(|(_, entry)| entry.is_dir());
         let listed = folders
             .flat_map(|(dir, entry)| entry.order.iter().flatten().map(|name| (path::join(dir, &name.0), name.1)));
-        Self { world, runs, listed: listed.collect() }
+        Self { world, runs, listed: listed.collect(), holders: OnceCell::new() }
     }
 
     pub fn absolute(&self, portable: &[u8]) -> BString {
         path::absolute(&self.world.project, portable)
     }
 
-    /// Every path that it names, in portable form, but for the folders that lead to the project.
+    /// A path or a value, as it would be if the project lay at `project`.
+    pub fn moved(&self, text: &[u8], project: &[u8]) -> BString {
+        match self.world.project == project {
+            true => text.into(),
+            false => without_project(text, &self.world.project).replace(PROJECT_MARK, project).into(),
+        }
+    }
+
+    /// Every path that it names, in portable form.
+    pub fn all_paths(&self) -> impl Iterator<Item = &BStr> {
+        self.world.files.keys().chain(self.listed.keys()).map(|path| path::portable(path, &self.world.project))
+    }
+
+    /// The same, but for the folders that lead to the project.
     pub fn paths(&self) -> impl Iterator<Item = &BStr> {
         let project = &self.world.project;
-        let paths = self.world.files.keys().chain(self.listed.keys());
-        paths
-            .filter(move |path| *path == project || !path::is_within(project, path))
-            .map(|path| path::portable(path, project))
+        self.all_paths().filter(move |path| !path.starts_with(b"/") || !path::is_within(project, path))
     }
 
     pub fn known(&self, path: &BString) -> Option<Known<'a>> {
         let files = &self.world.files;
         let found = files.get(path).map(Known::Entry).or_else(|| self.listed.get(path).copied().map(Known::Listed));
-        found.or_else(|| {
+        let was_made = |run: &Run| run.cell.is_none() && run.outputs.get(path).is_some_and(|made| !made.is_dir());
+        found.or_else(|| self.runs.iter().any(was_made).then_some(Known::Absent)).or_else(|| {
             let dir = path::ancestors(path).find(|dir| files.contains_key(*dir) || self.listed.contains_key(*dir))?;
             let above = files.get(dir)?;
             (!above.exists() || above.is_dir() && above.order.is_some()).then_some(Known::Absent)
         })
+    }
+
+    /// The package to which a folder or an unread name belongs, going by its name or by the files around it.
+    pub fn holder(&self, path: &BString) -> Option<&String> {
+        let plain = |name: &[u8]| name.to_lowercase().replace("_", "-").replace(".", "-");
+        let metadata = path.split_str("/").find(|part| part.ends_with(b".dist-info") || part.ends_with(b".egg-info"));
+        if let Some((name, _)) = metadata.and_then(|part| part.split_once_str("-")) {
+            let is_named =
+                |package: &&String| package.strip_prefix("pypi/").is_some_and(|it| plain(it.as_bytes()) == plain(name));
+            return self.world.packages.keys().find(is_named);
+        }
+        let holders = self.holders.get_or_init(|| {
+            let mut holders: HashMap<&BStr, Option<&String>> = HashMap::new();
+            for (file, entry) in self.world.files.iter().filter(|(_, entry)| entry.content().is_some()) {
+                let owner = entry.package.as_ref();
+                for dir in path::ancestors(file) {
+                    holders.entry(dir).and_modify(|old| *old = owner.filter(|_| *old == owner)).or_insert(owner);
+                }
+            }
+            holders.into_iter().map(|(dir, owner)| (dir.to_owned(), owner.cloned())).collect()
+        });
+        let (dir, owner) =
+            [path.as_bstr()].into_iter().chain(path::ancestors(path)).find_map(|dir| holders.get_key_value(dir))?;
+        let is_installed = path::parent(dir).is_some_and(|above| path::has_component(above, PACKAGE_HOMES));
+        owner.as_ref().filter(|owner| is_installed || path::has_component(dir, &[owner.rsplit('/').next().unwrap_or_default()]))
     }
 
     /// Left by an earlier run, and of no consequence as a rule: an old output that was not read, a

@@ -9,7 +9,8 @@ use std::fmt;
 use bstr::{BString, ByteSlice};
 use globset::{Glob, GlobMatcher};
 
-pub use diff::{Comparison, Equivalence, compare};
+pub use diff::{Comparison, Difference, Equivalence, compare};
+pub use files::{Files, Known};
 
 use super::{Bundle, Condition, Digest, Exit, Layer, Rules, StreamKind, World, path};
 use crate::error::{Error, Result};
