@@ -1,0 +1,98 @@
+//! Raw measurements.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Exit, is_default};
+
+/// One run of one cell, or of the calibration kernels.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kind: SampleKind,
+    /// An index into the evaluation's cells; 0 for calibration.
+    pub cell: u32,
+    /// From 0. A round holds at most one finished trial of each cell.
+    pub round: u32,
+    /// By quantity, in that quantity's unit. One that could not be read is left out; NaN is kept.
+    pub values: BTreeMap<String, f64>,
+    /// `None` where no process is known to have ended, as in imported measurements.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub exit: Option<Exit>,
+    /// What went wrong, beyond an exit that is not 0.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failure: Option<Failure>,
+    /// What a reader should know, such as a child that outlived the trial or a quantity that was not found.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub notes: Vec<String>,
+    /// Its timings include the cost of tracing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub traced: bool,
+    /// An index into the evaluation's machines; `None` is the world's own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub machine: Option<u32>,
+    /// By quantity: repeats within this one process, which are not independent trials. `values` has their mean.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub iterations: BTreeMap<String, Vec<f64>>,
+    /// By quantity: where `values` has only another tool's mean, what that tool said of its spread.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reported: BTreeMap<String, ReportedSpread>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SampleKind {
+    #[default]
+    Trial,
+    /// Kept, and part of no figure.
+    WarmUp,
+    /// `values` has the seconds of each fixed kernel, by the kernel's name.
+    Calibration,
+    /// A trial in the parent bundle's world, run in the same round as this bundle's own.
+    Control,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    pub cause: FailureCause,
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureCause {
+    Timeout,
+    OutOfMemory,
+    /// The server ended early or never became ready.
+    Server,
+    /// It could not be started, or its harness reported an error.
+    Error,
+    /// Stopped from outside, as by Ctrl-C or pre-emption. It says nothing about the subject, and may be run again.
+    Interrupted,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ReportedSpread {
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub count: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub standard_deviation: Option<f64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub standard_error: Option<f64>,
+}
+
+impl Sample {
+    /// Why its values are no measurement of the subject, if they are not.
+    pub fn fault(&self) -> Option<String> {
+        match (&self.failure, self.exit) {
+            (Some(failure), _) => Some(failure.detail.clone()),
+            (None, None | Some(Exit::Code(0))) => None,
+            (None, Some(exit)) => Some(format!("exit {exit}")),
+        }
+    }
+
+    pub fn failed_by(&self, cause: FailureCause) -> bool {
+        self.failure.as_ref().is_some_and(|failure| failure.cause == cause)
+    }
+}
