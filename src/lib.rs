@@ -25,9 +25,12 @@ mod capture;
 pub mod cli;
 mod engine;
 mod error;
+mod formats;
 mod model;
 mod run;
+mod stats;
 mod store;
+mod value;
 
 use std::ffi::OsStr;
 use std::sync::Arc;

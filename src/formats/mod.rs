@@ -1,0 +1,3 @@
+//! Readers of files that people and other tools write.
+
+pub mod spec;

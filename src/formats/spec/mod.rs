@@ -1,0 +1,125 @@
+//! `evarc.toml`: reading it, filling in its commands, and finding its quantities in what a trial wrote.
+
+mod extract;
+mod matrix;
+mod node;
+mod number;
+mod sections;
+mod template;
+#[cfg(test)]
+mod tests;
+mod text;
+
+pub use extract::{Extractor, parse_metric};
+pub use template::Placeholders;
+
+use toml::de::DeTable;
+
+use self::node::{Checked, Node};
+use crate::Result;
+use crate::model::{Evaluation, Rules};
+use crate::value::{self, Mistake, Owner};
+
+/// What `evarc init` writes.
+pub const STARTER: &str = include_str!("starter.toml");
+
+const MAX_SIZE: usize = 16 << 20;
+
+const KEYS: [&str; 17] = [
+    "name",
+    "problem",
+    "authors",
+    "license",
+    "prepare",
+    "seed",
+    "requirements",
+    "instances",
+    "subjects",
+    "factors",
+    "quantities",
+    "constants",
+    "values",
+    "claims",
+    "layers",
+    "ignore",
+    "secrets",
+];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Spec {
+    pub name: Option<String>,
+    pub evaluation: Evaluation,
+    pub rules: Rules,
+    /// Patterns, as `--withhold` takes them.
+    pub withhold: Vec<String>,
+    /// Patterns, as `--reveal` takes them.
+    pub reveal: Vec<String>,
+}
+
+/// Reads and checks everything that can be checked without running. `file` names it in messages.
+pub fn read_spec(file: &str, content: &[u8]) -> Result<Spec> {
+    if content.len() > MAX_SIZE {
+        return Err(crate::Error::new(format!("{file} is larger than {} MiB", MAX_SIZE >> 20)));
+    }
+    let text = text::decode(content).map_err(|error| error.during(file))?;
+    let spec = read(&text).map_err(|mistake| mistake.pointing_at(&text, Some(file)))?;
+    value::validate(&spec.evaluation, &[]).map_err(|error| error.during(file))?;
+    Ok(spec)
+}
+
+fn read(text: &str) -> Checked<Spec> {
+    let document = DeTable::parse(text).map_err(|error| syntax_mistake(text, &error))?;
+    let document = toml::Spanned::new(0..0, toml::de::DeValue::Table(document.into_inner()));
+    let root = Node::root(text, &document).table(&KEYS)?;
+    let optional = |key| root.get(key).map(Node::text).transpose();
+    let mut evaluation = Evaluation {
+        problem: optional("problem")?,
+        license: optional("license")?,
+        authors: root.get("authors").map_or(Ok(Vec::new()), |authors| authors.each(Node::text))?,
+        prepare: root.get("prepare").map(Node::command).transpose()?,
+        seed: root.get("seed").map_or(Ok(0), Node::whole)?,
+        requirements: root.get("requirements").map(sections::requirements).transpose()?.unwrap_or_default(),
+        instances: root.section("instances", sections::instance)?,
+        subjects: root.section("subjects", sections::subject)?,
+        factors: root.section("factors", sections::factor)?,
+        quantities: sections::with_usage(root.section("quantities", sections::quantity)?),
+        constants: root.section("constants", sections::constant)?,
+        values: root.section("values", sections::definition)?,
+        claims: root.section("claims", sections::definition)?,
+        ..Evaluation::default()
+    };
+    let mut rules = Rules { layers: root.section("layers", sections::layer)?, ..Rules::default() };
+    [rules.ignore_text, rules.ignore_files] = sections::ignore(root.get("ignore"))?;
+    let [withhold, reveal] = sections::secrets(root.get("secrets"))?;
+    if evaluation.subjects.is_empty() {
+        let place = root.get("subjects").map_or(0..0, |subjects| subjects.key_span());
+        return Err(Mistake::new(place, "there is no subject to evaluate")
+            .with_hint("add a [subjects] table with a line such as `mine = { run = \"./my-program\" }`"));
+    }
+    sections::check_distinct(&root)?;
+    evaluation.cells = matrix::expand(&evaluation, &root)?;
+    if let Err((owner, mistake)) = value::check_formulas(&evaluation) {
+        let (section, index) = match owner {
+            Owner::Value(index) => ("values", index),
+            Owner::Claim(index) => ("claims", index),
+        };
+        return Err(root.section(section, Ok)?[index].within(mistake));
+    }
+    Ok(Spec { name: optional("name")?, evaluation, rules, withhold, reveal })
+}
+
+fn syntax_mistake(text: &str, error: &toml::de::Error) -> Mistake {
+    let span = error.span().unwrap_or(0..0);
+    let (before, after) = text.split_at_checked(span.start).unwrap_or_default();
+    let line = [before.rsplit('\n').next(), after.lines().next()].map(Option::unwrap_or_default).concat();
+    let hint = if line.contains(['“', '”', '‘', '’']) {
+        "use straight quotes, \" or ', in place of typographic ones"
+    } else if line.contains('\u{a0}') {
+        "this line has a no-break space; type a plain one"
+    } else if line.contains('\\') && line.contains('"') {
+        "a backslash stays as it is only between single quotes, as in '(\\d+)'"
+    } else {
+        "the file is TOML: text goes in quotes, numbers have a decimal point, and a key appears once in its table"
+    };
+    Mistake::new(span, error.message()).with_hint(hint)
+}

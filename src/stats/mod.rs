@@ -1,0 +1,11 @@
+//! Intervals, the verdict rule and seeded draws. Pure: no files, processes or clocks.
+
+mod draws;
+mod estimate;
+mod rule;
+#[cfg(test)]
+mod tests;
+
+pub use draws::*;
+pub use estimate::*;
+pub use rule::*;

@@ -1,0 +1,29 @@
+//! What samples say: the formula language, and the reports built on it. Pure: no files, processes or clocks.
+
+mod compare;
+mod compile;
+mod formula;
+mod gauge;
+mod mistake;
+mod nature;
+mod ranking;
+mod reading;
+mod replay;
+mod select;
+mod study;
+mod summary;
+mod syntax;
+mod table;
+#[cfg(test)]
+mod tests;
+mod unit;
+mod validate;
+
+pub use compare::{Compared, Comparison, Standing, compare};
+pub use compile::{Owner, check_formulas};
+pub use gauge::{Pairing, Scale};
+pub use mistake::Mistake;
+pub use replay::{Judgement, Observed, Outcome, first_look, judge_replay};
+pub use summary::{Measurement, Summary, Value, next_auto_look, score, summarize};
+pub use unit::Unit;
+pub use validate::{MAX_CELLS, check_requirements, validate};

@@ -1,0 +1,198 @@
+//! Judges a replay's samples against the recorded ones.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::Unit;
+use super::compile::Figure;
+use super::formula::{Formula, Key, Op};
+use super::gauge::{Gauge, Pairing, Scale, is_absolute};
+use super::reading::Reading;
+use super::study::Study;
+use super::table::Table;
+use super::validate::check_structure;
+use crate::Result;
+use crate::model::{Evaluation, Sample, SampleKind, Verdict};
+use crate::stats::{self, Interval};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Judgement {
+    /// The quantities of each cell, the values, then the claims.
+    pub outcomes: Vec<Outcome>,
+    /// The number of rounds at which to judge again; `None` when further looks are not worth their time.
+    #[serde(skip)]
+    pub next_look: Option<u32>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Outcome {
+    pub name: String,
+    pub verdict: Verdict,
+    pub recorded: Option<Observed>,
+    pub replayed: Option<Observed>,
+    /// What the recorded world gave in the replay's own rounds, where it was judged against that.
+    pub control: Option<f64>,
+    pub unit: Option<String>,
+    /// Of the change, on `scale`.
+    pub interval: Option<Interval>,
+    pub scale: Scale,
+    /// Whether it goes into the overall verdict.
+    pub counts: bool,
+    /// For an inconclusive one: about how many further trials would settle it, if any number would.
+    pub more_trials: Option<u32>,
+    pub note: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Observed {
+    Number(f64),
+    Holds(bool),
+}
+
+/// How many rounds a replay runs before it is first judged: as many as the author ran.
+pub fn first_look(recorded: &[Sample]) -> u32 {
+    let trials = recorded.iter().filter(|sample| sample.kind == SampleKind::Trial);
+    trials.map(|sample| sample.round).collect::<BTreeSet<_>>().len().max(1) as u32
+}
+
+/// `pairing` tells how the replay's trials stand to the recorded ones; with `ByRound`, figures that vary are judged
+/// against the control samples among `replayed`.
+pub fn judge_replay(
+    evaluation: &Evaluation,
+    recorded: &[Sample],
+    replayed: &[Sample],
+    pairing: Pairing,
+) -> Result<Judgement> {
+    let study = Study::new(evaluation, recorded)?;
+    check_structure(evaluation, replayed)?;
+    let keys: Vec<Key> = study.table.keys().collect();
+    let judge = Judge {
+        fresh: Table::new(evaluation, replayed, SampleKind::Trial),
+        control: Table::new(evaluation, replayed, SampleKind::Control),
+        gauge: Gauge {
+            pairing,
+            tolerance: evaluation.requirements.tolerance,
+            shown_alpha: study.alpha(),
+            alpha: study.alpha_per_look(),
+            outcomes: keys.len() + study.values.len() + study.claims.len(),
+            expects_same: true,
+        },
+        study: &study,
+    };
+    let claimed = judge.claimed_as_absolute();
+    let quantities = keys.into_iter().map(|key| Figure {
+        name: study.table.name(key),
+        unit: study.table.natures[key.quantity].unit.clone(),
+        formula: Formula::mean_of(key),
+        is_truth: false,
+        is_claimed: claimed.contains(&key),
+    });
+    let mut outcomes: Vec<Outcome> = quantities.map(|figure| judge.figure(&figure)).collect();
+    outcomes.extend(study.values.iter().map(|value| judge.figure(value)));
+    outcomes.extend(study.claims.iter().map(|claim| judge.claim(claim)));
+    Ok(Judgement { next_look: judge.next_look(&outcomes), outcomes })
+}
+
+struct Judge<'a> {
+    study: &'a Study<'a>,
+    fresh: Table<'a>,
+    control: Table<'a>,
+    gauge: Gauge,
+}
+
+impl Judge<'_> {
+    /// The cells whose own level a claim rests on. A claim about a ratio of times says nothing of either time.
+    fn claimed_as_absolute(&self) -> BTreeSet<Key> {
+        let mut keys = BTreeSet::new();
+        for claim in &self.study.claims {
+            let steps = &claim.formula.steps;
+            for (place, step) in steps.iter().enumerate().filter(|(_, step)| matches!(step.op, Op::Compare(_))) {
+                let sides = [step.inputs[1], step.inputs[2]].map(|side| Formula::cut_from(steps, side));
+                let follows = |side: &Formula| {
+                    is_absolute(&Reading::new(side, &self.study.table), |step| step + 1 == side.steps.len())
+                };
+                if follows(&sides[0]) != follows(&sides[1]) {
+                    keys.extend(Formula::cut_from(steps, place).keys());
+                }
+            }
+        }
+        keys
+    }
+
+    fn figure(&self, figure: &Figure) -> Outcome {
+        let [recorded, control, fresh] =
+            [&self.study.table, &self.control, &self.fresh].map(|table| Reading::new(&figure.formula, table));
+        // The recording is the reference for whatever does not vary; only noise calls for the control.
+        let uses_control =
+            self.gauge.pairing == Pairing::ByRound && (recorded.is_performance() || !recorded.is_constant);
+        let base = if uses_control { &control } else { &recorded };
+        let finding = self.gauge.judge(base, &fresh);
+        let is_excused = recorded.is_performance() && !figure.is_claimed && (fresh.lost == 0 || base.lost > 0);
+        Outcome {
+            name: figure.name.clone(),
+            verdict: finding.verdict,
+            recorded: recorded.value.map(Observed::Number),
+            replayed: fresh.value.map(Observed::Number),
+            control: control.value.filter(|_| uses_control),
+            unit: figure.unit.as_ref().and_then(Unit::label),
+            interval: finding.interval,
+            scale: finding.scale,
+            counts: match finding.verdict {
+                Verdict::Unjudged | Verdict::Incomparable => false,
+                Verdict::Inconclusive => !is_excused || fresh.value.is_none(),
+                _ => true,
+            },
+            more_trials: finding.more_trials,
+            note: finding.note,
+        }
+    }
+
+    fn claim(&self, claim: &Figure) -> Outcome {
+        let [recorded, fresh] = [&self.study.table, &self.fresh].map(|table| Reading::new(&claim.formula, table));
+        let Gauge { alpha, outcomes, .. } = self.gauge;
+        let strict = alpha / outcomes as f64;
+        let (before, now) = (recorded.holds(self.study.alpha_of_claims(), 1.0), fresh.holds(alpha, 1.0));
+        let (verdict, more_trials, note) = match before {
+            None => (Verdict::Inconclusive, None, Some("the recording did not settle it".into())),
+            Some(_) if now == before => (Verdict::Reproduced, None, None),
+            Some(_) if fresh.trials == 1 && fresh.lost == 0 => (Verdict::Inconclusive, Some(1), None),
+            Some(_) if now.is_some() && fresh.holds(strict, 1.0) == now => (Verdict::Diverged, None, None),
+            Some(before) => {
+                let leans_same = fresh.value == Some(f64::from(before));
+                (Verdict::Inconclusive, fresh.more_trials(if leans_same { alpha } else { strict }), fresh.note())
+            }
+        };
+        Outcome {
+            name: format!("claim:{}", claim.name),
+            recorded: before.map(Observed::Holds),
+            replayed: now.map(Observed::Holds),
+            control: None,
+            unit: None,
+            interval: None,
+            scale: Scale::Difference,
+            counts: true,
+            verdict,
+            more_trials,
+            note,
+        }
+    }
+
+    fn next_look(&self, outcomes: &[Outcome]) -> Option<u32> {
+        let rounds = self.fresh.rounds();
+        let is_paired = self.gauge.pairing == Pairing::ByRound;
+        // Pairing is done to learn about timings, so there an open one is followed up although it does not count.
+        // The forecast from few paired rounds is too rough to give up on, unless the change is known to be small.
+        let may_be_large = |outcome: &Outcome| {
+            outcome.scale == Scale::Ratio && outcome.interval.is_some_and(|change| change.high > 1.3 * change.low)
+        };
+        let is_worth_it = |outcome: &&Outcome| {
+            outcome.verdict == Verdict::Inconclusive
+                && (outcome.counts || is_paired)
+                && (outcome.more_trials.is_some() || is_paired && may_be_large(outcome))
+        };
+        outcomes.iter().find(is_worth_it)?;
+        if rounds == 1 { Some(2) } else { stats::next_look(rounds) }
+    }
+}

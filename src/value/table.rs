@@ -1,0 +1,104 @@
+//! Samples, sorted by cell and quantity.
+
+use std::collections::BTreeMap;
+
+use super::formula::Key;
+use super::nature::Nature;
+use crate::model::{Evaluation, FailureCause, Sample, SampleKind};
+use crate::stats;
+
+/// The good trials of one quantity in one cell, by rising round, in seconds and bytes.
+#[derive(Clone, Debug, Default)]
+pub struct Column {
+    pub rounds: Vec<u32>,
+    pub values: Vec<f64>,
+}
+
+pub struct Table<'a> {
+    pub evaluation: &'a Evaluation,
+    /// By quantity.
+    pub natures: Vec<Nature>,
+    /// By cell, in rising rounds: the trials that were not interrupted, failed ones too.
+    pub trials: Vec<Vec<&'a Sample>>,
+    /// There is one wherever a trial has a value, good or not.
+    columns: BTreeMap<Key, Column>,
+    /// By kernel: the logarithms of its times.
+    pub kernels: BTreeMap<&'a str, Vec<f64>>,
+}
+
+impl Column {
+    pub fn is_constant(&self) -> bool {
+        self.values.iter().all(|value| stats::agree(self.values[0], *value, None))
+    }
+
+    /// This column's value and the other's, in each round that both have.
+    pub fn pairs<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (f64, f64)> {
+        let own = self.rounds.iter().zip(&self.values);
+        own.filter_map(|(round, value)| Some((*value, other.values[other.rounds.binary_search(round).ok()?])))
+    }
+}
+
+impl<'a> Table<'a> {
+    /// Of the samples of one `kind`. The evaluation and its samples must be sound.
+    pub fn new(evaluation: &'a Evaluation, samples: &'a [Sample], kind: SampleKind) -> Self {
+        let natures: Vec<Nature> = evaluation.quantities.iter().map(Nature::of).collect();
+        let places: BTreeMap<&String, usize> = evaluation.quantities.iter().map(|own| &own.name).zip(0..).collect();
+        let mut trials = vec![Vec::new(); evaluation.cells.len()];
+        let mut kernels: BTreeMap<&str, Vec<f64>> = BTreeMap::new();
+        for sample in samples.iter().filter(|sample| !sample.failed_by(FailureCause::Interrupted)) {
+            if sample.kind == kind {
+                trials[sample.cell as usize].push(sample);
+            } else if sample.kind == SampleKind::Calibration && sample.fault().is_none() {
+                for (kernel, seconds) in sample.values.iter().filter(|(_, seconds)| seconds.ln().is_finite()) {
+                    kernels.entry(kernel).or_default().push(seconds.ln());
+                }
+            }
+        }
+        let mut columns: BTreeMap<Key, Column> = BTreeMap::new();
+        for (cell, trials) in trials.iter_mut().enumerate() {
+            trials.sort_by_key(|sample| sample.round);
+            for sample in trials {
+                let is_good = sample.fault().is_none();
+                for (name, stored) in &sample.values {
+                    let quantity = places[name];
+                    let column = columns.entry(Key { cell, quantity }).or_default();
+                    if let Some(value) = natures[quantity].convert(*stored).filter(|_| is_good) {
+                        column.rounds.push(sample.round);
+                        column.values.push(value);
+                    }
+                }
+            }
+        }
+        Self { evaluation, natures, trials, columns, kernels }
+    }
+
+    pub fn column(&self, key: Key) -> &Column {
+        static EMPTY: Column = Column { rounds: Vec::new(), values: Vec::new() };
+        self.columns.get(&key).unwrap_or(&EMPTY)
+    }
+
+    /// Every quantity of every cell, but for those that a harness does not report there.
+    pub fn keys(&self) -> impl Iterator<Item = Key> {
+        let Evaluation { cells, quantities, .. } = self.evaluation;
+        let all = (0..cells.len()).flat_map(|cell| (0..quantities.len()).map(move |quantity| Key { cell, quantity }));
+        all.filter(|key| {
+            !matches!(quantities[key.quantity].source, crate::model::Source::Harness { .. })
+                || self.columns.contains_key(key)
+                || self.trials[key.cell].iter().any(|sample| sample.values.is_empty())
+        })
+    }
+
+    pub fn name(&self, key: Key) -> String {
+        self.evaluation.outcome_name(&self.evaluation.quantities[key.quantity].name, &self.evaluation.cells[key.cell])
+    }
+
+    /// The most trials that any cell has.
+    pub fn rounds(&self) -> u32 {
+        self.trials.iter().map(|trials| trials.len() as u32).max().unwrap_or(0)
+    }
+
+    /// How many trials gave no usable number.
+    pub fn lost(&self, key: Key) -> usize {
+        self.trials[key.cell].len() - self.column(key).values.len()
+    }
+}
