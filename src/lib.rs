@@ -50,7 +50,7 @@ pub use store::Store;
 pub fn record(store: &Store, options: &RecordOptions) -> Result<Summary> {
     let workspace = Workspace::open(store, Arc::new(Unwatched))?;
     match engine::record::record(&workspace, options, &mut Vec::new())? {
-        engine::record::Recording::Kept(found) => engine::show::summarise(&found),
+        engine::record::Recording::Kept(kept) => kept.problem.map_or_else(|| engine::show::summarise(&kept.found), Err),
         engine::record::Recording::NotStarted(reason) => Err(Error::from(reason).during("cannot start the command")),
     }
 }

@@ -4,8 +4,10 @@ mod changes;
 mod checkout;
 mod doctor;
 mod export;
+mod figures;
 mod gc;
 mod import;
+mod init;
 mod log;
 mod manual;
 mod output;
@@ -14,6 +16,7 @@ mod record;
 mod relay;
 mod replay;
 mod rm;
+mod score;
 mod shell;
 mod show;
 mod text;
@@ -55,6 +58,8 @@ enum Command {
     Record(record::Args),
     Replay(replay::Args),
     Show(show::Args),
+    Score(score::Args),
+    Init(init::Args),
     Log(log::Args),
     Verify(verify::Args),
     Export(export::Args),
@@ -132,6 +137,8 @@ fn run(command: Command, context: &Context) -> Result<Status> {
         Command::Record(args) => record::run(args, context),
         Command::Replay(args) => replay::run(args, context),
         Command::Show(args) => show::run(args, context),
+        Command::Score(args) => score::run(args, context),
+        Command::Init(args) => init::run(args, context),
         Command::Log(args) => log::run(args, context),
         Command::Verify(args) => verify::run(args, context),
         Command::Export(args) => export::run(args, context),

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use indicatif::{HumanDuration, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::text::{safe, size};
 use crate::engine::Watcher;
@@ -54,6 +54,10 @@ impl Watcher for Progress {
 
     fn bytes(&self, done: u64, total: u64) {
         lock(&self.bar).iter().for_each(|bar| bar.set_message(format!("{} of {}", size(done), size(total))));
+    }
+
+    fn time_left(&self, left: Duration) {
+        lock(&self.bar).iter().for_each(|bar| bar.set_message(format!("(about {} left)", HumanDuration(left))));
     }
 
     fn command_started(&self, _: Signaller) {

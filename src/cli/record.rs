@@ -1,29 +1,47 @@
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use super::relay::Relay;
+use super::replay::duration;
 use super::text::{count, size, some_of, word};
-use super::{Context, Status, export};
+use super::{Context, Status, export, figures};
 use crate::engine::Workspace;
-use crate::engine::record::{self, Lingering, RecordOptions, Recording};
+use crate::engine::record::{self, Kept, Lingering, RecordOptions, Recording};
 use crate::error::{Error, Result};
-use crate::model::{Entry, Exit};
+use crate::model::{Bundle, Entry, Exit, Sample, SampleKind};
 use crate::run::{StandIn, startup};
 use crate::store::Found;
+use crate::value;
 
 pub const FAILURE: u8 = 125;
 const GAPS_SHOWN: usize = 8;
 
-/// Run a command as if evarc were not there, and keep all that it used and made
+/// Run a command as if evarc were not there, or the evaluation in evarc.toml, and keep all that it used and made
 #[derive(clap::Args)]
 pub struct Args {
-    /// The bundle's name [default: that of the -o file, else the program's]
+    /// The bundle's name [default: the evaluation's, else that of the -o file, else the program's]
     #[arg(long)]
     name: Option<String>,
     /// Also write the bundle to this file
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Add this many untraced, timed trials, each in a sandbox and from the same starting state
+    #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    trials: Option<u32>,
+    /// Read a number from each trial: the last match in its output, such as 'loss=loss (\S+)'
+    #[arg(long, value_name = "NAME=REGEX")]
+    metric: Vec<String>,
+    /// End a trial after this long, such as 90s or 2h [default: a minute, and 50 times the traced run]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    timeout: Option<Duration>,
+    /// Run the trials on the real file system, where nothing is restored between them
+    #[arg(long)]
+    in_place: bool,
+    /// The evaluation to run where there is no command [default: evarc.toml]
+    #[arg(long, value_name = "FILE")]
+    spec: Option<PathBuf>,
     /// Do not judge the fields of the output that match
     #[arg(long, value_name = "REGEX")]
     ignore: Vec<String>,
@@ -37,7 +55,7 @@ pub struct Args {
     #[arg(long, value_name = "GLOB")]
     reveal: Vec<String>,
     /// The program and its arguments, after `--`
-    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    #[arg(trailing_var_arg = true, value_name = "CMD")]
     command: Vec<OsString>,
 }
 
@@ -64,7 +82,13 @@ fn record_and_report(args: Args, context: &Context, stand_in: &StandIn, lingerin
     let file_name = args.output.as_deref().and_then(|file| Some(file.file_stem()?.to_string_lossy().into_owned()));
     let options = RecordOptions {
         command: args.command,
-        name: args.name.or(file_name),
+        name: args.name,
+        default_name: file_name,
+        trials: args.trials,
+        metrics: args.metric,
+        timeout: args.timeout,
+        in_place: args.in_place,
+        spec: args.spec,
         ignore: args.ignore,
         ignore_files: args.ignore_file,
         withhold: args.withhold,
@@ -72,7 +96,18 @@ fn record_and_report(args: Args, context: &Context, stand_in: &StandIn, lingerin
     };
     let workspace = Workspace::open(&context.store()?, relay.clone())?;
     let result = record::record(&workspace, &options, lingering).and_then(|recording| match recording {
-        Recording::Kept(found) => report(&found, args.output, &workspace, context),
+        Recording::Kept(kept) => {
+            write_results(&kept, context)?;
+            report(&kept.found, args.output, &workspace, context)?;
+            match (relay.interruption(), kept.problem) {
+                (Some(signal), _) => {
+                    context.out.remark("interrupted; the trials that had finished are kept");
+                    Ok(Exit::Signal(signal))
+                }
+                (None, Some(problem)) => Err(problem),
+                (None, None) => Ok(exit_of(&kept.found.bundle)),
+            }
+        }
         Recording::NotStarted(reason) => {
             let code = if reason.kind() == ErrorKind::NotFound { 127 } else { 126 };
             context.out.error(&Error::from(reason).during(format!("cannot run {}", options.command[0].display())));
@@ -83,7 +118,31 @@ fn record_and_report(args: Args, context: &Context, stand_in: &StandIn, lingerin
     result
 }
 
-fn report(found: &Found, file: Option<PathBuf>, workspace: &Workspace, context: &Context) -> Result<Exit> {
+/// An evaluation has failed if none of its trials ended well.
+fn exit_of(bundle: &Bundle) -> Exit {
+    let is_good = |sample: &Sample| sample.kind == SampleKind::Trial && sample.fault().is_none();
+    match &bundle.evaluation {
+        Some(evaluation) if evaluation.is_matrix() => Exit::Code((!bundle.samples.iter().any(is_good)).into()),
+        _ => bundle.runs.first().map_or(Exit::Code(0), |run| run.exit),
+    }
+}
+
+/// A single command's standard output is its own.
+fn write_results(Kept { found, remarks, .. }: &Kept, context: &Context) -> Result<()> {
+    let Some(evaluation) = &found.bundle.evaluation else { return Ok(()) };
+    remarks.iter().flat_map(|remark| remark.lines()).for_each(|line| context.out.remark(line));
+    let results = value::summarize(evaluation, &found.bundle.samples)?;
+    if results.measurements.iter().all(|measurement| measurement.samples.is_empty()) {
+        Ok(())
+    } else if evaluation.is_matrix() {
+        context.out.show(&(), |page| figures::write(&results, &evaluation.requirements, page))
+    } else {
+        figures::in_short(&results).iter().for_each(|line| context.out.remark(line));
+        Ok(())
+    }
+}
+
+fn report(found: &Found, file: Option<PathBuf>, workspace: &Workspace, context: &Context) -> Result<()> {
     let bundle = &found.bundle;
     let exported = file.map(|file| {
         let kept = format!("the run is in the store: evarc export {} -o FILE", found.id.short());
@@ -103,5 +162,5 @@ fn report(found: &Found, file: Option<PathBuf>, workspace: &Workspace, context: 
     if bundle.gaps.len() > GAPS_SHOWN {
         context.out.remark(&format!("`evarc show {}` lists all {} gaps", found.id.short(), bundle.gaps.len()));
     }
-    Ok(bundle.runs.first().map_or(Exit::Code(0), |run| run.exit))
+    Ok(())
 }

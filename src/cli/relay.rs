@@ -16,6 +16,8 @@ enum Phase {
     Starting,
     Running(Signaller),
     Saving(Instant),
+    /// With the signal that asked them to end, once there is one.
+    Trials(Option<(i32, Instant)>),
     Done,
 }
 
@@ -39,6 +41,17 @@ impl Relay {
         *self.phase() = Phase::Done;
     }
 
+    /// The signal that ended the trials early.
+    pub fn interruption(&self) -> Option<i32> {
+        if let Phase::Trials(Some((signal, _))) = *self.phase() { Some(signal) } else { None }
+    }
+
+    fn give_up(&self, signal: i32) -> ! {
+        self.progress.clear();
+        self.stand_in.end(Exit::Signal(signal), &[]);
+        signals::exit_at_once(1)
+    }
+
     fn phase(&self) -> MutexGuard<'_, Phase> {
         self.phase.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -48,14 +61,19 @@ impl Relay {
             // Killing evarc is meant to kill the command.
             let signal = self.stand_in.next_signal();
             let phase = self.started.wait_while(self.phase(), |phase| matches!(phase, Phase::Starting));
-            match (&*phase.unwrap_or_else(PoisonError::into_inner), signal.unwrap_or(libc::SIGKILL)) {
+            match (&mut *phase.unwrap_or_else(PoisonError::into_inner), signal.unwrap_or(libc::SIGKILL)) {
                 (Phase::Running(command), signal) => command.forward(signal),
+                (Phase::Trials(_), libc::SIGKILL) => self.give_up(libc::SIGKILL),
+                (Phase::Trials(asked), signal @ (libc::SIGINT | libc::SIGTERM | libc::SIGHUP)) => {
+                    let (_, since) = asked.get_or_insert((signal, Instant::now()));
+                    if since.elapsed() > LATE_SIGNAL {
+                        self.give_up(signal);
+                    }
+                }
                 (Phase::Saving(since), signal @ (libc::SIGINT | libc::SIGTERM | libc::SIGKILL))
                     if since.elapsed() > LATE_SIGNAL || signal == libc::SIGKILL =>
                 {
-                    self.progress.clear();
-                    self.stand_in.end(Exit::Signal(signal), &[]);
-                    signals::exit_at_once(1);
+                    self.give_up(signal)
                 }
                 _ => {}
             }
@@ -79,6 +97,19 @@ impl Watcher for Relay {
         self.progress.clear();
         *self.phase() = Phase::Running(signaller);
         self.started.notify_all();
+    }
+
+    fn trials_started(&self) {
+        *self.phase() = Phase::Trials(None);
+        self.started.notify_all();
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.interruption().is_some()
+    }
+
+    fn time_left(&self, left: Duration) {
+        self.progress.time_left(left);
     }
 
     fn command_stopped(&self, signal: i32) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::changes::Changes;
 use super::output::{BOLD, DIM, DOUBTFUL, Page, style_of};
 use super::text::{count, seconds, short_id, shortened, some_of, word};
-use super::{Context, Status};
+use super::{Context, Status, figures};
 use crate::engine::replay::{self, Outcome, ReplayOptions, ReplayReport};
 use crate::error::Result;
 use crate::model::Verdict;
@@ -24,16 +24,23 @@ pub struct Args {
     /// End a run after this long, such as 90s or 2h [default: a minute, and 50 times the recorded time]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     timeout: Option<Duration>,
+    /// Run at least this many rounds of trials [default: as many as were recorded]
+    #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    trials: Option<u32>,
+    /// Start no round that would end after this long [default: the author's budget]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    budget: Option<Duration>,
 }
 
-fn duration(text: &str) -> Result<Duration, String> {
+pub fn duration(text: &str) -> Result<Duration, String> {
     let plain = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let with_unit = || text.parse::<jiff::SignedDuration>().ok()?.try_into().ok();
     plain.or_else(with_unit).ok_or_else(|| "write a time such as 90s, 10m or 2h".into())
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
-    let options = ReplayOptions { keep: args.keep, timeout: args.timeout, ..args.changes.options()? };
+    let Args { keep, timeout, trials, budget, .. } = args;
+    let options = ReplayOptions { keep, timeout, trials, budget, ..args.changes.options()? };
     let workspace = context.workspace()?;
     let report = replay::replay(&workspace, &workspace.resolve(&args.bundle)?, &options)?;
     context.out.show(&report, |page| write(&report, page))?;
@@ -46,15 +53,44 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
 
 fn write(report: &ReplayReport, page: &mut Page) {
     let of = |verdict| report.outcomes.iter().filter(move |outcome| outcome.verdict == verdict);
-    for verdict in [Verdict::Diverged, Verdict::Inconclusive, Verdict::Reproduced, Verdict::Incomparable] {
-        let lines: Vec<_> = of(verdict)
-            .map(|outcome| format!("{} {}", outcome.name, outcome.detail.as_deref().unwrap_or_default()))
-            .collect();
-        rows(page, style_of(verdict), &word(verdict), &lines);
+    for verdict in [Verdict::Diverged, Verdict::Inconclusive, Verdict::Reproduced] {
+        let mut counting: Vec<_> = of(verdict).filter(|outcome| outcome.counts).collect();
+        // Claims and values come last in the list, and matter most.
+        counting.sort_by_key(|outcome| (!outcome.name.starts_with("claim:"), outcome.name.contains('(')));
+        let (told, named): (Vec<_>, Vec<_>) =
+            counting.into_iter().partition(|outcome| verdict != Verdict::Reproduced || !outcome.name.contains('('));
+        rows(page, style_of(verdict), &word(verdict), &told.into_iter().map(describe).collect::<Vec<_>>());
+        if !named.is_empty() {
+            page.row(
+                style_of(verdict),
+                &word(verdict),
+                some_of(&named.iter().map(|it| &it.name).collect::<Vec<_>>(), 4),
+            );
+        }
     }
     let identical: Vec<_> = of(Verdict::Identical).map(|outcome| &outcome.name).collect();
     if !identical.is_empty() {
-        page.row(style_of(Verdict::Identical), "identical", some_of(&identical, 8));
+        page.row(
+            style_of(Verdict::Identical),
+            "identical",
+            some_of(&identical, if identical[0].contains('(') { 4 } else { 8 }),
+        );
+    }
+    for (verdict, why) in
+        [(Verdict::Inconclusive, "too noisy to confirm"), (Verdict::Incomparable, "from other hardware")]
+    {
+        let (own, of_cells): (Vec<_>, Vec<_>) =
+            of(verdict).filter(|it| !it.counts).partition(|it| !it.name.contains('('));
+        rows(
+            page,
+            DIM,
+            &word(verdict),
+            &own.into_iter().map(|it| format!("{} (not counted)", describe(it))).collect::<Vec<_>>(),
+        );
+        if !of_cells.is_empty() {
+            let names = some_of(&of_cells.iter().map(|it| &it.name).collect::<Vec<_>>(), 2);
+            page.row(DIM, &word(verdict), format!("{names}: {why} (not counted)"));
+        }
     }
     rows(page, DIM, "volatile", &report.outcomes.iter().filter_map(volatile_fields).collect::<Vec<_>>());
     let unjudged: Vec<_> = of(Verdict::Unjudged).filter_map(unjudged).collect();
@@ -77,6 +113,32 @@ fn write(report: &ReplayReport, page: &mut Page) {
     page.row(BOLD, "verdict", format!("{verdict}, after {} (kept as {id})", count(report.runs, "run")));
 }
 
+fn describe(outcome: &Outcome) -> String {
+    let unit = outcome.unit.as_deref();
+    let shown = |value: &serde_json::Value| match (value.as_f64(), value.as_bool()) {
+        (Some(number), _) => figures::amount(number, unit),
+        (_, Some(holds)) => figures::truth(Some(holds)).into(),
+        _ => if outcome.name.starts_with("claim:") { figures::truth(None) } else { "nothing" }.into(),
+    };
+    let is_figure = [&outcome.recorded, &outcome.replayed].iter().any(|value| value.is_number() || value.is_boolean());
+    if !is_figure {
+        return format!("{} {}", outcome.name, outcome.detail.as_deref().unwrap_or_default());
+    }
+    let mut parts = vec![match outcome.control {
+        Some(control) => {
+            format!("{} {} -> {} side by side", outcome.name, figures::amount(control, unit), shown(&outcome.replayed))
+        }
+        None if outcome.recorded == outcome.replayed => format!("{} {}", outcome.name, shown(&outcome.recorded)),
+        None => format!("{} {} -> {}", outcome.name, shown(&outcome.recorded), shown(&outcome.replayed)),
+    }];
+    parts.extend(outcome.interval.map(|interval| figures::change(interval, outcome.scale, unit)));
+    parts.extend(
+        outcome.more_trials.map(|more| format!("about {} would settle it", count(more as usize, "more trial"))),
+    );
+    parts.extend(outcome.detail.clone().filter(|_| outcome.counts));
+    parts.join("; ")
+}
+
 fn rows(page: &mut Page, style: anstyle::Style, label: &str, lines: &[String]) {
     lines.iter().take(ROWS_SHOWN).for_each(|line| page.row(style, label, line));
     if lines.len() > ROWS_SHOWN {
@@ -96,6 +158,7 @@ fn unjudged(outcome: &Outcome) -> Option<String> {
         (Some(recorded), Some(replayed)) if outcome.name == "time" => {
             Some(format!("time {} -> {}", seconds(recorded), seconds(replayed)))
         }
+        (Some(_), Some(_)) => None,
         _ => {
             outcome.detail.as_ref().filter(|detail| *detail != "the same").map(|_| format!("{} differs", outcome.name))
         }

@@ -2,7 +2,7 @@ use std::ffi::OsString;
 
 use super::output::{BOLD, DOUBTFUL, Page};
 use super::text::{command_line, count, local_time, shortened, size, some_of, word};
-use super::{Context, Status};
+use super::{Context, Status, figures};
 use crate::engine::show::{self, Summary};
 use crate::error::{Error, Result};
 use crate::model::{Exit, Layer};
@@ -39,6 +39,10 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         page.row(BOLD, "bundle", format!("{} ({})", summary.name, summary.id));
         page.row(BOLD, &word(summary.kind), format!("{} by {}", local_time(found.bundle.created), summary.tool));
         write(&summary, page);
+        if let Some(requirements) = &summary.requirements {
+            page.line("");
+            figures::write(&summary.results, requirements, page);
+        }
         if args.all {
             write_all(&summary, page);
         }
@@ -48,9 +52,18 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
 
 fn write(summary: &Summary, page: &mut Page) {
     summary.parents.iter().for_each(|parent| page.row(BOLD, "parent", parent));
-    page.row(BOLD, "command", command_line(&summary.command));
-    let exit = summary.signal.map(Exit::Signal).or(summary.exit.map(Exit::Code));
-    exit.iter().for_each(|exit| page.row(BOLD, "exit", exit.to_string()));
+    summary.problem.iter().for_each(|problem| page.row(BOLD, "problem", problem));
+    if !summary.command.is_empty() {
+        page.row(BOLD, "command", command_line(&summary.command));
+        let exit = summary.signal.map(Exit::Signal).or(summary.exit.map(Exit::Code));
+        exit.iter().for_each(|exit| page.row(BOLD, "exit", exit.to_string()));
+    }
+    for subject in &summary.components {
+        subject
+            .name
+            .strip_prefix("subject:")
+            .inspect(|name| page.row(BOLD, "subject", format!("{name}: {}", subject.value)));
+    }
     summary.project.iter().for_each(|project| page.row(BOLD, "project", project));
     for git in &summary.git {
         let commit =
@@ -74,7 +87,8 @@ fn write(summary: &Summary, page: &mut Page) {
     let packages =
         summary.components.iter().filter_map(|it| Some(format!("{} {}", it.name.strip_prefix("pkg:")?, it.value)));
     list(page, "packages", &packages.collect::<Vec<_>>());
-    let outputs = summary.outputs.iter().filter(|output| output.size != Some(0) || output.name.starts_with("file:"));
+    let is_telling = |size| size != Some(0) && !summary.command.is_empty();
+    let outputs = summary.outputs.iter().filter(|output| is_telling(output.size) || output.name.starts_with("file:"));
     list(page, "outputs", &outputs.map(|output| format!("{} ({})", output.name, state(output))).collect::<Vec<_>>());
     list(page, "withheld", &summary.withheld);
     for gap in &summary.gaps {

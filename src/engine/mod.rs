@@ -2,9 +2,12 @@
 
 pub mod checkout;
 pub mod doctor;
+mod evaluate;
+mod execution;
 pub mod record;
 pub mod replay;
 mod runner;
+pub mod score;
 pub mod shell;
 pub mod show;
 mod watcher;

@@ -1,20 +1,24 @@
-//! Runs a command once, as if evarc were not there, and keeps all that it used and made.
+//! Runs a command as if evarc were not there, or a whole evaluation, and keeps all that it used and made.
 
 use std::ffi::OsString;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
+use super::evaluate::{self, Author, Meter, Survey};
 use super::runner::GRACE;
 use super::workspace::{Workspace, new_bundle, now};
-use crate::capture::files::{Copier, Ledger};
 use crate::capture::secrets::{Overrules, Secrets};
 use crate::capture::streams::Streams;
 use crate::capture::trace::{self, Tracer};
-use crate::capture::view::View;
 use crate::capture::{Observer, git, hardware, packages, process};
-use crate::error::{Error, Result};
-use crate::model::{Gap, Kind, Rules, Run, World, judge, path};
+use crate::error::{Context, Error, Result};
+use crate::formats::spec::{self, Spec};
+use crate::model::{Evaluation, Gap, Kind, Rules, Run, Sample, Stream, StreamKind, World, judge, path};
 use crate::run::{Change, Ending, Launch, Supervisor};
 use crate::store::Found;
+use crate::value;
 
 /// What to record.
 #[derive(Clone, Debug, Default)]
@@ -22,8 +26,10 @@ use crate::store::Found;
 pub struct RecordOptions {
     /// The program and its arguments.
     pub command: Vec<OsString>,
-    /// By default, the program's name.
+    /// By default, the evaluation's name, else the program's.
     pub name: Option<String>,
+    /// Takes the place of the program's name.
+    pub(crate) default_name: Option<String>,
     /// Regular expressions for fields of the output that are not judged.
     pub ignore: Vec<String>,
     /// Globs for output files that are not judged.
@@ -32,74 +38,190 @@ pub struct RecordOptions {
     pub withhold: Vec<String>,
     /// Globs for variables and files to keep although they look like secrets.
     pub reveal: Vec<String>,
+    /// How many untraced, timed trials follow the run; for an evaluation, how many rounds.
+    pub trials: Option<u32>,
+    /// Numbers to read from the output, each as `NAME=REGEX`.
+    pub metrics: Vec<String>,
+    /// For each trial.
+    pub timeout: Option<Duration>,
+    /// Run the trials on the real file system, and not in a sandbox.
+    pub in_place: bool,
+    /// The evaluation to run where there is no command. By default, `evarc.toml`.
+    pub spec: Option<PathBuf>,
 }
 
 pub enum Recording {
-    Kept(Box<Found>),
+    Kept(Box<Kept>),
     /// The program could not be started, for this reason.
     NotStarted(std::io::Error),
 }
 
-/// A run on this machine, before its secrets are taken out.
-pub struct Observation {
-    pub world: World,
-    pub run: Run,
-    pub gaps: Vec<Gap>,
-    /// Streams whose content was left out as a secret.
-    pub withheld: Vec<String>,
-    pub secrets: Arc<Secrets>,
+pub struct Kept {
+    pub found: Found,
+    /// What the author should know about the trials.
+    pub remarks: Vec<String>,
+    /// Why the measurements are not all there.
+    pub problem: Option<Error>,
+}
+
+/// What was run and measured, before its secrets are taken out.
+#[derive(Default)]
+struct Results {
+    runs: Vec<Run>,
+    samples: Vec<Sample>,
+    remarks: Vec<String>,
+    problem: Option<Error>,
 }
 
 /// Tracers whose command may have left a daemon behind. They must live as long as it does.
 pub type Lingering = Vec<Tracer>;
 
 pub fn record(workspace: &Workspace, options: &RecordOptions, lingering: &mut Lingering) -> Result<Recording> {
-    let rules =
-        Rules { ignore_text: options.ignore.clone(), ignore_files: options.ignore_files.clone(), ..Rules::default() };
-    judge::check_rules(&rules)?;
-    let overrules = Overrules { withhold: options.withhold.clone(), reveal: options.reveal.clone() };
-    let Observation { mut world, run, mut gaps, mut withheld, secrets } =
-        match observe(workspace, &options.command, &overrules, lingering)? {
-            Ok(observation) => observation,
+    let Spec { name, evaluation, rules, withhold, reveal } = plan(options)?;
+    let mut survey = begin(workspace, &options.command, &Overrules { withhold, reveal })?;
+    let meter = Meter::new(&evaluation, workspace)?;
+    let has_evaluation = evaluation.is_matrix() || options.trials.is_some() || !options.metrics.is_empty();
+    let results = if evaluation.is_matrix() {
+        run_matrix(workspace, &meter, &mut survey, options)?
+    } else {
+        match observe(workspace, &mut survey, lingering)? {
             Err(reason) => return Ok(Recording::NotStarted(reason)),
-        };
-    let mut runs = vec![run];
+            Ok(run) if has_evaluation => add_trials(workspace, &meter, &mut survey, run, options)?,
+            Ok(run) => Results { runs: vec![run], ..Results::default() },
+        }
+    };
+
+    workspace.watcher.step("saving the run");
+    let Results { mut runs, mut samples, remarks, problem } = results;
+    let Survey { mut world, gaps, secrets, mut withheld, .. } = survey;
+    let package_gaps;
+    (world.packages, package_gaps) =
+        packages::attribute(&mut world.files, &workspace.store.cache_dir().join("packages"));
+    let mut gaps: Vec<Gap> = gaps.into_iter().chain(package_gaps).collect();
+    world.mend_hard_links();
     withheld.extend(secrets.seal(&mut world, &mut runs, &mut gaps, &workspace.staging)?);
+    let evaluation =
+        has_evaluation.then(|| evaluate::mask_evaluation(&evaluation, &secrets, &mut withheld)).transpose()?;
+    evaluate::mask_samples(&mut samples, &secrets);
     withheld.sort();
     withheld.dedup();
-    let program = world.process.args.first().map(|program| path::text(path::name(program)));
-    let name = secrets.mask_text(&options.name.clone().or(program).unwrap_or_default());
+    let program = world.process.args.first().unwrap_or(&world.process.cwd);
+    let name = secrets.mask_text(&name.unwrap_or_else(|| path::text(path::name(program))));
     let mut bundle = new_bundle(name, Kind::Record, world, rules);
-    (bundle.runs, bundle.gaps, bundle.withheld) = (runs, gaps, withheld);
-    Ok(Recording::Kept(Box::new(workspace.commit(bundle)?)))
+    (bundle.runs, bundle.gaps, bundle.withheld, bundle.evaluation, bundle.samples) =
+        (runs, gaps, withheld, evaluation, samples);
+    Ok(Recording::Kept(Box::new(Kept {
+        found: workspace.commit(bundle)?,
+        remarks: remarks.iter().map(|remark| secrets.mask_text(remark)).collect(),
+        problem: problem.map(|error| evaluate::mask_error(&error, &secrets)),
+    })))
 }
 
-fn observe(
-    workspace: &Workspace,
-    command: &[OsString],
-    overrules: &Overrules,
-    lingering: &mut Lingering,
-) -> Result<Result<Observation, std::io::Error>> {
-    if command.is_empty() {
-        return Err(Error::new("there is no command to record")
-            .with_hint("write it after `--`: evarc record -- python train.py"));
+/// All that the options and the file ask for, checked.
+fn plan(options: &RecordOptions) -> Result<Spec> {
+    let mut spec = match (&options.command[..], &options.spec) {
+        ([], file) => read_spec(file.as_deref())?,
+        (_, Some(_)) => {
+            return Err(
+                Error::new("--spec and a command exclude each other").with_hint("put the command under [subjects]")
+            );
+        }
+        (_, None) => {
+            let evaluation = Evaluation::of_command(1, Vec::new(), 0);
+            Spec { name: None, evaluation, rules: Rules::default(), withhold: Vec::new(), reveal: Vec::new() }
+        }
+    };
+    let Evaluation { requirements, quantities, .. } = &mut spec.evaluation;
+    requirements.trials = options.trials.or(requirements.trials);
+    requirements.timeout = options.timeout.map(|timeout| timeout.as_secs_f64()).or(requirements.timeout);
+    for metric in &options.metrics {
+        quantities.push(spec::parse_metric(metric)?);
     }
-    let Workspace { store, staging, watcher } = workspace;
-    let supervisor = Supervisor::start()?;
-    let mut process = process::inherited(command)?;
+    spec.name = options.name.clone().or(spec.name).or(options.default_name.clone());
+    spec.rules.ignore_text.extend(options.ignore.clone());
+    spec.rules.ignore_files.extend(options.ignore_files.clone());
+    spec.withhold.extend(options.withhold.clone());
+    spec.reveal.extend(options.reveal.clone());
+    judge::check_rules(&spec.rules)?;
+    value::validate(&spec.evaluation, &[])?;
+    Ok(spec)
+}
+
+fn read_spec(chosen: Option<&Path>) -> Result<Spec> {
+    let file = chosen.unwrap_or(spec::FILE_NAME.as_ref());
+    if chosen.is_none() && !file.exists() {
+        return Err(Error::new(format!("there is no command to record, and no {} here", spec::FILE_NAME)).with_hint(
+            "write a command after `--`, as in `evarc record -- python train.py`, or start with `evarc init`",
+        ));
+    }
+    let mut content = Vec::new();
+    let read =
+        std::fs::File::open(file).and_then(|file| file.take(spec::MAX_SIZE as u64 + 1).read_to_end(&mut content));
+    read.with_context(|| format!("cannot read {}", file.display()))?;
+    spec::read_spec(&file.display().to_string(), &content)
+}
+
+/// A world without files. It is taken first, for the run itself may change the git state.
+fn begin<'a>(workspace: &'a Workspace, command: &[OsString], overrules: &Overrules) -> Result<Survey<'a>> {
+    let process = process::inherited(command)?;
     let project = git::project_of(path::as_path(&process.cwd));
-    // The run itself may change these.
-    let ((git, mut gaps), hardware) = (git::repositories(&project), hardware::fingerprint());
+    let ((git, gaps), hardware) = (git::repositories(&project), hardware::fingerprint());
     let project = path::of(&project).to_owned();
     let secrets = Arc::new(Secrets::new(overrules, &project)?);
+    Ok(Survey::new(workspace, World { project, process, hardware, git, ..World::default() }, gaps, secrets))
+}
 
+fn run_matrix(workspace: &Workspace, meter: &Meter, survey: &mut Survey, options: &RecordOptions) -> Result<Results> {
+    let streams = [(0, StreamKind::Null), (1, StreamKind::Pipe), (2, StreamKind::Pipe)];
+    survey.world.process.streams =
+        streams.map(|(fd, kind)| Stream { fd, kind, input: None, closed_after: None }).into();
+    workspace.watcher.trials_started();
+    let mut author = Author::new(workspace, meter, survey, options.in_place)?;
+    let problem = author.trace_matrix().and_then(|()| author.run_trials()).err();
+    let Author { prepared, references, samples, remarks, .. } = author;
+    if let Some(problem) = problem.as_ref().filter(|_| prepared.is_none() && samples.is_empty()) {
+        return Err(problem.clone());
+    }
+    let cells = references.into_iter().map(|(cell, run)| Run { cell: Some(cell), ..run });
+    Ok(Results { runs: prepared.into_iter().chain(cells).collect(), samples, remarks, problem })
+}
+
+/// Without `-n`, the run is its own only trial.
+fn add_trials(
+    workspace: &Workspace,
+    meter: &Meter,
+    survey: &mut Survey,
+    run: Run,
+    options: &RecordOptions,
+) -> Result<Results> {
+    workspace.watcher.trials_started();
+    let (was_interrupted, lost_input) = (survey.world.process.interrupt.is_some(), survey.withheld.first().cloned());
+    let mut author = Author::new(workspace, meter, survey, options.in_place)?;
+    author.adopt(run.clone(), options.trials.is_none())?;
+    let problem = match lost_input.filter(|_| options.trials.is_some()) {
+        _ if was_interrupted => None,
+        Some(stream) => Some(
+            Error::new(format!("the trials cannot run: what {stream} held is withheld as a secret"))
+                .with_hint("let the command read it from a file or a variable"),
+        ),
+        None => author.run_trials().err(),
+    };
+    Ok(Results { runs: vec![run], samples: author.samples, remarks: author.remarks, problem })
+}
+
+/// Runs the world's own command with evarc's streams. The inner error says why it could not be started.
+fn observe(
+    workspace: &Workspace,
+    survey: &mut Survey,
+    lingering: &mut Lingering,
+) -> Result<Result<Run, std::io::Error>> {
+    let Workspace { staging, watcher, .. } = workspace;
+    let (supervisor, secrets) = (Supervisor::start()?, survey.secrets.clone());
     let (streams, hooks, ends) = Streams::interpose(staging, &secrets)?;
     let filter = Some(trace::filter::program(&hooks.calls()));
-    let launch = Launch { process: process.clone(), descriptors: ends.numbers, terminal: None, cpus: None, filter };
-    let copier =
-        Copier { view: Arc::new(View::of_this_machine()?), staging: staging.clone(), secrets: secrets.clone() };
-    let observer =
-        Observer::new(Ledger::new(copier, project.clone(), Some(path::of(store.root()).into()), None), hooks);
+    let process = survey.world.process.clone();
+    let launch = Launch { process, descriptors: ends.numbers, terminal: None, cpus: None, filter };
+    let observer = Observer::new(survey.ledger()?, hooks);
     let started = now();
     let mut spawned = supervisor.spawn(launch, ends.descriptors)?;
     let tracer = spawned.attach(|pid| Tracer::attach(pid, observer))?;
@@ -125,13 +247,11 @@ fn observe(
     watcher.step("saving the run");
     let observed = observer.finish(exit, survivors)?;
     let streamed = streams.finish(observed.typed, staging, &secrets)?;
-    (process.streams, process.interrupt) = (streamed.streams, observed.interrupt);
-    let mut files = observed.files.inputs;
-    let (packages, package_gaps) = packages::attribute(&mut files, &store.cache_dir().join("packages"));
-    gaps.extend(observed.files.gaps.into_iter().chain(package_gaps));
+    let World { process, files, .. } = &mut survey.world;
+    (process.streams, process.interrupt, *files) = (streamed.streams, observed.interrupt, observed.files.inputs);
+    survey.world.mend_hard_links();
+    survey.gaps.extend(observed.files.gaps);
+    survey.withheld.extend(streamed.withheld);
     let (stdout, stderr, outputs) = (streamed.stdout, streamed.stderr, observed.files.outputs);
-    let mut world = World { project, process, hardware, packages, git, files };
-    world.mend_hard_links();
-    let run = Run { cell: None, started, exit, usage, stdout, stderr, outputs };
-    Ok(Ok(Observation { world, run, gaps, withheld: streamed.withheld, secrets }))
+    Ok(Ok(Run { cell: None, started, exit, usage, stdout, stderr, outputs }))
 }

@@ -2,24 +2,27 @@
 
 use std::os::fd::AsFd;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::workspace::now;
+use super::Unwatched;
+use super::execution::{Job, Site};
 use crate::capture::files::{Copier, Files, Given, Ledger};
 use crate::capture::secrets::Secrets;
 use crate::capture::streams::StreamHooks;
-use crate::capture::trace::{self, Tracer};
 use crate::capture::view::View;
 use crate::capture::{Observer, outputs, reorder};
 use crate::error::Result;
-use crate::model::{Interrupt, Run, Tree, World, path, pid_shift};
-use crate::run::{Base, Change, Ending, Launch, Sandbox, SandboxOptions, Signaller, Spawned, Wiring};
+use crate::model::{Failure, Run, Tree, World, path, pid_shift};
+use crate::run::{Base, Sandbox, SandboxOptions};
 use crate::store::Staging;
 
 /// How long a command's children may take to follow it, as `tee` in `>(...)` or Python's helpers do.
 pub const GRACE: Duration = Duration::from_millis(250);
-const PAUSES: u32 = 20;
-const SHORTEST_PAUSE: Duration = Duration::from_millis(120);
+
+/// For a command that has taken this many seconds before.
+pub fn usual_time_limit(seconds: f64) -> Duration {
+    Duration::try_from_secs_f64(60.0 + 50.0 * seconds).unwrap_or(Duration::MAX)
+}
 
 pub struct Runner {
     pub base: Base,
@@ -42,6 +45,10 @@ pub struct Ran {
     pub run: Run,
     pub timed_out: bool,
     pub not_started: Option<std::io::Error>,
+    /// What went wrong, beyond an exit that is not 0.
+    pub failure: Option<Failure>,
+    /// Such as a child that outlived it.
+    pub notes: Vec<String>,
     /// What a traced run used.
     pub trace: Option<Files>,
 }
@@ -49,39 +56,28 @@ pub struct Ran {
 impl Runner {
     /// Runs with another `turn` get other process ids.
     pub fn run(&self, world: &World, manner: Manner, turn: u32) -> Result<Ran> {
-        let options = SandboxOptions { skipped_pids: pid_shift(turn), ..self.options.clone() };
+        self.run_job(world, &Job::new(world.process.clone(), self.time_limit, Arc::new(Unwatched)), manner, turn)
+    }
+
+    /// Another command than the world's own, or that one as a trial.
+    pub fn run_job(&self, world: &World, job: &Job, manner: Manner, turn: u32) -> Result<Ran> {
+        let options = SandboxOptions { skipped_pids: pid_shift(turn), syncs: job.is_timed, ..self.options.clone() };
         let sandbox = Sandbox::open(&self.base, world, &options, &self.staging)?;
         let view = Arc::new(View::new(sandbox.root.try_clone()?));
-        let (wiring, ends) =
-            Wiring::new(&world.process.streams, sandbox.root.as_fd(), sandbox.scratch(), &self.staging)?;
-        let filter = match manner {
-            Manner::Traced => Some(trace::filter::program(&Default::default())),
-            _ => reorder::is_needed(&world.files).then(trace::filter::listings_only),
-        };
-        let has_tracer = filter.is_some();
-        let launch = Launch {
-            process: world.process.clone(),
-            descriptors: ends.numbers,
-            terminal: ends.terminal,
+        let site = Site {
+            supervisor: &sandbox.supervisor,
+            root: sandbox.root.as_fd(),
+            scratch: sandbox.scratch(),
             cpus: world.hardware.get("cpu:affinity").and_then(|count| count.parse().ok()),
-            filter,
+            staging: &self.staging,
         };
-        let started = now();
-        let mut spawned = sandbox.supervisor.spawn(launch, ends.descriptors)?;
-        let attach = || spawned.attach(|pid| Tracer::attach(pid, self.observer(world, view.clone())));
-        let tracer = has_tracer.then(attach).transpose()?;
-        let (ending, timed_out) =
-            self.wait(&mut spawned, &sandbox.supervisor.signaller(), manner, world.process.interrupt)?;
-        let survivors = sandbox.supervisor.finish(GRACE)?.survivors;
-        let [stdout, stderr] = wiring.finish(&self.staging)?;
-
-        let observer = tracer.filter(|_| manner == Manner::Traced).map(|tracer| tracer.conclude(GRACE)).transpose()?;
-        let trace = observer.map(|(observer, _)| observer.finish(ending.exit, survivors)).transpose()?;
-        let outputs = self.outputs(&sandbox, &view, &world.files)?;
-        let mut run = Run { cell: None, started, exit: ending.exit, usage: ending.usage, stdout, stderr, outputs };
-        self.secrets.seal_run(&mut run, &self.staging)?;
-        let not_started = ending.not_executed.map(std::io::Error::from_raw_os_error);
-        Ok(Ran { run, timed_out, not_started, trace: trace.map(|observed| observed.files) })
+        let has_tracer = manner == Manner::Traced || reorder::is_needed(&world.files);
+        let mut ran = site.execute(job, manner, has_tracer.then(|| self.observer(world, view.clone())))?;
+        if job.keeps_outputs || !job.result_files.is_empty() {
+            ran.run.outputs = self.outputs(&sandbox, &view, &world.files)?;
+        }
+        self.secrets.seal_run(&mut ran.run, &self.staging)?;
+        Ok(ran)
     }
 
     fn observer(&self, world: &World, view: Arc<View>) -> Observer {
@@ -89,52 +85,6 @@ impl Runner {
         let given = Given { files: world.files.clone(), shared };
         let copier = Copier { view, staging: self.staging.clone(), secrets: self.secrets.clone() };
         Observer::new(Ledger::new(copier, world.project.clone(), None, Some(given)), StreamHooks::default())
-    }
-
-    /// Also says whether the time limit ended it.
-    fn wait(
-        &self,
-        spawned: &mut Spawned,
-        all: &Signaller,
-        manner: Manner,
-        interrupt: Option<Interrupt>,
-    ) -> Result<(Ending, bool)> {
-        let mut start = Instant::now();
-        if let Manner::Slowed(usual) = manner {
-            let slice = (usual / PAUSES).max(Duration::from_micros(500));
-            for _ in 0..2 * PAUSES {
-                if let Some(ending) = spawned.wait(Some(Instant::now() + slice))? {
-                    return Ok((ending, false));
-                }
-                all.signal_all(libc::SIGSTOP);
-                std::thread::sleep(slice.max(SHORTEST_PAUSE));
-                all.signal_all(libc::SIGCONT);
-                start += slice.max(SHORTEST_PAUSE);
-            }
-        }
-        let after = |delay: Duration| start.checked_add(delay.min(self.time_limit));
-        if let Some(Interrupt { signal, after_ms }) = interrupt {
-            // A run that killed itself must get as far as doing so again.
-            let margin = if signal == libc::SIGKILL { after_ms / 2 + 500 } else { 0 };
-            match spawned.wait(after(Duration::from_millis(after_ms.saturating_add(margin))))? {
-                Some(ending) => return Ok((ending, false)),
-                None => all.signal_all(signal),
-            }
-        }
-        let mut deadline = after(Duration::MAX);
-        let mut timed_out = false;
-        loop {
-            match spawned.next_change(deadline)? {
-                Some(Change::Ended(ending)) => return Ok((ending, timed_out)),
-                // Whoever continued the recorded run is not here.
-                Some(Change::Stopped(_)) => all.signal_all(libc::SIGCONT),
-                Some(Change::Continued) => {}
-                None => {
-                    all.signal_all(libc::SIGKILL);
-                    (deadline, timed_out) = (None, true);
-                }
-            }
-        }
     }
 
     fn outputs(&self, sandbox: &Sandbox, view: &View, before: &Tree) -> Result<Tree> {

@@ -3,8 +3,9 @@
 use serde::Serialize;
 
 use crate::error::Result;
-use crate::model::{Entry, Exit, Gap, Hardware, Kind, Layer, Node, path};
+use crate::model::{Entry, Exit, Gap, Hardware, Kind, Layer, Node, Requirements, path};
 use crate::store::Found;
+use crate::value;
 
 /// A bundle's contents. It serialises to what `evarc show --json` prints.
 #[derive(Clone, Debug, Serialize)]
@@ -30,9 +31,10 @@ pub struct Summary {
     /// Everything that the run depended on.
     pub components: Vec<ComponentSummary>,
     pub(crate) outputs: Vec<OutputSummary>,
-    pub(crate) measurements: Vec<serde_json::Value>,
-    pub(crate) values: Vec<serde_json::Value>,
-    pub(crate) claims: Vec<serde_json::Value>,
+    pub(crate) problem: Option<String>,
+    pub(crate) requirements: Option<Requirements>,
+    #[serde(flatten)]
+    pub(crate) results: value::Summary,
     pub(crate) gaps: Vec<Gap>,
     /// The names of the secrets that were left out.
     pub withheld: Vec<String>,
@@ -81,7 +83,9 @@ pub fn summarise(Found { id, bundle }: &Found) -> Result<Summary> {
     let world = bundle.world.as_ref();
     let project = world.map(|world| world.project.as_slice()).unwrap_or_default();
     let name_of = |path: &[u8]| path::text(path::portable(path, project));
-    let run = bundle.runs.first();
+    let evaluation = bundle.evaluation.as_ref();
+    // Of a matrix, the first run that failed tells most.
+    let run = bundle.runs.iter().find(|run| run.exit != Exit::Code(0)).or(bundle.runs.first());
     let components = bundle.components()?.into_iter().map(|(key, component)| ComponentSummary {
         name: key.to_string(),
         layer: component.layer,
@@ -94,8 +98,14 @@ pub fn summarise(Found { id, bundle }: &Found) -> Result<Summary> {
         digest: entry.content().map(|content| content.digest.to_string()),
         deleted: !entry.exists(),
     };
-    let streams = run.iter().flat_map(|run| [("stdout", run.stdout), ("stderr", run.stderr)]);
-    let files = run.iter().flat_map(|run| &run.outputs).filter(|(_, entry)| !entry.is_dir());
+    let outputs = bundle.runs.iter().flat_map(|run| {
+        let streams = [("stdout", run.stdout), ("stderr", run.stderr)];
+        let streams = streams.map(|(name, content)| (name.to_owned(), Entry::new(Node::File(content), 0, 0)));
+        let files = run.outputs.iter().filter(|(_, entry)| !entry.is_dir());
+        let all =
+            streams.into_iter().chain(files.map(|(path, entry)| (format!("file:{}", name_of(path)), entry.clone())));
+        all.map(|(name, entry)| output(bundle.outcome_name(&name, run.cell), &entry))
+    });
     let git = world.iter().flat_map(|world| &world.git).map(|repository| GitState {
         path: name_of(&repository.path),
         commit: repository.commit.clone(),
@@ -125,12 +135,10 @@ pub fn summarise(Found { id, bundle }: &Found) -> Result<Summary> {
         git: git.collect(),
         condition: layers.map(|(layer, digest)| LayerDigest { layer, digest: digest.to_string() }).into(),
         components: components.collect(),
-        outputs: (streams.map(|(name, content)| output(name.into(), &Entry::new(Node::File(content), 0, 0))))
-            .chain(files.map(|(path, entry)| output(format!("file:{}", name_of(path)), entry)))
-            .collect(),
-        measurements: Vec::new(),
-        values: Vec::new(),
-        claims: Vec::new(),
+        outputs: outputs.collect(),
+        problem: evaluation.and_then(|evaluation| evaluation.problem.clone()),
+        requirements: evaluation.map(|evaluation| evaluation.requirements),
+        results: evaluation.map(|it| value::summarize(it, &bundle.samples)).transpose()?.unwrap_or_default(),
         gaps: bundle.gaps.clone(),
         withheld: bundle.withheld.clone(),
         parents: bundle.parents.iter().map(ToString::to_string).collect(),

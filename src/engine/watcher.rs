@@ -1,5 +1,7 @@
 //! How long work reports on itself. The library never prints.
 
+use std::time::Duration;
+
 use crate::run::Signaller;
 
 /// Every method does nothing unless it is overridden.
@@ -12,6 +14,13 @@ pub trait Watcher: Send + Sync {
     fn command_stopped(&self, _signal: i32) {}
     fn command_continued(&self) {}
     fn command_ended(&self) {}
+    /// From now on, the user may ask for an early end that keeps what is finished.
+    fn trials_started(&self) {}
+    fn is_interrupted(&self) -> bool {
+        false
+    }
+    /// An estimate for the trials that are planned so far.
+    fn time_left(&self, _left: Duration) {}
 }
 
 pub struct Unwatched;

@@ -4,10 +4,11 @@ use std::ffi::OsStr;
 use std::sync::Arc;
 
 use super::Watcher;
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::model::component::Components;
 use crate::model::{Bundle, Condition, Kind, Rules, World};
 use crate::store::{Found, Staging, Store};
+use crate::value;
 
 pub struct Workspace {
     pub store: Store,
@@ -24,13 +25,24 @@ impl Workspace {
 
     pub fn resolve(&self, what: &OsStr) -> Result<Found> {
         self.watcher.step("reading the bundle");
-        self.staging.resolve(what)
+        let found = self.staging.resolve(what)?;
+        check_evaluation(&found.bundle).with_context(|| format!("bundle {} is not valid", found.id.short()))?;
+        Ok(found)
     }
 
     /// Works out the bundle's evaluation condition, and keeps it.
     pub fn commit(&self, mut bundle: Bundle) -> Result<Found> {
+        check_evaluation(&bundle)?;
         bundle.condition = Condition::of(&bundle.components()?);
         Ok(Found { id: self.staging.commit(&bundle)?, bundle })
+    }
+}
+
+fn check_evaluation(bundle: &Bundle) -> Result<()> {
+    match &bundle.evaluation {
+        Some(evaluation) => value::validate(evaluation, &bundle.samples),
+        None if bundle.samples.is_empty() => Ok(()),
+        None => Err(Error::new("it has samples, but no evaluation that says what they are")),
     }
 }
 

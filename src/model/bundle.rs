@@ -19,7 +19,7 @@ pub struct Bundle {
     pub world: Option<World>,
     pub condition: Condition,
     pub rules: Rules,
-    /// The observed runs: one for a single command, one a cell for a matrix.
+    /// The observed runs: one for a single command; for a matrix, that of `prepare` and one a cell.
     pub runs: Vec<Run>,
     pub evaluation: Option<Evaluation>,
     /// In run order.
@@ -82,7 +82,7 @@ pub struct Rules {
 /// What one run of a command left behind.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Run {
-    /// An index into the evaluation's cells; `None` for a single command.
+    /// An index into the evaluation's cells; `None` for a single command, and for `prepare`.
     pub cell: Option<u32>,
     /// Nanoseconds since 1970.
     pub started: i64,
@@ -143,6 +143,23 @@ pub enum GapKind {
 /// How far the process ids of a world's later runs are moved, so that an id shows itself as one.
 pub fn pid_shift(turn: u32) -> u32 {
     turn % 16 * 7
+}
+
+impl Bundle {
+    /// Such as `stdout`, or in a matrix `stdout(gzip, novel)` and `stdout(prepare)`.
+    pub fn outcome_name(&self, name: &str, cell: Option<u32>) -> String {
+        let Some(matrix) = self.evaluation.as_ref().filter(|evaluation| evaluation.is_matrix()) else {
+            return name.into();
+        };
+        let cell = cell.and_then(|cell| matrix.cells.get(cell as usize));
+        cell.map_or_else(|| format!("{name}(prepare)"), |cell| matrix.outcome_name(name, cell))
+    }
+
+    /// The run whose outputs stand for a cell, or for the single command.
+    pub fn run_of(&self, cell: u32) -> Option<&Run> {
+        let is_matrix = self.evaluation.as_ref().is_some_and(Evaluation::is_matrix);
+        self.runs.iter().find(|run| !is_matrix || run.cell == Some(cell))
+    }
 }
 
 impl Gap {

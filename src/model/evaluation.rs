@@ -205,6 +205,11 @@ impl Evaluation {
         }
     }
 
+    /// Its cells have commands of their own, and the world has none.
+    pub fn is_matrix(&self) -> bool {
+        self.subjects.iter().any(|subject| subject.run.is_some())
+    }
+
     /// The levels of a cell that are not their factor's baseline.
     pub fn varied<'a>(&'a self, cell: &'a Cell) -> impl Iterator<Item = (&'a str, &'a str)> {
         self.factors.iter().filter_map(|factor| {

@@ -1,6 +1,7 @@
 //! Runs commands: in a sandbox built from a world, or on this machine.
 
 mod base;
+mod calibration;
 mod channel;
 mod helper;
 pub mod host;
@@ -18,7 +19,8 @@ mod unpack;
 mod wiring;
 
 pub use base::Base;
-pub use protocol::{Bind, Instruction, Launch};
+pub use calibration::Kernels;
+pub use protocol::{Bind, Instruction, Launch, Server};
 pub use sandbox::{Sandbox, SandboxOptions, has_own_shared_memory};
 pub use stand_in::StandIn;
 pub use supervisor::{Change, Ending, Signaller, Spawned, Supervisor};

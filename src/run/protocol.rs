@@ -14,7 +14,7 @@ pub enum Request {
     /// Switch to the sandbox's root. The answer is `Opened`, with that root.
     Mount(Mounts),
     /// The descriptors are the command's own channel, then one for each of `Launch::descriptors`.
-    Spawn(Box<Launch>),
+    Spawn(Box<Launch>, Option<Containment>),
     /// Passes a signal to the newest command, unless it came to the whole process group.
     Forward(i32),
     SignalAll(i32),
@@ -34,8 +34,12 @@ pub enum Reply {
 pub enum Event {
     /// The process exists, and goes on when it gets any message.
     Waiting,
-    /// The monotonic clock just before `exec`.
-    Executing(Duration),
+    /// The monotonic clock just before `exec`, and the CPU time that setting up has taken.
+    Executing {
+        at: Duration,
+        cpu_time: Duration,
+    },
+    ServerFailed(String),
     NotExecuted {
         errno: i32,
     },
@@ -54,6 +58,25 @@ pub enum Event {
 pub struct Leftovers {
     /// The names of the processes that had to be killed.
     pub survivors: Vec<String>,
+    /// Of the processes that no parent waited for.
+    pub cpu_time: Duration,
+    /// The peak of those, and of all processes together.
+    pub memory: u64,
+}
+
+/// The helper answers for all that the command starts: it measures it, and ends it.
+#[derive(Serialize, Deserialize)]
+pub struct Containment {
+    pub server: Option<Server>,
+}
+
+/// Started before the command, and no part of its figures.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Server {
+    pub serve: Vec<BString>,
+    /// Run again and again until it succeeds, or `patience` is over.
+    pub ready: Option<Vec<BString>>,
+    pub patience: Duration,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -25,6 +25,8 @@ pub struct SandboxOptions {
     pub network: bool,
     pub binds: Vec<Bind>,
     pub skipped_pids: u32,
+    /// `fsync` does its work, as a timing needs.
+    pub syncs: bool,
 }
 
 pub struct Sandbox {
@@ -67,8 +69,9 @@ impl Sandbox {
             symlink(&layer.folder, scratch.path().join(name))?;
         }
         // Without `volatile`, every sandbox would end by syncing the whole disk.
+        let volatile = if options.syncs { "" } else { ",volatile" };
         let overlay = format!(
-            "lowerdir=first:second:{MEMORY_FOLDER}/{},upperdir={place_name}/upper,workdir={place_name}/work,userxattr,volatile",
+            "lowerdir=first:second:{MEMORY_FOLDER}/{},upperdir={place_name}/upper,workdir={place_name}/work,userxattr{volatile}",
             order::FOLDER
         );
         let shared_memory = has_own_shared_memory(&world.files);

@@ -6,9 +6,11 @@ use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use rustix::time::ClockId;
+
 use super::channel::{Channel, Received};
-use super::protocol::{Event, Launch, Leftovers, Reply, Request};
-use super::startup;
+use super::protocol::{Containment, Event, Launch, Leftovers, Reply, Request, Server};
+use super::{helper, startup};
 use crate::error::{Context, Error, Result};
 use crate::model::{Exit, Usage};
 
@@ -23,8 +25,12 @@ pub struct Supervisor {
 pub struct Signaller(Arc<Channel>);
 
 pub struct Spawned {
+    /// Why its server did not last as long as it did.
+    pub server_failure: Option<String>,
     channel: Channel,
-    started: Duration,
+    /// On the monotonic clock.
+    started: Option<Duration>,
+    set_up: Duration,
     not_executed: Option<i32>,
 }
 
@@ -74,10 +80,31 @@ impl Supervisor {
 
     /// The descriptors go with `launch.descriptors`, and are closed here.
     pub fn spawn(&self, launch: Launch, descriptors: Vec<OwnedFd>) -> Result<Spawned> {
+        self.send_spawn(launch, None, descriptors)
+    }
+
+    /// Like `spawn`, for a command of which nothing is to be left after `finish`.
+    pub fn spawn_contained(
+        &self,
+        launch: Launch,
+        server: Option<Server>,
+        descriptors: Vec<OwnedFd>,
+    ) -> Result<Spawned> {
+        self.send_spawn(launch, Some(Containment { server }), descriptors)
+    }
+
+    fn send_spawn(
+        &self,
+        launch: Launch,
+        containment: Option<Containment>,
+        descriptors: Vec<OwnedFd>,
+    ) -> Result<Spawned> {
         let (channel, far) = Channel::pair()?;
         let borrowed: Vec<_> = [far.0.as_fd()].into_iter().chain(descriptors.iter().map(AsFd::as_fd)).collect();
-        self.channel.send(&Request::Spawn(Box::new(launch)), &borrowed).context("cannot start the command")?;
-        Ok(Spawned { channel, started: Duration::ZERO, not_executed: None })
+        self.channel
+            .send(&Request::Spawn(Box::new(launch), containment), &borrowed)
+            .context("cannot start the command")?;
+        Ok(Spawned { server_failure: None, channel, started: None, set_up: Duration::ZERO, not_executed: None })
     }
 
     /// Kills what is still running after the grace.
@@ -118,6 +145,11 @@ impl Spawned {
         Ok(attached)
     }
 
+    /// Zero until the program is known to have been started.
+    pub fn running_for(&self) -> Duration {
+        self.started.map_or(Duration::ZERO, |started| helper::clock(ClockId::Monotonic).saturating_sub(started))
+    }
+
     /// `None` if nothing has changed by the deadline.
     pub fn next_change(&mut self, deadline: Option<Instant>) -> Result<Option<Change>> {
         loop {
@@ -128,13 +160,15 @@ impl Spawned {
             }
             match self.channel.receive()?.ok_or_else(helper_gone)?.message {
                 Event::Waiting => {}
-                Event::Executing(at) => self.started = at,
+                Event::Executing { at, cpu_time } => (self.started, self.set_up) = (Some(at), cpu_time),
+                Event::ServerFailed(problem) => self.server_failure = Some(problem),
                 Event::NotExecuted { errno } => self.not_executed = Some(errno),
                 Event::Failed(reason) => return Err(Error::new(reason)),
                 Event::Stopped(signal) => return Ok(Some(Change::Stopped(signal))),
                 Event::Continued => return Ok(Some(Change::Continued)),
                 Event::Exited { exit, at, cpu_time, memory } => {
-                    let time = if self.started.is_zero() { Duration::ZERO } else { at.saturating_sub(self.started) };
+                    let (time, cpu_time) =
+                        (at.saturating_sub(self.started.unwrap_or(at)), cpu_time.saturating_sub(self.set_up));
                     let usage = Usage { time: time.as_secs_f64(), cpu_time: cpu_time.as_secs_f64(), memory };
                     return Ok(Some(Change::Ended(Ending { exit, usage, not_executed: self.not_executed })));
                 }

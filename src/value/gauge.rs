@@ -71,15 +71,10 @@ fn absolute_tolerance(reading: &Reading) -> Option<f64> {
     reading.table.natures[reading.single()?.quantity].absolute_tolerance
 }
 
-/// Whether the figure, or any step of it that `steps` picks, would change if the whole machine were faster or leaner.
-pub fn is_absolute(reading: &Reading, steps: impl Fn(usize) -> bool) -> bool {
-    let by_speed = reading.follows(|nature| nature.slowdown);
-    let by_memory = reading.follows(|nature| i32::from(nature.is_usage && nature.slowdown == 0));
-    by_speed
-        .iter()
-        .zip(by_memory)
-        .enumerate()
-        .any(|(step, (speed, memory))| steps(step) && (*speed, memory) != (0.0, 0.0))
+/// Whether the figure would change if the whole machine were faster or leaner.
+fn is_absolute(reading: &Reading) -> bool {
+    reading.follows(|nature| nature.slowdown) != 0.0
+        || reading.follows(|nature| i32::from(nature.is_usage && nature.slowdown == 0)) != 0.0
 }
 
 /// Whether each round gave what the same round gave before, as with `{trial}` for a seed.
@@ -144,8 +139,7 @@ impl Gauge {
         if !is_measured && self.expects_same && repeats(base, fresh) {
             return open.with(Verdict::Reproduced, "each round gave the number that it gave before");
         }
-        let last = base.formula.steps.len() - 1;
-        if self.pairing == Pairing::OtherHardware && is_absolute(base, |step| step == last) {
+        if self.pairing == Pairing::OtherHardware && is_absolute(base) {
             return open.with(Verdict::Incomparable, "an absolute time or size from other hardware");
         }
         if is_performance && is_single {
@@ -164,7 +158,10 @@ impl Gauge {
             Some(finding) => finding,
             None if became_random && has_own_tolerance && agree => Finding { verdict: Verdict::Reproduced, ..open },
             None if became_random => open.with(Verdict::Inconclusive, nondeterministic),
-            None => open.with(Verdict::Inconclusive, "it varies, and one side has too few trials for an interval"),
+            None => Finding {
+                more_trials: (base.trials > 1).then_some(1),
+                ..open.with(Verdict::Inconclusive, "it varies, and one side has too few trials for an interval")
+            },
         }
     }
 
@@ -180,7 +177,7 @@ impl Gauge {
         let is_apart = self.pairing != Pairing::ByRound;
         let slope = if scale == Scale::Ratio { 1.0 } else { base.value? };
         let drifts = |power: fn(&Nature) -> i32| -> Vec<Contrast> {
-            let power = base.follows(power).pop().filter(|power| is_apart && *power != 0.0);
+            let power = Some(base.follows(power)).filter(|power| is_apart && *power != 0.0);
             let kernels = base.table.kernels.iter().filter_map(|(kernel, before)| {
                 Some(Contrast::unpaired(before, fresh.table.kernels.get(kernel)?)?.times(power? * slope))
             });

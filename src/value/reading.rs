@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use super::formula::{Aggregate, Formula, Key, Op, Relation, Step};
 use super::nature::Nature;
 use super::table::Table;
+use crate::model::Sample;
 use crate::stats::{self, Estimate};
 
 pub struct Reading<'a> {
@@ -57,8 +58,11 @@ impl<'a> Reading<'a> {
         self.natures().any(Nature::is_performance)
     }
 
+    /// One traced run among the trials of a long command is no reason to set them all aside.
     pub fn is_traced(&self) -> bool {
-        self.keys.iter().any(|key| self.table.trials[key.cell].iter().any(|sample| sample.traced))
+        let is_mostly_traced =
+            |trials: &Vec<&Sample>| 2 * trials.iter().filter(|sample| sample.traced).count() > trials.len();
+        self.keys.iter().any(|key| is_mostly_traced(&self.table.trials[key.cell]))
     }
 
     /// What is wrong with the trials behind it.
@@ -77,19 +81,20 @@ impl<'a> Reading<'a> {
         })
     }
 
-    /// The power of a change of machine that each step follows, where `power` gives that of each quantity.
+    /// The power of a change of machine that it follows, where `power` gives that of each quantity.
     /// It is 0 for a ratio of two times, and 1 for a time or its cost.
-    pub fn follows(&self, power: impl Fn(&Nature) -> i32) -> Vec<f64> {
+    pub fn follows(&self, power: impl Fn(&Nature) -> i32) -> f64 {
         let doubled = self.formula.evaluate(|key, aggregate| {
             let factor = 2f64.powi(power(&self.table.natures[key.quantity]));
             aggregate.apply(&mut self.table.column(key).values.iter().map(|value| value * factor).collect::<Vec<_>>())
         });
-        let power = |(before, after): (&f64, f64)| match (after / before).abs().log2() {
+        let last = self.results.len() - 1;
+        let (before, after) = (self.results[last], doubled[last]);
+        match (after / before).abs().log2() {
             _ if (after - before).abs() <= 1e-9 * before.abs().max(1e-6) => 0.0,
             power if power.is_finite() => power,
             _ => 1.0,
-        };
-        self.results.iter().zip(doubled).map(power).collect()
+        }
     }
 
     /// The rounds of all its cells.

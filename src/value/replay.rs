@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::Unit;
 use super::compile::Figure;
-use super::formula::{Formula, Key, Op};
-use super::gauge::{Gauge, Pairing, Scale, is_absolute};
+use super::formula::{Formula, Key};
+use super::gauge::{Gauge, Pairing, Scale};
 use super::reading::Reading;
 use super::study::Study;
 use super::table::Table;
@@ -81,13 +81,11 @@ pub fn judge_replay(
         },
         study: &study,
     };
-    let claimed = judge.claimed_as_absolute();
     let quantities = keys.into_iter().map(|key| Figure {
         name: study.table.name(key),
         unit: study.table.natures[key.quantity].unit.clone(),
         formula: Formula::mean_of(key),
         is_truth: false,
-        is_claimed: claimed.contains(&key),
     });
     let mut outcomes: Vec<Outcome> = quantities.map(|figure| judge.figure(&figure)).collect();
     outcomes.extend(study.values.iter().map(|value| judge.figure(value)));
@@ -103,24 +101,6 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    /// The cells whose own level a claim rests on. A claim about a ratio of times says nothing of either time.
-    fn claimed_as_absolute(&self) -> BTreeSet<Key> {
-        let mut keys = BTreeSet::new();
-        for claim in &self.study.claims {
-            let steps = &claim.formula.steps;
-            for (place, step) in steps.iter().enumerate().filter(|(_, step)| matches!(step.op, Op::Compare(_))) {
-                let sides = [step.inputs[1], step.inputs[2]].map(|side| Formula::cut_from(steps, side));
-                let follows = |side: &Formula| {
-                    is_absolute(&Reading::new(side, &self.study.table), |step| step + 1 == side.steps.len())
-                };
-                if follows(&sides[0]) != follows(&sides[1]) {
-                    keys.extend(Formula::cut_from(steps, place).keys());
-                }
-            }
-        }
-        keys
-    }
-
     fn figure(&self, figure: &Figure) -> Outcome {
         let [recorded, control, fresh] =
             [&self.study.table, &self.control, &self.fresh].map(|table| Reading::new(&figure.formula, table));
@@ -129,7 +109,8 @@ impl Judge<'_> {
             self.gauge.pairing == Pairing::ByRound && (recorded.is_performance() || !recorded.is_constant);
         let base = if uses_control { &control } else { &recorded };
         let finding = self.gauge.judge(base, &fresh);
-        let is_excused = recorded.is_performance() && !figure.is_claimed && (fresh.lost == 0 || base.lost > 0);
+        // A claim that uses it is an outcome of its own, and counts.
+        let is_excused = recorded.is_performance() && (fresh.lost == 0 || base.lost > 0);
         Outcome {
             name: figure.name.clone(),
             verdict: finding.verdict,
@@ -156,7 +137,7 @@ impl Judge<'_> {
         let (before, now) = (recorded.holds(self.study.alpha_of_claims(), 1.0), fresh.holds(alpha, 1.0));
         let (verdict, more_trials, note) = match before {
             None => (Verdict::Inconclusive, None, Some("the recording did not settle it".into())),
-            Some(_) if now == before => (Verdict::Reproduced, None, None),
+            Some(_) if now == before && (fresh.trials > 1 || recorded.is_constant) => (Verdict::Reproduced, None, None),
             Some(_) if fresh.trials == 1 && fresh.lost == 0 => (Verdict::Inconclusive, Some(1), None),
             Some(_) if now.is_some() && fresh.holds(strict, 1.0) == now => (Verdict::Diverged, None, None),
             Some(before) => {

@@ -48,6 +48,8 @@ pub struct Value {
     pub name: String,
     /// For a comparison, 1 if it holds, 0 if it fails, and `None` while it is unsettled.
     pub value: Option<f64>,
+    #[serde(skip)]
+    pub is_truth: bool,
     pub interval: Option<Interval>,
     pub unit: Option<String>,
     pub note: Option<String>,
@@ -125,6 +127,13 @@ pub fn next_auto_look(evaluation: &Evaluation, samples: &[Sample]) -> Result<Opt
     Ok(stats::next_look(rounds).filter(|_| wants_more))
 }
 
+/// Whether timings or memory figures matter: a formula uses one, or the author asks for nothing else.
+pub fn uses_performance(evaluation: &Evaluation) -> Result<bool> {
+    let Study { table, values, claims, .. } = Study::new(evaluation, &[])?;
+    let uses = |figure: &Figure| figure.formula.keys().any(|key| table.natures[key.quantity].is_performance());
+    Ok(values.is_empty() && claims.is_empty() || values.iter().chain(&claims).any(uses))
+}
+
 fn value(study: &Study, figure: &Figure) -> Value {
     let reading = Reading::new(&figure.formula, &study.table);
     let (value, interval) = match figure.is_truth {
@@ -132,7 +141,7 @@ fn value(study: &Study, figure: &Figure) -> Value {
         false => (reading.value, reading.estimate().map(|estimate| estimate.interval(study.alpha()))),
     };
     let unit = figure.unit.as_ref().and_then(Unit::label);
-    Value { name: figure.name.clone(), value, interval, unit, note: reading.note() }
+    Value { name: figure.name.clone(), value, is_truth: figure.is_truth, interval, unit, note: reading.note() }
 }
 
 fn measurement(study: &Study, key: Key) -> Measurement {

@@ -24,6 +24,7 @@ const RESOLVER_FILES: [&str; 2] = ["/etc/resolv.conf", "/etc/hosts"];
 
 #[derive(Default)]
 pub struct Supplied {
+    pub places: Vec<BString>,
     /// Files that hold secrets, and must not be stored with the replay.
     pub secret_files: Vec<BString>,
     /// Paths that the recorded run never asked for.
@@ -42,6 +43,7 @@ pub fn apply(world: &mut World, options: &ReplayOptions, secrets: &Secrets, stag
             supplier.supplied.unknown.push(path::text(path::portable(&place, &supplier.world.project)));
         }
         supplier.supply(&place, local, 0).with_context(|| format!("cannot use {}", local.display()))?;
+        supplier.supplied.places.push(place);
     }
     let supplied = supplier.supplied;
     world.mend_hard_links();
@@ -59,7 +61,7 @@ pub fn resolver_files(shared: &[Bind]) -> Vec<Bind> {
 }
 
 /// A relative name is the project's, as in a component's name; failing that, the command's own.
-fn locate(world: &World, name: &[u8]) -> Result<BString> {
+pub fn locate(world: &World, name: &[u8]) -> Result<BString> {
     let names = [name, name.strip_prefix(b"file:").unwrap_or(name)];
     let bases = [&world.project, &world.process.cwd];
     let resolve = |base: &BString, name: &[u8]| {

@@ -1,8 +1,9 @@
 //! Reasons why a replay that differs may say nothing about the recorded result.
 
 use crate::capture::hardware;
+use crate::engine::evaluate::DURING_PREPARE;
 use crate::engine::runner::Ran;
-use crate::model::{Bundle, Exit, GapKind, Hardware, Node, World, layer, path};
+use crate::model::{Bundle, Exit, FailureCause, GapKind, Hardware, Node, World, layer, path};
 
 const MOST_MISSING: usize = 10;
 
@@ -37,7 +38,7 @@ impl Setting<'_> {
     /// What the recorded run used and this one does not have.
     pub fn lacks(&self) -> Vec<Note> {
         let mut notes = Vec::new();
-        for gap in &self.recorded.gaps {
+        for gap in self.recorded.gaps.iter().filter(|gap| !gap.detail.starts_with(DURING_PREPARE)) {
             let hint = match gap.kind {
                 GapKind::Network if self.network => continue,
                 GapKind::Network => Some("--network lets the replay reach it, and all else on your network".into()),
@@ -67,16 +68,19 @@ impl Setting<'_> {
         let streams = self.world.process.streams.iter().map(|stream| stream.name());
         let withheld_streams = streams.filter(|name| self.recorded.withheld.contains(name));
         notes.extend(withheld_streams.map(|name| Note::new(format!("a secret in {name} was withheld"), None)));
+        let declared = ["subject:", "instance:", "factor:"];
+        let lines = self.recorded.withheld.iter().filter(|name| declared.iter().any(|kind| name.starts_with(kind)));
+        let hint = "only its author can put that right, by passing it in a variable";
+        notes.extend(lines.map(|name| Note::new(format!("a secret in {name} was withheld"), hint.to_owned())));
         notes
     }
 
     /// Why this run did not come to its own end.
     pub fn failure(&self, ran: &Ran) -> Option<Note> {
-        let program = self.world.process.args.first().map(|program| path::text(program)).unwrap_or_default();
         let missing = hardware::missing_features(&self.recorded_world.hardware, self.here);
         let is_illegal = |exit: Exit| exit.status() == Exit::Signal(libc::SIGILL).status();
-        if let Some(reason) = &ran.not_started {
-            Some(Note::new(format!("{program} cannot be started: {reason}"), None))
+        if let Some(failure) = ran.failure.as_ref().filter(|failure| failure.cause != FailureCause::Timeout) {
+            Some(Note::new(failure.detail.clone(), None))
         } else if ran.timed_out {
             let text = format!("the replay was ended after {:.0} s", ran.run.usage.time);
             Some(Note::new(text, "allow it more time with --timeout".to_owned()))

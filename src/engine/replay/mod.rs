@@ -2,8 +2,11 @@
 
 mod changes;
 mod doubts;
+mod prepare;
 mod report;
+mod reruns;
 mod stage;
+mod trials;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -13,21 +16,19 @@ pub use doubts::Note;
 use doubts::Setting;
 use report::{Cause, Evidence};
 pub use report::{Difference, Outcome, ReplayReport};
+use reruns::Reruns;
 pub use stage::Stage;
+use trials::Trials;
 
 use super::checkout;
+use super::evaluate::{self, Meter, Slot};
+use super::execution::Job;
 use super::runner::{Manner, Ran};
 use super::workspace::{Workspace, world_of};
 use crate::error::{Error, Result};
-use crate::model::component::{self, Key};
-use crate::model::judge::{self, Case, Judgement, Replayed, Side, Wants};
-use crate::model::{Bundle, Run, Verdict, World};
+use crate::model::component::{self, Comparison, Key};
+use crate::model::{Bundle, Evaluation, SampleKind, Verdict, World, judge};
 use crate::store::Found;
-
-/// A difference is always tested by this many runs, and by more while they are cheap.
-const FEWEST_RUNS: usize = 3;
-const MOST_RUNS: usize = 16;
-const RERUN_BUDGET: Duration = Duration::from_secs(10);
 
 /// What to change in the recorded world, and where to put the result.
 #[derive(Clone, Debug, Default)]
@@ -45,61 +46,167 @@ pub struct ReplayOptions {
     pub network: bool,
     /// For each run. By default a minute, and fifty times the recorded time.
     pub timeout: Option<Duration>,
+    /// How many rounds of trials to run at least. By default, as many as were recorded.
+    pub trials: Option<u32>,
+    /// For all trials together. By default, the author's.
+    pub budget: Option<Duration>,
+}
+
+/// One replay, once each cell has run for the first time.
+struct Replay<'a> {
+    workspace: &'a Workspace,
+    options: &'a ReplayOptions,
+    stage: &'a Stage,
+    meter: &'a Meter<'a>,
+    setting: Setting<'a>,
+    comparison: &'a Comparison,
+    replayed: &'a Bundle,
 }
 
 pub fn replay(workspace: &Workspace, found: &Found, options: &ReplayOptions) -> Result<ReplayReport> {
     let recorded = &found.bundle;
-    let recorded_run =
-        recorded.runs.first().ok_or_else(|| Error::new(format!("{} holds no run to replay", recorded.name)))?;
+    let (recorded_world, evaluation) = (world_of(recorded)?, evaluation_of(recorded, options));
+    let meter = Meter::new(&evaluation, workspace)?;
+    let has_trials = recorded.samples.iter().any(|sample| sample.kind == SampleKind::Trial);
+    let cells: Vec<u32> = meter.cells().filter(|cell| has_trials || recorded.run_of(*cell).is_some()).collect();
+    if cells.is_empty() {
+        return Err(Error::new(format!("{} holds no run to replay", recorded.name)));
+    }
     judge::check_rules(&recorded.rules)?;
     options.keep.as_deref().map(checkout::check_target).transpose()?;
-    let stage = Stage::set(workspace, recorded, options)?;
+    let mut stage = Stage::set(workspace, recorded, options)?;
+    let mut notes: Vec<_> = stage.unknown.iter().map(|path| unknown_path(path, recorded_world)).collect();
+    let prepared = prepare::again(workspace, recorded, &meter, &mut stage, options, &mut notes)?;
 
-    workspace.watcher.step("replaying");
-    let first = stage.runner.run(&stage.world, if options.host { Manner::Traced } else { Manner::Plain }, 0)?;
-    let replayed = stage.bundle(workspace, found, &first)?;
+    let mut firsts = Vec::new();
+    for cell in cells {
+        workspace.watcher.step(&recorded.outcome_name("replaying", Some(cell)));
+        let job = Job { is_timed: has_trials, ..stage.job(&meter, Slot::warm_up(cell)) };
+        let mut ran =
+            stage.runner.run_job(&stage.world, &job, if options.host { Manner::Traced } else { Manner::Plain }, 0)?;
+        ran.run.cell = evaluation.is_matrix().then_some(cell);
+        firsts.push((cell, ran));
+    }
+    let runs: Vec<&Ran> = prepared.iter().chain(firsts.iter().map(|(_, ran)| ran)).collect();
+    let mut replayed = stage.bundle(workspace, found, &runs)?;
+    if prepared.is_none() && evaluation.is_matrix() {
+        replayed.runs.splice(..0, recorded.runs.iter().filter(|run| run.cell.is_none()).cloned());
+    }
     let comparison = component::compare(recorded, &replayed)?;
-    let is_chosen = |key: &Key| !matches!(key, Key::Hardware(_));
     let setting = Setting {
         recorded,
-        recorded_world: world_of(recorded)?,
+        recorded_world,
         world: &stage.world,
         here: &world_of(&replayed)?.hardware,
         host: options.host,
         network: options.network,
         world_changed: options.host || comparison.differences.iter().any(|difference| is_chosen(&difference.key)),
     };
-    let mut trial =
-        Reruns { workspace, stage: &stage, setting: &setting, recorded_run, replayed: &replayed, runs: Vec::new() };
-    let judgement = trial.settle(first)?;
+    let replay = Replay {
+        workspace,
+        options,
+        stage: &stage,
+        meter: &meter,
+        setting,
+        comparison: &comparison,
+        replayed: &replayed,
+    };
+    let mut trials = if has_trials { Trials::run(&replay, &firsts)? } else { Trials::default() };
+    notes.append(&mut trials.notes);
+    let mut report = replay.judge(found, firsts, &trials, notes)?;
 
-    let mut outcomes: Vec<Outcome> = judgement.outcomes.into_iter().map(Outcome::from).collect();
-    let mut notes: Vec<_> = stage.unknown.iter().map(|path| unknown_path(path, setting.recorded_world)).collect();
-    let (mut causes, mut missing) = (Vec::new(), Vec::new());
-    let first = &trial.runs[0].0;
-    if let Some(differing) =
-        outcomes.iter().filter(|outcome| outcome.verdict >= Verdict::Inconclusive).max_by_key(|it| it.verdict)
-    {
-        let (names, suspect_notes): (Vec<_>, Vec<_>) = setting.suspects().into_iter().unzip();
-        let changed = comparison.differences.iter().filter(|it| is_chosen(&it.key) && !it.is_leftover && !options.host);
-        let outcome = &differing.name;
+    workspace.watcher.step("saving the replay");
+    replayed.samples = trials.samples;
+    evaluate::mask_samples(&mut replayed.samples, &stage.runner.secrets);
+    let texts = report.outcomes.iter_mut().filter_map(|outcome| outcome.detail.as_mut());
+    texts
+        .chain(report.notes.iter_mut().map(|note| &mut note.text))
+        .for_each(|text| *text = stage.runner.secrets.mask_text(text));
+    if !workspace.store.has(found.id)? {
+        workspace.staging.keep(found, None)?;
+    }
+    let replay = workspace.commit(replayed)?;
+    if let Some(folder) = &options.keep {
+        checkout::write_final_state(workspace, &replay.bundle, folder)?;
+    }
+    Ok(ReplayReport { replay: replay.id.to_string(), ..report })
+}
+
+/// A single command is an evaluation of one cell.
+fn evaluation_of(recorded: &Bundle, options: &ReplayOptions) -> Evaluation {
+    let mut evaluation = recorded.evaluation.clone().unwrap_or_else(|| Evaluation::of_command(1, Vec::new(), 0));
+    if options.timeout.is_some() {
+        // The stage has the reviewer's.
+        evaluation.requirements.timeout = None;
+    }
+    evaluation
+}
+
+fn is_chosen(key: &Key) -> bool {
+    !matches!(key, Key::Hardware(_))
+}
+
+impl Replay<'_> {
+    /// The report, but for the replay's own id.
+    fn judge(&self, found: &Found, firsts: Vec<(u32, Ran)>, trials: &Trials, notes: Vec<Note>) -> Result<ReplayReport> {
+        let mut report = ReplayReport {
+            bundle: found.id.to_string(),
+            replay: String::new(),
+            verdict: Verdict::Inconclusive,
+            equivalence: self.comparison.equivalence(),
+            outcomes: Vec::new(),
+            differences: Difference::all_of(self.comparison),
+            causes: Vec::new(),
+            missing: Vec::new(),
+            notes,
+            runs: firsts.len() + trials.runs,
+        };
+        let (start, mut failures) = (Instant::now(), Vec::new());
+        for (cell, first) in firsts {
+            let Some(recorded_run) = found.bundle.run_of(cell) else { continue };
+            failures.extend(self.setting.failure(&first));
+            let usage = trials.outcomes.is_empty().then(|| Outcome::of_usage(recorded_run.usage, first.run.usage));
+            let mut reruns = Reruns::new(self, cell, recorded_run, trials, start);
+            let outcomes = reruns.settle(first)?.into_iter().chain(usage.into_iter().flatten());
+            report
+                .outcomes
+                .extend(outcomes.map(|it| Outcome { name: found.bundle.outcome_name(&it.name, Some(cell)), ..it }));
+            report.runs += reruns.runs.len() - 1;
+            if report.missing.is_empty() {
+                let mut missing = reruns.runs.iter().map(|(ran, _)| self.setting.missing(ran));
+                report.missing = missing.find(|paths| !paths.is_empty()).unwrap_or_default();
+            }
+        }
+        report.outcomes.extend(trials.outcomes.iter().cloned());
+        failures.dedup_by(|one, other| one.text == other.text);
+        self.weigh_doubts(&mut report, failures);
+        report.verdict = Verdict::overall(report.outcomes.iter().filter(|it| it.counts).map(|it| it.verdict));
+        Ok(report)
+    }
+
+    /// A difference says nothing about the recorded result while the replay lacks what the recording had.
+    fn weigh_doubts(&self, report: &mut ReplayReport, failures: Vec<Note>) {
+        let ReplayReport { outcomes, causes, missing, notes, .. } = report;
+        let differing = outcomes.iter().filter(|outcome| outcome.counts && outcome.verdict >= Verdict::Inconclusive);
+        let Some(differing) = differing.max_by_key(|it| it.verdict) else { return missing.clear() };
+        let (names, suspect_notes): (Vec<_>, Vec<_>) = self.setting.suspects().into_iter().unzip();
+        let changed =
+            self.comparison.differences.iter().filter(|it| is_chosen(&it.key) && !it.is_leftover && !self.options.host);
         let suspect = |name| Cause {
             components: vec![name],
             files: Vec::new(),
-            outcome: outcome.clone(),
+            outcome: differing.name.clone(),
             evidence: Evidence::Suspected,
             share: None,
         };
         if differing.verdict == Verdict::Diverged {
-            causes = changed.map(|difference| difference.key.to_string()).chain(names).map(suspect).collect();
+            *causes = changed.map(|difference| difference.key.to_string()).chain(names).map(suspect).collect();
         }
-        let doubts: Vec<_> = setting.failure(first).into_iter().chain(setting.lacks()).collect();
+        let doubts: Vec<_> = failures.into_iter().chain(self.setting.lacks()).collect();
         for outcome in outcomes.iter_mut().filter(|outcome| outcome.verdict == Verdict::Diverged && !doubts.is_empty())
         {
             outcome.verdict = Verdict::Inconclusive;
         }
-        missing =
-            trial.runs.iter().map(|(ran, _)| setting.missing(ran)).find(|paths| !paths.is_empty()).unwrap_or_default();
         notes.extend(doubts.into_iter().chain(suspect_notes));
         notes.extend(missing.first().map(|path| {
             Note::new(
@@ -108,34 +215,6 @@ pub fn replay(workspace: &Workspace, found: &Found, options: &ReplayOptions) -> 
             )
         }));
     }
-    let (before, now) = (recorded_run.usage, first.run.usage);
-    outcomes.extend([
-        Outcome::shown("time", before.time, now.time),
-        Outcome::shown("cpu_time", before.cpu_time, now.cpu_time),
-        Outcome::shown("memory", before.memory as f64, now.memory as f64),
-    ]);
-    let runs = trial.runs.len();
-
-    workspace.watcher.step("saving the replay");
-    if !workspace.store.has(found.id)? {
-        workspace.staging.keep(found, None)?;
-    }
-    let replay = workspace.commit(replayed.clone())?;
-    if let Some(folder) = &options.keep {
-        checkout::write_final_state(workspace, &replay.bundle, folder)?;
-    }
-    Ok(ReplayReport {
-        bundle: found.id.to_string(),
-        replay: replay.id.to_string(),
-        verdict: Verdict::overall(outcomes.iter().map(|outcome| outcome.verdict)),
-        equivalence: comparison.equivalence(),
-        outcomes,
-        differences: Difference::all_of(&comparison),
-        causes,
-        missing,
-        notes,
-        runs,
-    })
 }
 
 fn unknown_path(path: &str, world: &World) -> Note {
@@ -144,62 +223,4 @@ fn unknown_path(path: &str, world: &World) -> Note {
     let near = names.filter(|name| strsim::damerau_levenshtein(name, path) <= 2 || name.ends_with(&format!("/{path}")));
     let hint = near.min_by_key(String::len).map(|name| format!("did you mean {name}?"));
     Note::new(format!("--with names {path}, which the recorded run did not use"), hint)
-}
-
-/// Runs a world until it is clear whether a difference is stable, volatile or noise.
-struct Reruns<'a> {
-    workspace: &'a Workspace,
-    stage: &'a Stage,
-    setting: &'a Setting<'a>,
-    recorded_run: &'a Run,
-    replayed: &'a Bundle,
-    runs: Vec<(Ran, Manner)>,
-}
-
-impl Reruns<'_> {
-    fn settle(&mut self, first: Ran) -> Result<Judgement> {
-        let usual = Duration::from_secs_f64(first.run.usage.time);
-        let has_failed = self.setting.failure(&first).is_some() && first.not_started.is_none();
-        let mut is_traced = first.trace.is_some();
-        self.runs.push((first, Manner::Plain));
-        let start = Instant::now();
-        loop {
-            let judgement = self.judge()?;
-            let count = self.runs.len();
-            let is_affordable = count < FEWEST_RUNS || count < MOST_RUNS && start.elapsed() + usual < RERUN_BUDGET;
-            let was_slowed = self.runs.iter().any(|(_, manner)| matches!(manner, Manner::Slowed(_)));
-            let manner = match judgement.wants {
-                _ if has_failed => return Ok(judgement),
-                Wants::SlowedRerun if is_affordable || !was_slowed => Manner::Slowed(usual),
-                // The trace names the files that the run wanted and did not get.
-                Wants::Rerun if is_affordable && !is_traced => Manner::Traced,
-                Wants::Rerun if is_affordable => Manner::Plain,
-                _ => return Ok(judgement),
-            };
-            is_traced |= manner == Manner::Traced;
-            self.workspace.watcher.step(&format!("the result differs: run {} tests whether it is stable", count + 1));
-            match self.stage.runner.run(&self.stage.world, manner, count as u32) {
-                // Where ptrace is forbidden, a plain run will do.
-                Err(_) if manner == Manner::Traced => {}
-                ran => self.runs.push((ran?, manner)),
-            }
-        }
-    }
-
-    fn judge(&self) -> Result<Judgement> {
-        let world = world_of(self.replayed)?;
-        let replays: Vec<_> = (self.runs.iter())
-            .map(|(ran, manner)| Replayed {
-                side: Side { run: &ran.run, world },
-                slowed: matches!(manner, Manner::Slowed(_)),
-            })
-            .collect();
-        judge::judge(&Case {
-            recorded: Side { run: self.recorded_run, world: self.setting.recorded_world },
-            replays: &replays,
-            rules: &self.setting.recorded.rules,
-            world_changed: self.setting.world_changed,
-            open: &|blob| self.workspace.staging.open(blob),
-        })
-    }
 }

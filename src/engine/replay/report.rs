@@ -4,7 +4,8 @@ use serde::Serialize;
 
 use super::Note;
 use crate::model::component::{Comparison, Equivalence};
-use crate::model::{Layer, Verdict, judge};
+use crate::model::{Layer, Usage, Verdict, judge};
+use crate::value::{self, Scale};
 
 /// The result of a replay. It serialises to what `evarc replay --json` prints.
 #[derive(Clone, Debug, Serialize)]
@@ -27,7 +28,7 @@ pub struct ReplayReport {
     pub missing: Vec<String>,
     /// Why the verdict is what it is, and what to try.
     pub notes: Vec<Note>,
-    /// How often the command was run.
+    /// How often the command was run, or any cell.
     pub runs: usize,
 }
 
@@ -43,10 +44,19 @@ pub struct Outcome {
     pub recorded: serde_json::Value,
     /// Likewise.
     pub replayed: serde_json::Value,
-    /// Of the replayed value over the recorded one, where there are trials.
+    /// Of the replayed value over the recorded one, or minus it where either can be zero or less.
     pub interval: Option<[f64; 2]>,
     /// Where and how it differs.
     pub detail: Option<String>,
+    /// Whether it goes into the overall verdict.
+    pub counts: bool,
+    /// For an inconclusive one: about how many further trials would settle it, if any number would.
+    pub more_trials: Option<u32>,
+    /// Of a number: times are in seconds, sizes in bytes.
+    pub unit: Option<String>,
+    /// What the recorded world gave in the replay's own rounds, where it was judged against that.
+    pub control: Option<f64>,
+    pub(crate) scale: Scale,
     pub(crate) volatile: Vec<judge::Volatile>,
     pub(crate) more_volatile: usize,
 }
@@ -84,31 +94,80 @@ impl From<judge::Outcome> for Outcome {
     fn from(outcome: judge::Outcome) -> Self {
         let judge::Outcome { name, verdict, recorded, replayed, detail, volatile, more_volatile, .. } = outcome;
         Self {
-            name,
-            verdict,
             recorded: recorded.into(),
             replayed: replayed.into(),
-            interval: None,
             detail,
             volatile,
             more_volatile: more_volatile as usize,
+            ..Self::new(name, verdict)
+        }
+    }
+}
+
+impl From<value::Outcome> for Outcome {
+    fn from(outcome: value::Outcome) -> Self {
+        let value::Outcome {
+            name,
+            verdict,
+            recorded,
+            replayed,
+            control,
+            unit,
+            interval,
+            scale,
+            counts,
+            more_trials,
+            note,
+        } = outcome;
+        let [recorded, replayed] = [recorded, replayed].map(|observed| serde_json::json!(observed));
+        let interval = interval.map(Into::into);
+        Self {
+            recorded,
+            replayed,
+            interval,
+            detail: note,
+            counts,
+            more_trials,
+            unit,
+            control,
+            scale,
+            ..Self::new(name, verdict)
         }
     }
 }
 
 impl Outcome {
-    /// A figure of a single run, which says too little to be judged.
-    pub(crate) fn shown(name: &str, recorded: f64, replayed: f64) -> Self {
+    fn new(name: String, verdict: Verdict) -> Self {
         Self {
-            name: name.into(),
-            verdict: Verdict::Unjudged,
-            recorded: recorded.into(),
-            replayed: replayed.into(),
+            name,
+            verdict,
+            recorded: serde_json::Value::Null,
+            replayed: serde_json::Value::Null,
             interval: None,
             detail: None,
+            counts: verdict >= Verdict::Identical,
+            more_trials: None,
+            unit: None,
+            control: None,
+            scale: Scale::Ratio,
             volatile: Vec::new(),
             more_volatile: 0,
         }
+    }
+
+    /// The figures of a single run, which say too little to be judged.
+    pub(crate) fn of_usage(recorded: Usage, replayed: Usage) -> [Self; 3] {
+        let shown = |name: &str, unit: &str, figure: fn(Usage) -> f64| Self {
+            recorded: figure(recorded).into(),
+            replayed: figure(replayed).into(),
+            unit: Some(unit.into()),
+            ..Self::new(name.into(), Verdict::Unjudged)
+        };
+        [
+            shown("time", "s", |it| it.time),
+            shown("cpu_time", "s", |it| it.cpu_time),
+            shown("memory", "B", |it| it.memory as f64),
+        ]
     }
 }
 

@@ -1,7 +1,7 @@
 //! A recorded world with the reviewer's changes, ready to run.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use bstr::BString;
 
@@ -9,10 +9,12 @@ use super::{ReplayOptions, changes};
 use crate::capture::files::Files;
 use crate::capture::secrets::Secrets;
 use crate::capture::{hardware, packages};
-use crate::engine::runner::{Ran, Runner};
+use crate::engine::evaluate::{Meter, Slot, out_of_reach};
+use crate::engine::execution::Job;
+use crate::engine::runner::{Manner, Ran, Runner, usual_time_limit};
 use crate::engine::workspace::{Workspace, new_bundle, world_of};
 use crate::error::{Error, Result};
-use crate::model::{Bundle, Entry, Gap, Kind, Node, Tree, World, path};
+use crate::model::{Bundle, Entry, Gap, Kind, Node, Sample, Tree, World, path};
 use crate::run::{Base, SandboxOptions, host};
 use crate::store::Found;
 
@@ -22,6 +24,8 @@ pub struct Stage {
     pub world: World,
     /// Paths given to `--with` that the recording does not know.
     pub unknown: Vec<String>,
+    /// The places of all that `--with` gave.
+    pub supplied: Vec<BString>,
     secret_files: Vec<BString>,
     takes_host_software: bool,
 }
@@ -46,25 +50,45 @@ impl Stage {
             binds.extend(changes::resolver_files(&binds));
         }
         let longest = recorded.runs.iter().map(|run| run.usage.time).fold(0.0, f64::max);
-        let time_limit =
-            options.timeout.or(Duration::try_from_secs_f64(60.0 + 50.0 * longest).ok()).unwrap_or(Duration::MAX);
+        let time_limit = options.timeout.unwrap_or(usual_time_limit(longest));
         let sandbox = SandboxOptions { network: options.network, binds, ..SandboxOptions::default() };
         let runner = Runner { base, options: sandbox, time_limit, staging: workspace.staging.clone(), secrets };
         Ok(Self {
             runner,
             world,
             unknown: supplied.unknown,
+            supplied: supplied.places,
             secret_files: supplied.secret_files,
             takes_host_software: options.host,
         })
     }
 
+    pub fn job(&self, meter: &Meter, slot: Slot) -> Job {
+        meter.job(&self.world, slot, self.runner.time_limit)
+    }
+
+    pub fn trial(&self, meter: &Meter, slot: Slot) -> Result<Sample> {
+        let job = Job { keeps_outputs: false, ..self.job(meter, slot) };
+        let ran = self.runner.run_job(&self.world, &job, Manner::Plain, 0)?;
+        Ok(meter.measure(&self.world, slot, &ran)?.sample)
+    }
+
+    /// What the recorded run used and trials here would lack, so that they would time something else.
+    pub fn obstacles(&self, recorded: &Bundle) -> Vec<String> {
+        let files = self.world.files.iter().filter(|(_, entry)| entry.node == Node::Withheld);
+        let name = |file: &BString| path::text(path::portable(file, &self.world.project));
+        let files = files.map(|(file, _)| format!("read the withheld file {}", name(file)));
+        out_of_reach(&recorded.gaps, self.runner.options.network).chain(files).collect()
+    }
+
     /// The replay as a bundle of its own, sealed but not yet kept.
-    pub fn bundle(&self, workspace: &Workspace, parent: &Found, ran: &Ran) -> Result<Bundle> {
+    pub fn bundle(&self, workspace: &Workspace, parent: &Found, runs: &[&Ran]) -> Result<Bundle> {
         let mut world = self.world.clone();
         let mut gaps = parent.bundle.gaps.clone();
-        if let Some(trace) = ran.trace.as_ref().filter(|_| self.takes_host_software) {
-            gaps = self.take_in(&mut world, trace, workspace);
+        if self.takes_host_software {
+            let traces = || runs.iter().filter_map(|ran| ran.trace.as_ref());
+            gaps = self.take_in(&mut world, &used_by(traces()), workspace);
+            gaps.extend(traces().flat_map(|trace| &trace.gaps).cloned().collect::<BTreeSet<_>>());
         }
         world.hardware = hardware_used(&world);
         for path in &self.secret_files {
@@ -73,20 +97,20 @@ impl Stage {
         let withheld = self.runner.secrets.seal(&mut world, &mut [], &mut gaps, &workspace.staging)?;
         let mut bundle = new_bundle(parent.bundle.name.clone(), Kind::Replay, world, parent.bundle.rules.clone());
         (bundle.parents, bundle.runs, bundle.gaps, bundle.withheld) =
-            (vec![parent.id], vec![ran.run.clone()], gaps, withheld);
+            (vec![parent.id], runs.iter().map(|ran| ran.run.clone()).collect(), gaps, withheld);
+        bundle.evaluation = parent.bundle.evaluation.clone();
         Ok(bundle)
     }
 
-    /// Adds what a traced run took from this machine, and returns the gaps of that trace.
-    fn take_in(&self, world: &mut World, trace: &Files, workspace: &Workspace) -> Vec<Gap> {
+    /// Adds what traced runs took from this machine, and returns the gaps in its packages.
+    fn take_in(&self, world: &mut World, used: &Tree, workspace: &Workspace) -> Vec<Gap> {
         let is_shared =
             |path: &BString| self.runner.options.binds.iter().any(|bind| path::is_within(path, &bind.target));
         let is_new = |path: &BString, entry: &Entry| {
-            let above_is_kept = path::parent(path).is_none_or(|dir| trace.inputs.contains_key(dir));
+            let above_is_kept = path::parent(path).is_none_or(|dir| used.contains_key(dir));
             is_shared(path) || !world.files.contains_key(path) && (entry.is_dir() || !entry.exists()) && above_is_kept
         };
-        let mut taken: Tree = trace
-            .inputs
+        let mut taken: Tree = used
             .iter()
             .filter(|(path, entry)| is_new(path, entry))
             .map(|(path, entry)| (path.clone(), entry.clone()))
@@ -97,14 +121,23 @@ impl Stage {
         world.packages.extend(packages);
         // The links that stood in for this machine's system folders count only if the run used them.
         let is_unused_link = |path: &BString, entry: &Entry| {
-            matches!(entry.node, Node::Link(_))
-                && !trace.inputs.contains_key(path)
-                && !path::is_within(path, &world.project)
+            matches!(entry.node, Node::Link(_)) && !used.contains_key(path) && !path::is_within(path, &world.project)
         };
         world.files.retain(|path, entry| !is_unused_link(path, entry));
         world.mend_hard_links();
-        gaps.into_iter().chain(trace.gaps.iter().cloned()).collect()
+        gaps
     }
+}
+
+/// Of each path, the most that any run learnt.
+fn used_by<'a>(traces: impl Iterator<Item = &'a Files>) -> Tree {
+    let mut used = Tree::new();
+    for (path, entry) in traces.flat_map(|trace| &trace.inputs) {
+        if entry.content().is_some() || entry.order.is_some() || !used.contains_key(path) {
+            used.insert(path.clone(), entry.clone());
+        }
+    }
+    used
 }
 
 /// This machine, held to no more CPUs than the world asks for.

@@ -3,13 +3,15 @@
 use std::sync::LazyLock;
 
 use bstr::ByteSlice;
-use regex::bytes::{Regex, RegexBuilder};
+use regex::bytes::{Captures, Match, Regex, RegexBuilder};
 use serde_json::Value;
 
 use super::{number, text};
 use crate::model::{Quantity, Source};
 use crate::value::Mistake;
 use crate::{Error, Result};
+
+const BLANK: &str = "0";
 
 static COLOURS: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").expect("the pattern is fixed and valid"));
@@ -90,10 +92,24 @@ impl Extractor {
             error.hint().into_iter().fold(whole, Error::with_hint)
         })
     }
+
+    /// The text with a fixed mark for this quantity's numbers, so that the rest can be compared; `None` if it has none.
+    pub fn blank(&self, content: &[u8]) -> Option<Vec<u8>> {
+        match &self.method {
+            Method::Match(regex) => blank_matches(regex, &COLOURS.replace_all(content, b"")),
+            Method::Json(key) => {
+                // The last name of the path, and the array that it may hold.
+                let name = key.rsplit('.').find(|part| part.parse::<isize>().is_err())?;
+                let pattern = format!(r#"[".]{}"\s*:\s*(\[[^\[\]{{}}]*\]|[^\s,}}\[{{]+)"#, regex::escape(name));
+                blank_matches(&Regex::new(&pattern).ok()?, content)
+            }
+            Method::Csv(column) => blank_column(&text::decode(content).ok()?, column),
+        }
+    }
 }
 
 /// The last lines of `text`, harmless to print.
-fn tail(label: &str, text: &[u8]) -> String {
+pub fn tail(label: &str, text: &[u8]) -> String {
     let end =
         text[text.len().saturating_sub(1000)..].to_str_lossy().replace(|c: char| c.is_control() && c != '\n', " ");
     let lines: Vec<&str> = end.trim_end().lines().collect();
@@ -103,12 +119,37 @@ fn tail(label: &str, text: &[u8]) -> String {
     }
 }
 
-/// The number is the group named `value`, else the first group that took part, else the whole match.
+/// The group named `value`, else the first group that took part, else the whole match.
+fn number_in<'a>(groups: &Captures<'a>) -> Match<'a> {
+    groups.name("value").or_else(|| groups.iter().skip(1).flatten().next()).unwrap_or_else(|| groups.get_match())
+}
+
+/// Earlier matches are the same quantity at earlier steps, unless the pattern takes any number at all.
+fn blank_matches(regex: &Regex, text: &[u8]) -> Option<Vec<u8>> {
+    let all: Vec<_> =
+        regex.captures_iter(text).map(|groups| (groups.get_match().range(), number_in(&groups).range())).collect();
+    let (last, mut blanked, mut done) = (all.last()?, Vec::new(), 0);
+    for (_, number) in all.iter().filter(|found| *found == last || found.0 != found.1) {
+        blanked.extend([&text[done..number.start], BLANK.as_bytes()].concat());
+        done = number.end;
+    }
+    Some([&blanked, &text[done..]].concat())
+}
+
+fn blank_column(text: &str, column: &str) -> Option<Vec<u8>> {
+    let Column { delimiter, header, place, mut rows } = Column::find(text, column)?;
+    let mut writer = csv::WriterBuilder::new().delimiter(delimiter).flexible(true).from_writer(Vec::new());
+    for row in &mut rows[header + 1..] {
+        *row = row.iter().enumerate().map(|(index, cell)| if index == place { BLANK } else { cell }).collect();
+    }
+    rows.iter().try_for_each(|row| writer.write_record(row)).ok()?;
+    writer.into_inner().ok()
+}
+
 fn last_match(regex: &Regex, text: &[u8]) -> Option<Result<f64>> {
     let text = COLOURS.replace_all(text, b"");
     let groups = regex.captures_at(&text, regex.find_iter(&text).last()?.start())?;
-    let whole = groups.get(0)?;
-    let part = groups.name("value").or_else(|| groups.iter().skip(1).flatten().next()).unwrap_or(whole);
+    let (whole, part) = (groups.get_match(), number_in(&groups));
     let found = part.as_bytes().to_str_lossy();
     if number::is_cut(&text, part.range(), whole.range()) {
         let problem = Error::new(format!("`{regex}` takes `{found}`, which may be only a part of a number"));
@@ -159,22 +200,36 @@ fn look_up<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
     child(path).or_else(|| path.match_indices('.').find_map(|(at, _)| look_up(child(&path[..at])?, &path[at + 1..])))
 }
 
-/// The last row's cell in the column. The header is the first row that has the name, whatever separates its cells.
+struct Column {
+    delimiter: u8,
+    rows: Vec<csv::StringRecord>,
+    header: usize,
+    place: usize,
+}
+
+impl Column {
+    /// The header is the first row that has the name, whatever separates its cells.
+    fn find(text: &str, column: &str) -> Option<Self> {
+        let tables = [b',', b';', b'\t'].into_iter().filter_map(|delimiter| {
+            let mut builder = csv::ReaderBuilder::new();
+            builder.delimiter(delimiter).has_headers(false).flexible(true).trim(csv::Trim::All);
+            let rows = builder.from_reader(text.as_bytes()).into_records().flatten();
+            let rows: Vec<_> = rows.filter(|row| row.iter().any(|cell| !cell.is_empty())).collect();
+            let (header, place) = rows.iter().enumerate().find_map(|(index, row)| {
+                let loosely = || row.iter().position(|name| name.eq_ignore_ascii_case(column));
+                Some((index, row.iter().position(|name| name == column).or_else(loosely)?))
+            })?;
+            Some(Self { delimiter, rows, header, place })
+        });
+        // With a single column, a comma is a decimal mark: the later delimiters win a tie.
+        tables.max_by_key(|table| table.rows[table.header].len())
+    }
+}
+
+/// The last row's cell in the column.
 fn from_csv(content: &[u8], column: &str) -> Result<f64> {
-    let text = text::decode(content)?;
-    let tables = [b',', b';', b'\t'].into_iter().filter_map(|delimiter| {
-        let mut builder = csv::ReaderBuilder::new();
-        builder.delimiter(delimiter).has_headers(false).flexible(true).trim(csv::Trim::All);
-        let rows = builder.from_reader(text.as_bytes()).into_records().flatten();
-        let mut rows = rows.filter(|row| row.iter().any(|cell| !cell.is_empty()));
-        let (place, width) = rows.find_map(|row| {
-            let loosely = || row.iter().position(|name| name.eq_ignore_ascii_case(column));
-            Some((row.iter().position(|name| name == column).or_else(loosely)?, row.len()))
-        })?;
-        Some((place, width, rows.last()))
-    });
-    // With a single column, a comma is a decimal mark: the later delimiters win a tie.
-    match tables.max_by_key(|(_, width, _)| *width) {
+    let table = Column::find(&text::decode(content)?, column);
+    match table.as_ref().map(|it| (it.place, it.rows[it.header].len(), it.rows[it.header + 1..].last())) {
         None => Err(Error::new(format!("no column is named `{column}`")).with_hint("name it as the header row does")),
         Some((_, _, None)) => Err(Error::new("the table has no row below its header")),
         Some((_, width, Some(row))) if row.len() < width || row.iter().skip(width).any(|cell| !cell.is_empty()) => {

@@ -10,7 +10,7 @@ mod template;
 mod tests;
 mod text;
 
-pub use extract::{Extractor, parse_metric};
+pub use extract::{Extractor, parse_metric, tail};
 pub use template::Placeholders;
 
 use toml::de::DeTable;
@@ -23,7 +23,8 @@ use crate::value::{self, Mistake, Owner};
 /// What `evarc init` writes.
 pub const STARTER: &str = include_str!("starter.toml");
 
-const MAX_SIZE: usize = 16 << 20;
+pub const FILE_NAME: &str = "evarc.toml";
+pub const MAX_SIZE: usize = 16 << 20;
 
 const KEYS: [&str; 17] = [
     "name",

@@ -6,7 +6,7 @@ use bstr::{BStr, BString};
 use serde::Serialize;
 
 use super::files::{Files, Known};
-use super::{Components, Key, Layers, settings};
+use super::{Components, Key, Layers, declared};
 use crate::error::Result;
 use crate::model::{Bundle, Entry, Layer, ListedKind, Node, path};
 
@@ -17,7 +17,7 @@ use crate::model::{Bundle, Entry, Layer, ListedKind, Node, path};
 pub enum Equivalence {
     /// All five layers are equal.
     Eec,
-    /// The problem and the instance are equal.
+    /// The problem and the instance are equal, or differ only in a declared scale.
     Leec,
     /// The two do not answer the same question.
     None,
@@ -40,13 +40,15 @@ pub struct Comparison {
     pub differences: Vec<Difference>,
     /// Files and packages that one side read and of which the other knows nothing.
     pub one_sided: Vec<(Key, Layer)>,
+    /// The instances and their files, where they differ in a scale that both sides declare.
+    pub scaled: BTreeSet<Key>,
 }
 
 impl Comparison {
     pub fn equivalence(&self) -> Equivalence {
-        let differing =
-            self.differences.iter().filter(|difference| !difference.is_leftover).map(|difference| difference.layer);
-        match differing.chain(self.one_sided.iter().map(|(_, layer)| *layer)).min() {
+        let differing = self.differences.iter().filter(|it| !it.is_leftover).map(|it| (&it.key, it.layer));
+        let all = differing.chain(self.one_sided.iter().map(|(key, layer)| (key, *layer)));
+        match all.map(|(key, layer)| if self.scaled.contains(key) { layer.max(Layer::Support) } else { layer }).min() {
             Some(Layer::Problem | Layer::Instance) => Equivalence::None,
             Some(Layer::Algorithm | Layer::Implementation | Layer::Support) => Equivalence::Leec,
             Some(Layer::Value) | None => Equivalence::Eec,
@@ -56,8 +58,9 @@ impl Comparison {
 
 /// The layers are those that `a` chose.
 pub fn compare(a: &Bundle, b: &Bundle) -> Result<Comparison> {
-    let [of_a, of_b] = [a, b].map(|bundle| bundle.world.as_ref().map(settings).unwrap_or_default());
-    let mut comparison = Comparison { differences: differing(&of_a, &of_b), one_sided: Vec::new() };
+    let [of_a, of_b] = [a, b].map(Bundle::settings);
+    let mut comparison =
+        Comparison { differences: differing(&of_a, &of_b), one_sided: Vec::new(), scaled: BTreeSet::new() };
     if let (Some(world_a), Some(world_b)) = (&a.world, &b.world)
         && (world_a.files != world_b.files
             || world_a.packages != world_b.packages
@@ -71,6 +74,8 @@ pub fn compare(a: &Bundle, b: &Bundle) -> Result<Comparison> {
         .iter_mut()
         .for_each(|difference| difference.layer = layers.of(&difference.key, difference.layer));
     comparison.one_sided.iter_mut().for_each(|(key, layer)| *layer = layers.of(key, *layer));
+    let keys = comparison.differences.iter().map(|it| &it.key).chain(comparison.one_sided.iter().map(|(key, _)| key));
+    comparison.scaled = declared::scaled(a, b, keys);
     comparison.differences.sort_by(|a, b| (a.layer, &a.key).cmp(&(b.layer, &b.key)));
     Ok(comparison)
 }

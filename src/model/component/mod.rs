@@ -1,5 +1,6 @@
 //! A world as a set of named components, each with a digest and a layer.
 
+mod declared;
 mod diff;
 mod files;
 
@@ -21,6 +22,14 @@ const PROJECT_MARK: &str = "{project}";
 /// Paths in it are relative inside the project, else absolute.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Key {
+    Problem,
+    Algorithm,
+    Subject(String),
+    Instance(String),
+    Factor(String),
+    Value(String),
+    Claim(String),
+    Constant(String),
     Arg(usize),
     Stream(i32),
     Cwd,
@@ -51,6 +60,14 @@ pub type Components = BTreeMap<Key, Component>;
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Problem => write!(f, "problem"),
+            Self::Algorithm => write!(f, "algorithm"),
+            Self::Subject(name) => write!(f, "subject:{name}"),
+            Self::Instance(name) => write!(f, "instance:{name}"),
+            Self::Factor(name) => write!(f, "factor:{name}"),
+            Self::Value(name) => write!(f, "value:{name}"),
+            Self::Claim(name) => write!(f, "claim:{name}"),
+            Self::Constant(name) => write!(f, "const:{name}"),
             Self::Arg(index) => write!(f, "arg:{index}"),
             Self::Stream(0) => write!(f, "stdin"),
             Self::Stream(fd) => write!(f, "fd:{fd}"),
@@ -99,13 +116,16 @@ impl Layers {
 impl Bundle {
     pub fn components(&self) -> Result<Components> {
         let layers = Layers::new(&self.rules)?;
-        let mut components = Components::new();
+        let mut components = self.settings();
         if let Some(world) = &self.world {
-            components.extend(settings(world));
             components.extend(files::Files::new(world, &self.runs).components());
         }
         components.iter_mut().for_each(|(key, component)| component.layer = layers.of(key, component.layer));
         Ok(components)
+    }
+
+    fn settings(&self) -> Components {
+        self.world.iter().flat_map(settings).chain(self.evaluation.iter().flat_map(declared::components)).collect()
     }
 }
 

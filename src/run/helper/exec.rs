@@ -5,16 +5,18 @@ use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 
 use bstr::{BString, ByteSlice};
+use rustix::fs::Mode;
 use rustix::io::fcntl_dupfd_cloexec;
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 use rustix::thread::{CapabilitySet, CpuSet};
+use rustix::time::ClockId;
 
-use super::monotonic_clock;
+use super::{clock, server, shed};
 use crate::error::{Context, Result};
 use crate::model::Process;
 use crate::run::channel::Channel;
 use crate::run::limits;
-use crate::run::protocol::{Event, Instruction, Launch};
+use crate::run::protocol::{Containment, Event, Instruction, Launch};
 use crate::run::signals::{self, SignalSet, checked};
 
 /// What a command that was recorded as root keeps. None of them reaches past the sandbox's mounts.
@@ -28,26 +30,54 @@ const HARMLESS_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
     .union(CapabilitySet::NET_BIND_SERVICE)
     .union(CapabilitySet::NET_RAW);
 
-pub fn become_command(launch: &Launch, mut channel: Channel, descriptors: Vec<OwnedFd>, isolated: bool) -> ! {
-    let event = match prepare(launch, &mut channel, descriptors, isolated) {
-        Ok(()) => Event::NotExecuted { errno: execute(&launch.process, &channel) },
+pub fn become_command(
+    launch: &Launch,
+    containment: Option<&Containment>,
+    mut channel: Channel,
+    descriptors: Vec<OwnedFd>,
+    isolated: bool,
+) -> ! {
+    let prepared = prepare(launch, &mut channel, descriptors, isolated, containment.is_some());
+    let is_ready = prepared.and_then(|()| match containment.and_then(|containment| containment.server.as_ref()) {
+        Some(server) => server::start(server, &launch.process, &channel),
+        None => Ok(true),
+    });
+    let event = match is_ready {
+        Ok(true) => {
+            restore_signals(&launch.process);
+            let announce = || {
+                let cpu_time = clock(ClockId::ProcessCPUTime);
+                let _ = channel.send(&Event::Executing { at: clock(ClockId::Monotonic), cpu_time }, &[]);
+            };
+            Event::NotExecuted { errno: execute(&launch.process, announce) }
+        }
+        Ok(false) => signals::exit_at_once(127),
         Err(error) => Event::Failed(error.to_string()),
     };
     let _ = channel.send(&event, &[]);
     signals::exit_at_once(127)
 }
 
-fn prepare(launch: &Launch, channel: &mut Channel, descriptors: Vec<OwnedFd>, isolated: bool) -> Result<()> {
+fn prepare(
+    launch: &Launch,
+    channel: &mut Channel,
+    descriptors: Vec<OwnedFd>,
+    isolated: bool,
+    contained: bool,
+) -> Result<()> {
     let process = &launch.process;
     install_descriptors(&launch.descriptors, descriptors, channel).context("cannot set up the command's streams")?;
+    if isolated || contained {
+        start_session(launch.terminal).context("cannot give the command a session")?;
+    }
     if isolated {
-        confine(launch.terminal).context("cannot confine the command")?;
+        confine().context("cannot confine the command")?;
     }
     let cwd = process.cwd.as_slice();
     if !std::env::current_dir().is_ok_and(|here| here.as_os_str().as_encoded_bytes() == cwd) {
         rustix::process::chdir(cwd).with_context(|| format!("cannot enter {}", process.cwd))?;
     }
-    rustix::process::umask(rustix::fs::Mode::from_bits_truncate(process.umask));
+    rustix::process::umask(Mode::from_bits_truncate(process.umask));
     if let Some(count) = launch.cpus {
         keep_cpus(count).context("cannot set the CPU count")?;
     }
@@ -58,11 +88,13 @@ fn prepare(launch: &Launch, channel: &mut Channel, descriptors: Vec<OwnedFd>, is
         }
         install_filter(filter).context("cannot install the seccomp filter")?;
     }
-    limits::apply(&process.limits).context("cannot set the resource limits")?;
+    limits::apply(&process.limits).context("cannot set the resource limits")
+}
+
+pub fn restore_signals(process: &Process) {
     signals::all().for_each(|signal| signals::set_ignored(signal, process.ignored_signals.contains(&signal)));
     signals::reset_reserved();
     SignalSet::of([]).block_only();
-    Ok(())
 }
 
 /// Leaves the command with these descriptors and no others.
@@ -86,13 +118,17 @@ fn install_descriptors(numbers: &[i32], sources: Vec<OwnedFd>, channel: &mut Cha
     Ok(())
 }
 
-fn confine(terminal: Option<i32>) -> rustix::io::Result<()> {
-    // In a session of its own it cannot type into the reviewer's terminal.
+/// In a session of its own it cannot type into the user's terminal, and Ctrl-C is left to evarc.
+fn start_session(terminal: Option<i32>) -> rustix::io::Result<()> {
     rustix::process::setsid()?;
     if let Some(fd) = terminal {
         // SAFETY: this number was just installed, and stays open.
         rustix::process::ioctl_tiocsctty(unsafe { BorrowedFd::borrow_raw(fd) })?;
     }
+    Ok(())
+}
+
+fn confine() -> rustix::io::Result<()> {
     for capability in (0..64).map(|bit| CapabilitySet::from_bits_retain(1 << bit)) {
         if !HARMLESS_CAPABILITIES.contains(capability) {
             match rustix::thread::remove_capability_from_bounding_set(capability) {
@@ -130,7 +166,7 @@ fn install_filter(filter: &[Instruction]) -> io::Result<()> {
 }
 
 /// Searches the command's own PATH as `execvp` would, and returns the error if that fails.
-fn execute(process: &Process, channel: &Channel) -> i32 {
+pub fn execute(process: &Process, at_last_moment: impl FnOnce()) -> i32 {
     let Some(program) = process.args.first().filter(|program| !program.is_empty()) else { return libc::ENOENT };
     let in_folder = |folder: &[u8]| BString::from([if folder.is_empty() { b"." } else { folder }, program].join(&b'/'));
     let search_path = process.variable("PATH").unwrap_or(b"/bin:/usr/bin".as_bstr());
@@ -141,7 +177,7 @@ fn execute(process: &Process, channel: &Channel) -> i32 {
     };
     let args = Strings::new(process.args.iter().map(|arg| arg.to_vec()));
     let env = Strings::new(process.env.iter().map(|variable| [&variable.0[..], &variable.1[..]].join(&b'=')));
-    let _ = channel.send(&Event::Executing(monotonic_clock()), &[]);
+    at_last_moment();
     let mut failure = libc::ENOENT;
     for candidate in candidates {
         match execve(&candidate, &args, &env) {
@@ -179,6 +215,5 @@ impl Strings {
 fn execve(program: &[u8], args: &Strings, env: &Strings) -> i32 {
     let program = CString::new(program).unwrap_or_default();
     // SAFETY: all three are null-terminated and outlive the call.
-    unsafe { libc::execve(program.as_ptr(), args.pointers.as_ptr(), env.pointers.as_ptr()) };
-    io::Error::last_os_error().raw_os_error().unwrap_or(libc::ENOENT)
+    unsafe { shed::execve(&program, args.pointers.as_ptr(), env.pointers.as_ptr()) }
 }

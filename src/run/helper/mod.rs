@@ -3,24 +3,40 @@
 mod exec;
 mod mounts;
 mod namespaces;
+mod server;
+mod shed;
+mod tree;
 
 use std::collections::HashMap;
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, getpgid, getpgrp};
+use rustix::time::ClockId;
 
 use super::channel::Channel;
-use super::protocol::{Event, Launch, Leftovers, Reply, Request};
+use super::protocol::{Containment, Event, Launch, Leftovers, Reply, Request};
 use super::signals::{self, SignalSet};
 use crate::error::{Error, Result};
+
+/// How long a server has to clean up before it is killed.
+const SERVER_GRACE: Duration = Duration::from_secs(1);
+/// A process that waits for a disk, or has become another user, may never end.
+const LONGEST_DEATH: Duration = Duration::from_secs(30);
 
 struct Helper {
     channel: Channel,
     commands: HashMap<i32, Channel>,
     newest: Option<i32>,
     isolated: bool,
+    /// Present once a contained command has been started.
+    contained: Option<Contained>,
+}
+
+struct Contained {
+    peak: tree::PeakMemory,
+    leftovers: Leftovers,
 }
 
 /// Serves the channel on standard input until evarc closes it.
@@ -28,9 +44,12 @@ pub fn main() -> ! {
     SignalSet::of(signals::all()).block_only();
     signals::set_ignored(libc::SIGCHLD, false);
     let Ok(channel) = std::io::stdin().as_fd().try_clone_to_owned().map(Channel) else { signals::exit_at_once(1) };
-    let mut helper = Helper { channel, commands: HashMap::new(), newest: None, isolated: false };
+    let mut helper = Helper { channel, commands: HashMap::new(), newest: None, isolated: false, contained: None };
     if let Err(error) = helper.serve() {
         let _ = helper.channel.send(&Reply::Failed(error.to_string()), &[]);
+    }
+    if helper.contained.is_some() {
+        helper.signal_all(libc::SIGKILL);
     }
     signals::exit_at_once(0)
 }
@@ -41,10 +60,14 @@ impl Helper {
         let children = child_signal.watch()?;
         loop {
             let mut sources = [PollFd::new(&self.channel.0, PollFlags::IN), PollFd::new(&children, PollFlags::IN)];
-            rustix::io::retry_on_intr(|| poll(&mut sources, None))?;
+            let next_look = self.contained.as_ref().map(|contained| contained.peak.next_look);
+            let patience =
+                next_look.and_then(|at| Timespec::try_from(at.saturating_duration_since(Instant::now())).ok());
+            rustix::io::retry_on_intr(|| poll(&mut sources, patience.as_ref()))?;
             let has_request = !sources[0].revents().is_empty();
             child_signal.take_pending();
             self.reap();
+            self.contained.iter_mut().for_each(|contained| contained.peak.look_if_due());
             if has_request {
                 let Some(request) = self.channel.receive()? else { return Ok(()) };
                 self.answer(request.message, request.descriptors)?;
@@ -60,7 +83,7 @@ impl Helper {
                 self.channel.send(&Reply::Opened, &[mounts::memory()?.as_fd()])?;
             }
             Request::Mount(mounts) => self.channel.send(&Reply::Opened, &[mounts::switch_root(&mounts)?.as_fd()])?,
-            Request::Spawn(launch) => self.spawn(&launch, descriptors)?,
+            Request::Spawn(launch, containment) => self.spawn(&launch, containment.as_ref(), descriptors)?,
             Request::Forward(signal) => self.forward(signal),
             Request::SignalAll(signal) => self.signal_all(signal),
             Request::Finish(grace) => {
@@ -71,12 +94,16 @@ impl Helper {
         Ok(())
     }
 
-    fn spawn(&mut self, launch: &Launch, descriptors: Vec<OwnedFd>) -> Result<()> {
+    fn spawn(&mut self, launch: &Launch, containment: Option<&Containment>, descriptors: Vec<OwnedFd>) -> Result<()> {
+        if containment.is_some() {
+            rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+            self.contained = Some(Contained { peak: tree::PeakMemory::new(), leftovers: Leftovers::default() });
+        }
         let mut descriptors = descriptors.into_iter();
         let channel = Channel(descriptors.next().ok_or_else(|| Error::new("a command came without its channel"))?);
         // SAFETY: a helper never starts a thread.
         let Some(pid) = (unsafe { signals::fork() })? else {
-            exec::become_command(launch, channel, descriptors.collect(), self.isolated)
+            exec::become_command(launch, containment, channel, descriptors.collect(), self.isolated)
         };
         self.commands.insert(pid, channel);
         self.newest = Some(pid);
@@ -91,20 +118,22 @@ impl Helper {
                 Ok(None) => return true,
                 Err(_) => return false,
             };
-            let at = monotonic_clock();
+            let at = clock(ClockId::Monotonic);
             let duration = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+            let cpu_time = duration(child.usage.ru_utime) + duration(child.usage.ru_stime);
+            let memory = child.usage.ru_maxrss as u64 * 1024;
             let event = match child.exit() {
-                Some(exit) => Event::Exited {
-                    exit,
-                    at,
-                    cpu_time: duration(child.usage.ru_utime) + duration(child.usage.ru_stime),
-                    memory: child.usage.ru_maxrss as u64 * 1024,
-                },
+                Some(exit) => Event::Exited { exit, at, cpu_time, memory },
                 None if libc::WIFSTOPPED(child.status) => Event::Stopped(libc::WSTOPSIG(child.status)),
                 None => Event::Continued,
             };
             if let Some(channel) = self.commands.get(&child.pid) {
                 let _ = channel.send(&event, &[]);
+            } else if let Some(Contained { leftovers, .. }) = &mut self.contained
+                && child.exit().is_some()
+            {
+                leftovers.cpu_time += cpu_time;
+                leftovers.memory = leftovers.memory.max(memory);
             }
             if child.exit().is_some() {
                 self.commands.remove(&child.pid);
@@ -128,30 +157,36 @@ impl Helper {
         if self.isolated {
             signals::send(-1, signal);
         } else {
-            self.commands.keys().for_each(|pid| signals::send(*pid, signal));
+            let groups = self.commands.keys().map(|leader| -leader);
+            groups.chain(tree::all()).for_each(|pid| signals::send(pid, signal));
         }
     }
 
     fn finish(&mut self, grace: Duration) -> Leftovers {
-        let deadline = Instant::now() + grace;
-        while self.reap() && Instant::now() < deadline {
+        self.reap_until(grace, |_| tree::of_command().is_empty() && !tree::all().is_empty());
+        let survivors: Vec<_> = tree::of_command().into_iter().filter_map(tree::name).collect();
+        self.reap_until(SERVER_GRACE, |_| {
+            tree::of_command().into_iter().map(|pid| signals::send(pid, libc::SIGKILL)).count() == 0
+        });
+        // From here on, what ends is the server's.
+        let (peak, leftovers) = self.contained.take().map(|it| (it.peak.bytes, it.leftovers)).unwrap_or_default();
+        self.signal_all(libc::SIGTERM);
+        self.reap_until(SERVER_GRACE, |_| tree::all().len() <= 1);
+        self.reap_until(LONGEST_DEATH, |helper| {
+            helper.signal_all(libc::SIGKILL);
+            false
+        });
+        Leftovers { survivors, memory: leftovers.memory.max(peak), ..leftovers }
+    }
+
+    fn reap_until(&mut self, patience: Duration, is_done: impl Fn(&Self) -> bool) {
+        let deadline = Instant::now() + patience;
+        while self.reap() && !is_done(self) && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(1));
         }
-        let survivors = if self.isolated && self.reap() { running_programs() } else { Vec::new() };
-        while self.reap() {
-            self.signal_all(libc::SIGKILL);
-            std::thread::sleep(Duration::from_millis(1));
-        }
-        Leftovers { survivors }
     }
 }
 
-fn running_programs() -> Vec<String> {
-    let children = std::fs::read_to_string("/proc/thread-self/children").unwrap_or_default();
-    let name = |pid| std::fs::read_to_string(format!("/proc/{pid}/comm")).ok();
-    children.split_whitespace().filter_map(name).map(|name| name.trim_end().to_owned()).collect()
-}
-
-fn monotonic_clock() -> Duration {
-    rustix::time::clock_gettime(rustix::time::ClockId::Monotonic).try_into().unwrap_or_default()
+pub fn clock(id: ClockId) -> Duration {
+    rustix::time::clock_gettime(id).try_into().unwrap_or_default()
 }

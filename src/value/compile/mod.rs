@@ -32,8 +32,6 @@ pub struct Figure {
     pub unit: Option<Unit>,
     pub formula: Formula,
     pub is_truth: bool,
-    /// A claim names it, directly or through other values.
-    pub is_claimed: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -56,8 +54,6 @@ pub struct Compiler<'a> {
     done: BTreeMap<Owner, Term>,
     /// The definitions being compiled, outermost first. After a mistake, the last is the one that has it.
     open: Vec<Owner>,
-    /// Each definition with one that it names.
-    uses: BTreeSet<(Owner, Owner)>,
 }
 
 type Checked<T> = Result<T, Mistake>;
@@ -84,29 +80,22 @@ impl Term {
 
 impl<'a> Compiler<'a> {
     pub fn new(evaluation: &'a Evaluation) -> Self {
-        let (done, uses) = Default::default();
-        Self { evaluation, steps: Vec::new(), work: 0, depth: 0, done, open: Vec::new(), uses }
+        Self { evaluation, steps: Vec::new(), work: 0, depth: 0, done: BTreeMap::new(), open: Vec::new() }
     }
 
     /// The values, then the claims.
     pub fn definitions(&mut self) -> Result<Vec<Figure>, (Owner, Mistake)> {
         let values = (0..self.evaluation.values.len()).map(Owner::Value);
-        let claims: Vec<Owner> = (0..self.evaluation.claims.len()).map(Owner::Claim).collect();
+        let claims = (0..self.evaluation.claims.len()).map(Owner::Claim);
         let mut terms = Vec::new();
-        for owner in values.chain(claims.iter().copied()) {
+        for owner in values.chain(claims) {
             let term = self.define(owner).map_err(|mistake| (self.open.last().copied().unwrap_or(owner), mistake))?;
             terms.push((owner, term));
-        }
-        let mut claimed = BTreeSet::new();
-        let mut open = claims;
-        while let Some(user) = open.pop() {
-            let used = self.uses.range((user, Owner::Value(0))..=(user, Owner::Claim(usize::MAX)));
-            open.extend(used.map(|(_, used)| *used).filter(|used| claimed.insert(*used)));
         }
         let mut figures = Vec::new();
         for (owner, term) in terms {
             let name = &owner.definition(self.evaluation).name;
-            figures.extend(self.figures(name, &term, claimed.contains(&owner)).map_err(|mistake| (owner, mistake))?);
+            figures.extend(self.figures(name, &term).map_err(|mistake| (owner, mistake))?);
         }
         Ok(figures)
     }
@@ -114,14 +103,14 @@ impl<'a> Compiler<'a> {
     /// A formula that is no part of the evaluation. Its definitions must have been compiled.
     pub fn query(&mut self, text: &str) -> Checked<Figure> {
         let term = self.text(text)?;
-        let mut figures = self.figures(text, &term, false)?;
+        let mut figures = self.figures(text, &term)?;
         figures.pop().filter(|_| figures.is_empty()).ok_or_else(|| {
             Mistake::new(0..text.len(), "this is one number for each instance, where a single number is needed")
                 .with_hint("sum it up with `geomean(...)` for ratios or `sum(...)` for totals, or name an instance")
         })
     }
 
-    fn figures(&mut self, name: &str, term: &Term, is_claimed: bool) -> Checked<Vec<Figure>> {
+    fn figures(&mut self, name: &str, term: &Term) -> Checked<Vec<Figure>> {
         let mut figures = Vec::new();
         for (place, step) in term.steps.iter().enumerate() {
             let name = match term.instances.as_deref() {
@@ -130,7 +119,7 @@ impl<'a> Compiler<'a> {
             };
             let formula = Formula::cut_from(&self.steps, *step);
             self.spend(formula.size(), &(0..1))?;
-            figures.push(Figure { name, unit: term.unit.clone(), formula, is_truth: term.is_truth, is_claimed });
+            figures.push(Figure { name, unit: term.unit.clone(), formula, is_truth: term.is_truth });
         }
         Ok(figures)
     }
@@ -274,7 +263,6 @@ impl<'a> Compiler<'a> {
             let message = format!("`{}` depends on itself: {}", names[0], names.join(" -> "));
             return Err(Mistake::new(span.clone(), message).with_hint("break the cycle: write one from quantities"));
         }
-        self.uses.extend(self.open.last().map(|user| (*user, owner)));
         self.define(owner)
     }
 

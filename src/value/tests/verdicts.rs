@@ -137,9 +137,11 @@ fn on_other_hardware_ratios_and_claims_are_still_judged() {
 }
 
 #[test]
-fn an_open_time_counts_only_where_a_claim_rests_on_its_level() {
-    assert_eq!(race("time(a) < time(b)", 1.1, 3.3, OtherSitting)[..2], [(Inconclusive, false); 2]);
-    assert_eq!(race("time(a) < 2 s", 1.1, 3.3, OtherSitting)[..2], [(Inconclusive, true), (Inconclusive, false)]);
+fn a_settled_claim_counts_without_the_open_times_that_it_uses() {
+    for claim in ["time(a) < time(b)", "time(a) < 2 s"] {
+        let outcomes = race(claim, 1.1, 3.3, OtherSitting);
+        assert_eq!((&outcomes[..2], outcomes.last()), (&[(Inconclusive, false); 2][..], Some(&(Reproduced, true))));
+    }
 }
 
 fn compared(units: [&str; 2], levels: [f64; 2], pairing: Pairing) -> Compared {

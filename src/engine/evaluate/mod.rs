@@ -1,0 +1,28 @@
+//! Trials: the cells of an evaluation, run in shuffled rounds and measured.
+
+mod author;
+mod masking;
+mod meter;
+mod rounds;
+mod survey;
+
+pub use author::Author;
+pub use masking::{mask_error, mask_evaluation, mask_samples};
+pub use meter::{Meter, Slot};
+pub use rounds::Rounds;
+pub use survey::Survey;
+
+use crate::model::{Gap, GapKind};
+
+/// Begins the detail of each gap of `prepare`. What that command made is in the bundle, so trials do not need
+/// what it used.
+pub const DURING_PREPARE: &str = "prepare: ";
+
+/// The devices and network peers without which trials would time something else.
+pub fn out_of_reach(gaps: &[Gap], has_network: bool) -> impl Iterator<Item = String> {
+    let is_needed = move |gap: &&Gap| {
+        (gap.kind == GapKind::Device || gap.kind == GapKind::Network && !has_network)
+            && !gap.detail.starts_with(DURING_PREPARE)
+    };
+    gaps.iter().filter(is_needed).map(|gap| gap.detail.clone())
+}

@@ -1,0 +1,194 @@
+//! One world from many runs on this machine: each path as the first run to use it found it.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::os::fd::AsFd;
+use std::sync::Arc;
+
+use bstr::BString;
+
+use super::DURING_PREPARE;
+use crate::capture::Observer;
+use crate::capture::files::{Copier, Files, Ledger};
+use crate::capture::secrets::Secrets;
+use crate::capture::streams::StreamHooks;
+use crate::capture::trace::Tracee;
+use crate::capture::view::{Identity, View};
+use crate::engine::execution::{Job, Site};
+use crate::engine::runner::{Manner, Ran};
+use crate::engine::workspace::Workspace;
+use crate::error::{Context, Error, Result};
+use crate::model::{Entry, Gap, GapKind, Node, Process, Tree, World, path};
+use crate::run::Supervisor;
+
+pub struct Survey<'a> {
+    /// The state from which every trial starts. It still holds its secrets.
+    pub world: World,
+    pub gaps: BTreeSet<Gap>,
+    pub secrets: Arc<Secrets>,
+    /// Names that sealing the world would not give.
+    pub withheld: Vec<String>,
+    workspace: &'a Workspace,
+    /// The paths that are no longer as in the starting state.
+    changed: BTreeSet<BString>,
+}
+
+impl<'a> Survey<'a> {
+    pub fn new(workspace: &'a Workspace, world: World, gaps: Vec<Gap>, secrets: Arc<Secrets>) -> Self {
+        Self {
+            world,
+            gaps: gaps.into_iter().collect(),
+            secrets,
+            withheld: Vec::new(),
+            workspace,
+            changed: BTreeSet::new(),
+        }
+    }
+
+    pub fn ledger(&self) -> Result<Ledger> {
+        let (view, staging) = (Arc::new(View::of_this_machine()?), self.workspace.staging.clone());
+        let store = path::of(self.workspace.store.root()).into();
+        Ok(Ledger::new(
+            Copier { view, staging, secrets: self.secrets.clone() },
+            self.world.project.clone(),
+            Some(store),
+            None,
+        ))
+    }
+
+    /// Runs a job on the real file system. Its secrets are not masked.
+    fn execute(&self, job: &Job, observer: Option<Observer>) -> Result<Ran> {
+        let lines = job.server.iter().flat_map(|server| server.ready.iter().chain([&server.serve]));
+        for args in lines.chain([&job.process.args]) {
+            self.secrets.learn_process(&Process { args: args.clone(), ..job.process.clone() });
+        }
+        let (supervisor, root, staging) = (Supervisor::start()?, File::open("/")?, &self.workspace.staging);
+        let site =
+            Site { supervisor: &supervisor, root: root.as_fd(), scratch: &std::env::temp_dir(), cpus: None, staging };
+        site.execute(job, if observer.is_some() { Manner::Traced } else { Manner::Plain }, observer)
+    }
+
+    fn execute_traced(&self, job: &Job) -> Result<(Ran, Tree, Vec<Gap>)> {
+        let mut ran = self.execute(job, Some(Observer::new(self.ledger()?, StreamHooks::default())))?;
+        let trace = ran.trace.as_mut().ok_or_else(|| Error::new("the run was not traced"))?;
+        let Files { inputs, outputs, gaps, .. } = trace;
+        ran.run.outputs = std::mem::take(outputs);
+        // Here only evarc sends signals, and it ends what a command leaves behind.
+        let gaps =
+            gaps.iter().filter(|gap| !matches!(gap.kind, GapKind::Interrupted | GapKind::Daemon)).cloned().collect();
+        let inputs = std::mem::take(inputs);
+        Ok((ran, inputs, gaps))
+    }
+
+    /// What the job leaves behind becomes part of the starting state.
+    pub fn prepare(&mut self, job: &Job) -> Result<Ran> {
+        let (mut ran, mut inputs, gaps) = self.execute_traced(job)?;
+        // Trials must not be refused for want of credentials that only a download needed.
+        for (file, entry) in inputs.iter_mut().filter(|(_, entry)| entry.node == Node::Withheld) {
+            self.withheld.push(format!("file:{}", path::text(path::portable(file, &self.world.project))));
+            entry.node = Node::Outline(0);
+        }
+        self.merge(inputs);
+        self.gaps.extend(gaps.into_iter().map(|gap| Gap::new(gap.kind, format!("{DURING_PREPARE}{}", gap.detail))));
+        for (path, entry) in &ran.run.outputs {
+            // Its content comes in when a cell reads it, and is screened for secrets then.
+            let node = entry.content().map_or(entry.node.clone(), |content| Node::Outline(content.size));
+            self.world.put(path, Entry { node, ..entry.clone() });
+        }
+        self.secrets.seal_run(&mut ran.run, &self.workspace.staging)?;
+        Ok(ran)
+    }
+
+    /// Also says whether it started from the starting state, as far as it looked.
+    pub fn trace(&mut self, job: &Job) -> Result<(Ran, bool)> {
+        let (mut ran, inputs, gaps) = self.execute_traced(job)?;
+        let is_clean = self.merge(inputs);
+        self.gaps.extend(gaps);
+        self.note_changes(&ran.run.outputs);
+        self.secrets.seal_run(&mut ran.run, &self.workspace.staging)?;
+        Ok((ran, is_clean))
+    }
+
+    pub fn note_changes(&mut self, outputs: &Tree) {
+        self.changed.extend(outputs.keys().cloned());
+    }
+
+    /// Untraced, on the real file system as it is now.
+    pub fn run_in_place(&self, job: &Job) -> Result<Ran> {
+        let state = |file: &BString| rustix::fs::stat(file.as_slice()).ok().map(|stat| Identity::of(&stat));
+        let before: Vec<_> = job.result_files.iter().map(state).collect();
+        let mut ran = self.execute(job, None)?;
+        for (file, before) in job.result_files.iter().zip(before) {
+            if state(file) != before && path::as_path(file).is_file() {
+                let content = self.workspace.staging.put_file(&File::open(path::as_path(file))?)?;
+                ran.run.outputs.insert(file.clone(), Entry::new(Node::File(content), 0o644, ran.run.started));
+            }
+        }
+        self.secrets.seal_run(&mut ran.run, &self.workspace.staging)?;
+        Ok(ran)
+    }
+
+    /// Takes from this machine what a run in a sandbox wanted. Says whether a run could tell the difference.
+    pub fn fetch(&mut self, wanted: &BTreeSet<BString>) -> Result<bool> {
+        let (mut ledger, this_process) = (self.ledger()?, Tracee(std::process::id() as i32));
+        for path in wanted {
+            ledger.open(this_process, path, libc::O_RDONLY);
+            ledger.list(this_process, path);
+        }
+        let present = |files: &Tree| files.values().filter(|entry| entry.exists()).cloned().collect::<Vec<_>>();
+        let before = present(&self.world.files);
+        self.merge(ledger.settle()?.inputs);
+        Ok(present(&self.world.files) != before)
+    }
+
+    /// Says whether the run saw nothing of what earlier ones changed.
+    fn merge(&mut self, inputs: Tree) -> bool {
+        let mut is_clean = true;
+        for (path, entry) in inputs {
+            if self.changed.contains(&path) {
+                is_clean &= matches!(entry.node, Node::Outline(_) | Node::Dir);
+            }
+            if path::parent(&path).is_some_and(|dir| self.world.files.get(dir).is_some_and(|dir| !dir.is_dir()))
+                || entry.exists() && path::parent(&path).is_some_and(|dir| !self.world.files.contains_key(dir))
+            {
+                continue;
+            }
+            if self.changed.contains(&path) {
+                self.world.files.entry(path).or_insert_with(Entry::absent);
+                continue;
+            }
+            let listed = entry.order.iter().flatten().map(|listed| path::join(&path, &listed.0));
+            for made in listed.filter(|name| self.changed.contains(name)) {
+                is_clean &= self.world.files.entry(made).or_insert_with(Entry::absent).exists();
+            }
+            let known = self.world.files.entry(path).or_insert_with(|| entry.clone());
+            if matches!((&known.node, &entry.node), (Node::Outline(_), Node::File(_) | Node::Withheld)) {
+                (known.node, known.mtime) = (entry.node, entry.mtime);
+            }
+            if known.is_dir() {
+                known.order = known.order.take().or(entry.order);
+            }
+            known.denied |= entry.denied;
+            known.moved |= entry.moved;
+        }
+        self.world.mend_hard_links();
+        is_clean
+    }
+
+    /// The world with the content of its withheld files, for the author's own trials.
+    pub fn world_with_secrets(&self) -> Result<World> {
+        let mut world = self.world.clone();
+        for (file, entry) in world.files.iter_mut().filter(|(_, entry)| entry.node == Node::Withheld) {
+            let name = path::text(path::portable(file, &self.world.project));
+            if self.changed.contains(file) {
+                return Err(Error::new(format!(
+                    "the run changed the withheld file {name}, so its first content is gone"
+                )));
+            }
+            let content =
+                File::open(path::as_path(file)).with_context(|| format!("cannot read the withheld file {name}"))?;
+            entry.node = Node::File(self.workspace.staging.put_file(&content)?);
+        }
+        Ok(world)
+    }
+}

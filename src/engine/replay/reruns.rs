@@ -1,0 +1,115 @@
+//! Runs a cell until it is clear whether a difference in its outputs is stable, volatile or noise.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use super::trials::Trials;
+use super::{Outcome, Replay};
+use crate::engine::evaluate::Slot;
+use crate::engine::execution::Job;
+use crate::engine::runner::{Manner, Ran};
+use crate::engine::workspace::world_of;
+use crate::error::Result;
+use crate::model::judge::{self, Case, Judgement, Replayed, Side, Wants};
+use crate::model::{Run, Verdict};
+
+/// A difference is always tested by this many runs, and by more while they are cheap.
+const FEWEST_RUNS: usize = 3;
+const MOST_RUNS: usize = 16;
+/// For all cells together.
+const RERUN_BUDGET: Duration = Duration::from_secs(10);
+
+pub struct Reruns<'a> {
+    pub runs: Vec<(Ran, Manner)>,
+    replay: &'a Replay<'a>,
+    cell: u32,
+    recorded_run: &'a Run,
+    /// The quantities whose numbers are left out of the text, since they are judged as numbers.
+    judged_apart: BTreeMap<String, Verdict>,
+    start: Instant,
+}
+
+impl<'a> Reruns<'a> {
+    pub fn new(replay: &'a Replay, cell: u32, recorded_run: &'a Run, trials: &Trials, start: Instant) -> Self {
+        Self { runs: Vec::new(), replay, cell, recorded_run, judged_apart: trials.varying(replay, cell), start }
+    }
+
+    pub fn settle(&mut self, first: Ran) -> Result<Vec<Outcome>> {
+        let Replay { workspace, stage, meter, setting, .. } = self.replay;
+        let job = Job { is_timed: false, ..stage.job(meter, Slot::warm_up(self.cell)) };
+        let usual = Duration::from_secs_f64(first.run.usage.time);
+        let has_failed = setting.failure(&first).is_some() && first.not_started.is_none();
+        let mut is_traced = first.trace.is_some();
+        let (recorded, blanked) = self.blank(self.recorded_run)?;
+        self.add(first, Manner::Plain)?;
+        loop {
+            let judgement = self.judge(&recorded)?;
+            let count = self.runs.len();
+            let is_affordable = count < FEWEST_RUNS || count < MOST_RUNS && self.start.elapsed() + usual < RERUN_BUDGET;
+            let was_slowed = self.runs.iter().any(|(_, manner)| matches!(manner, Manner::Slowed(_)));
+            let manner = match judgement.wants {
+                Wants::SlowedRerun if !has_failed && (is_affordable || !was_slowed) => Manner::Slowed(usual),
+                // The trace names the files that the run wanted and did not get.
+                Wants::Rerun if !has_failed && is_affordable => {
+                    if is_traced {
+                        Manner::Plain
+                    } else {
+                        Manner::Traced
+                    }
+                }
+                _ => return Ok(judgement.outcomes.into_iter().map(|it| self.allow_for(it.into(), &blanked)).collect()),
+            };
+            is_traced |= manner == Manner::Traced;
+            workspace.watcher.step(&format!("the result differs: run {} tests whether it is stable", count + 1));
+            match stage.runner.run_job(&stage.world, &job, manner, count as u32) {
+                // Where ptrace is forbidden, a plain run will do.
+                Err(_) if manner == Manner::Traced => {}
+                ran => self.add(ran?, manner)?,
+            }
+        }
+    }
+
+    fn blank(&self, run: &Run) -> Result<(Run, Vec<(String, String)>)> {
+        self.replay.meter.blank(&self.replay.stage.world, self.cell, run, |name| self.judged_apart.contains_key(name))
+    }
+
+    fn add(&mut self, ran: Ran, manner: Manner) -> Result<()> {
+        let (run, _) = self.blank(&ran.run)?;
+        self.runs.push((Ran { run, ..ran }, manner));
+        Ok(())
+    }
+
+    /// An output that is the same but for some quantities is no better than they are.
+    fn allow_for(&self, outcome: Outcome, blanked: &[(String, String)]) -> Outcome {
+        let quantities: Vec<&str> =
+            blanked.iter().filter(|(output, _)| *output == outcome.name).map(|(_, it)| &**it).collect();
+        if quantities.is_empty() || outcome.verdict != Verdict::Identical {
+            return outcome;
+        }
+        let agree = quantities.iter().all(|quantity| self.judged_apart[*quantity] == Verdict::Reproduced);
+        Outcome {
+            verdict: if agree { Verdict::Reproduced } else { Verdict::Unjudged },
+            counts: agree,
+            detail: Some(format!("is the same but for {}", quantities.join(" and "))),
+            ..outcome
+        }
+    }
+
+    fn judge(&self, recorded: &Run) -> Result<Judgement> {
+        let Replay { workspace, setting, replayed, .. } = self.replay;
+        let world = world_of(replayed)?;
+        let replays: Vec<_> = (self.runs.iter())
+            .map(|(ran, manner)| Replayed {
+                side: Side { run: &ran.run, world },
+                slowed: matches!(manner, Manner::Slowed(_)),
+            })
+            .collect();
+        judge::judge(&Case {
+            recorded: Side { run: recorded, world: setting.recorded_world },
+            replays: &replays,
+            rules: &setting.recorded.rules,
+            world_changed: setting.world_changed,
+            open: &|blob| workspace.staging.open(blob),
+        })
+    }
+}

@@ -1,0 +1,150 @@
+//! A replay's trials: as many as it takes to settle the verdict, or as the budget allows.
+
+use std::collections::BTreeMap;
+
+use super::{Note, Outcome, Replay, ReplayOptions, Stage, changes};
+use crate::capture::hardware;
+use crate::engine::evaluate::{Rounds, Slot};
+use crate::engine::runner::Ran;
+use crate::error::Result;
+use crate::model::component::Key;
+use crate::model::{Node, Sample, SampleKind, Verdict, path};
+use crate::value::{self, Pairing};
+
+#[derive(Default)]
+pub struct Trials {
+    pub samples: Vec<Sample>,
+    /// Of every quantity, value and claim.
+    pub outcomes: Vec<Outcome>,
+    pub notes: Vec<Note>,
+    /// Beyond the first of each cell.
+    pub runs: usize,
+}
+
+impl Trials {
+    pub fn run(replay: &Replay, firsts: &[(u32, Ran)]) -> Result<Self> {
+        let Replay { workspace, options, stage, meter, setting, .. } = replay;
+        let (recorded, mut notes) = (&setting.recorded.samples, Vec::new());
+        let mut samples = Vec::new();
+        for (cell, first) in firsts {
+            // Where the author spared a long command its warm-up, so does the replay.
+            let was_warmed = recorded.iter().any(|sample| (sample.kind, sample.cell) == (SampleKind::WarmUp, *cell));
+            let kind = if was_warmed { SampleKind::WarmUp } else { SampleKind::Trial };
+            samples.push(meter.measure(&stage.world, Slot { kind, cell: *cell, round: 0 }, first)?.sample);
+        }
+        let mut wanted = options.trials.unwrap_or(value::first_look(recorded));
+        let obstacles = stage.obstacles(setting.recorded);
+        let control = if obstacles.is_empty() { control(replay, wanted, &mut notes)? } else { None };
+        let pairing = match &control {
+            Some(_) => Pairing::ByRound,
+            None if hardware::same_machine_kind(&setting.recorded_world.hardware, setting.here) => {
+                Pairing::OtherSitting
+            }
+            None => Pairing::OtherHardware,
+        };
+        let judge = |samples: &[Sample]| value::judge_replay(meter.evaluation, recorded, samples, pairing);
+        let mut rounds = Rounds::new(meter, &*workspace.watcher, samples, control.is_some());
+        rounds.budget = options.budget.or(rounds.budget);
+        let judgement = if let Some(obstacle) = obstacles.first() {
+            let is_needed = wanted > 1 || rounds.samples.iter().any(|sample| sample.kind == SampleKind::WarmUp);
+            notes.extend(
+                is_needed.then(|| Note::new(format!("no trial was run, since the recorded command {obstacle}"), None)),
+            );
+            judge(&rounds.samples)?
+        } else {
+            for _ in 1..meter.evaluation.requirements.warmup {
+                meter
+                    .cells()
+                    .try_for_each(|cell| stage.trial(meter, Slot::warm_up(cell)).map(|it| rounds.samples.push(it)))?;
+            }
+            loop {
+                let is_complete = rounds.run_until(wanted, |slot, samples| {
+                    let stage = control.as_ref().filter(|_| slot.kind == SampleKind::Control).unwrap_or(stage);
+                    stage.trial(meter, slot).map(|sample| samples.push(sample))
+                })?;
+                let judgement = judge(&rounds.samples)?;
+                match judgement.next_look.filter(|_| is_complete) {
+                    Some(next) => wanted = next,
+                    None => break judgement,
+                }
+                rounds.limit_further_rounds();
+            }
+        };
+        let open =
+            judgement.outcomes.iter().filter(|outcome| outcome.counts && outcome.verdict == Verdict::Inconclusive);
+        if let Some(more) = open.filter_map(|outcome| outcome.more_trials).max().filter(|_| obstacles.is_empty()) {
+            let cause = if rounds.is_over_budget { "the budget ran out" } else { "the trials ended" };
+            let text = format!("{cause} after round {}; about {more} more would settle the verdict", rounds.done);
+            let budget = if rounds.budget.is_some() { " and a larger --budget" } else { "" };
+            notes.push(Note::new(text, format!("replay with --trials {}{budget}", rounds.done + more)));
+        }
+        let runs = rounds.samples.iter().filter(|sample| sample.kind != SampleKind::Calibration).count() - firsts.len();
+        Ok(Self {
+            samples: rounds.samples,
+            outcomes: judgement.outcomes.into_iter().map(Outcome::from).collect(),
+            notes,
+            runs,
+        })
+    }
+
+    /// The cell's quantities that did not always give the same number and have not diverged, with their verdicts.
+    pub fn varying(&self, replay: &Replay, cell: u32) -> BTreeMap<String, Verdict> {
+        let evaluation = replay.meter.evaluation;
+        let is_first_round =
+            |sample: &&Sample| (sample.cell, sample.round) == (cell, 0) && sample.kind != SampleKind::Calibration;
+        let samples: Vec<_> =
+            replay.setting.recorded.samples.iter().chain(&self.samples).filter(is_first_round).collect();
+        let verdict = |quantity: &String| {
+            let mut numbers =
+                samples.iter().filter_map(|sample| sample.values.get(quantity)).map(|number| number.to_bits());
+            let first = numbers.next()?;
+            numbers.find(|number| *number != first)?;
+            let name = evaluation.outcome_name(quantity, &evaluation.cells[cell as usize]);
+            let verdict = self.outcomes.iter().find(|outcome| outcome.name == name)?.verdict;
+            (verdict != Verdict::Diverged).then(|| (quantity.clone(), verdict))
+        };
+        evaluation.quantities.iter().filter_map(|quantity| verdict(&quantity.name)).collect()
+    }
+}
+
+/// The recorded world, warmed up, where the replay's is another and both can run here.
+fn control(replay: &Replay, rounds: u32, notes: &mut Vec<Note>) -> Result<Option<Stage>> {
+    let Replay { workspace, options, meter, setting, comparison, .. } = replay;
+    if !setting.world_changed || rounds < 2 {
+        return Ok(None);
+    }
+    // A secret that was supplied is no change, and the recorded world needs it too.
+    let is_change =
+        |name: &[u8]| comparison.differences.iter().any(|difference| difference.key == Key::Env(name.into()));
+    let is_secret = |name: &[u8]| {
+        let entry = changes::locate(setting.recorded_world, name)
+            .ok()
+            .and_then(|place| setting.recorded_world.files.get(&place));
+        entry.is_some_and(|entry| entry.masked || entry.node == Node::Withheld)
+    };
+    let options = ReplayOptions {
+        host: false,
+        env: options.env.iter().filter(|(name, _)| !is_change(path::of(name))).cloned().collect(),
+        with: options.with.iter().filter(|(name, _)| is_secret(path::of(name))).cloned().collect(),
+        ..(*options).clone()
+    };
+    let warm_up = |stage: Stage| {
+        for cell in meter.cells() {
+            let has_ended_well = setting.recorded.run_of(cell).is_some_and(|run| run.exit.status() == 0);
+            if let Some(fault) = stage.trial(meter, Slot::warm_up(cell))?.fault().filter(|_| has_ended_well) {
+                return Err(crate::Error::new(fault));
+            }
+        }
+        Ok(stage)
+    };
+    match Stage::set(workspace, setting.recorded, &options).and_then(warm_up) {
+        Ok(stage) => Ok(Some(stage)),
+        Err(error) => {
+            notes.push(Note::new(
+                format!("the recorded world does not run here ({error}), so the trials are not paired"),
+                None,
+            ));
+            Ok(None)
+        }
+    }
+}

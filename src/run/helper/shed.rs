@@ -1,0 +1,71 @@
+//! An `exec` that leaves evarc's memory out of the program's peak.
+//!
+//! The kernel carries a process's peak over an `exec`, and one touch of a page of code can map
+//! megabytes around it. So the code is given up, the peak is reset and the program is started in one
+//! run of system calls, which touches nothing else.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::os::fd::AsRawFd;
+
+use rustix::fs::{Mode, OFlags};
+
+const PAGE: usize = 4096;
+
+/// Its number and three arguments.
+type SystemCall = [usize; 4];
+
+/// Returns the error number if it fails.
+///
+/// # Safety
+/// `args` and `env` must be null-terminated arrays of C strings.
+pub unsafe fn execve(program: &CStr, args: *const *const c_char, env: *const *const c_char) -> i32 {
+    let mut calls: Vec<SystemCall> = Vec::new();
+    // Most places along PATH have no such program.
+    let counters = rustix::fs::stat(program)
+        .and_then(|_| rustix::fs::open(c"/proc/self/clear_refs", OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty()));
+    if let Ok(counters) = &counters {
+        // SAFETY: the callback is given the list that it expects, and keeps none of its arguments.
+        unsafe { libc::dl_iterate_phdr(Some(give_up_code), (&raw mut calls).cast()) };
+        calls.push([libc::SYS_write as usize, counters.as_raw_fd() as usize, c"5".as_ptr() as usize, 1]);
+    }
+    calls.push([libc::SYS_execve as usize, program.as_ptr() as usize, args as usize, env as usize]);
+    // SAFETY: what the calls point at outlives them, and pages that cannot be written to are read from
+    // their file again when they are next used.
+    -unsafe { make_calls(calls.as_ptr(), calls.len()) } as i32
+}
+
+unsafe extern "C" fn give_up_code(object: *mut libc::dl_phdr_info, _: usize, calls: *mut c_void) -> c_int {
+    // SAFETY: the loader passes a valid description, and `execve` its list.
+    let (object, calls) = unsafe { (&*object, &mut *calls.cast::<Vec<SystemCall>>()) };
+    // SAFETY: the description says how many there are.
+    let segments = unsafe { std::slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()) };
+    let own = make_calls as *const () as usize / PAGE * PAGE;
+    for segment in segments.iter().filter(|it| it.p_type == libc::PT_LOAD && it.p_flags & libc::PF_W == 0) {
+        let start = (object.dlpi_addr + segment.p_vaddr) as usize;
+        let (start, end) = (start.next_multiple_of(PAGE), (start + segment.p_memsz as usize) / PAGE * PAGE);
+        let around_own = [start..end.min(own), start.max(own + 2 * PAGE)..end];
+        for pages in around_own.into_iter().filter(|pages| !pages.is_empty()) {
+            calls.push([libc::SYS_madvise as usize, pages.start, pages.len(), libc::MADV_DONTNEED as usize]);
+        }
+    }
+    0
+}
+
+/// Returns the result of the last. There must be at least one.
+#[unsafe(naked)]
+unsafe extern "C" fn make_calls(calls: *const SystemCall, count: usize) -> isize {
+    std::arch::naked_asm!(
+        "mov r8, rdi",
+        "mov r9, rsi",
+        "2:",
+        "mov rax, [r8]",
+        "mov rdi, [r8 + 8]",
+        "mov rsi, [r8 + 16]",
+        "mov rdx, [r8 + 24]",
+        "syscall",
+        "add r8, 32",
+        "dec r9",
+        "jnz 2b",
+        "ret",
+    )
+}

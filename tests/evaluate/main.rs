@@ -1,0 +1,50 @@
+//! Trials, evaluations and their verdicts, through the command line.
+
+mod comparing;
+#[path = "../lab/mod.rs"]
+mod lab;
+mod matrix;
+mod trials;
+mod verdicts;
+
+use lab::{Done, Lab};
+use serde_json::Value;
+
+trait Evaluating {
+    /// `record FLAGS -- sh -c LINE`.
+    fn try_trials(&self, flags: &[&str], line: &str) -> Done;
+    fn try_spec(&self, spec: &str) -> Done;
+    /// Of the latest bundle; `None` for a trial that gave no number.
+    fn samples(&self, name: &str) -> Vec<Option<f64>>;
+    fn warnings(&self) -> String;
+}
+
+impl Evaluating for Lab {
+    fn try_trials(&self, flags: &[&str], line: &str) -> Done {
+        self.evarc(&[&["record"], flags, &["--", "sh", "-c", line]].concat())
+    }
+
+    fn try_spec(&self, spec: &str) -> Done {
+        self.write("evarc.toml", spec);
+        self.evarc(&["record"])
+    }
+
+    #[track_caller]
+    fn samples(&self, name: &str) -> Vec<Option<f64>> {
+        named(&self.show()["measurements"], name)["samples"].as_array().unwrap().iter().map(Value::as_f64).collect()
+    }
+
+    fn warnings(&self) -> String {
+        self.show()["warnings"].to_string()
+    }
+}
+
+#[track_caller]
+fn named<'a>(array: &'a Value, name: &str) -> &'a Value {
+    let found = array.as_array().unwrap().iter().find(|item| item["name"] == name);
+    found.unwrap_or_else(|| panic!("nothing is named {name}: {array:#}"))
+}
+
+fn all(numbers: &[f64]) -> Vec<Option<f64>> {
+    numbers.iter().copied().map(Some).collect()
+}
