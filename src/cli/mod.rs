@@ -2,6 +2,7 @@
 
 mod changes;
 mod checkout;
+mod compare;
 mod doctor;
 mod export;
 mod figures;
@@ -58,6 +59,7 @@ enum Command {
     Record(record::Args),
     Replay(replay::Args),
     Show(show::Args),
+    Compare(compare::Args),
     Score(score::Args),
     Init(init::Args),
     Log(log::Args),
@@ -137,6 +139,7 @@ fn run(command: Command, context: &Context) -> Result<Status> {
         Command::Record(args) => record::run(args, context),
         Command::Replay(args) => replay::run(args, context),
         Command::Show(args) => show::run(args, context),
+        Command::Compare(args) => compare::run(args, context),
         Command::Score(args) => score::run(args, context),
         Command::Init(args) => init::run(args, context),
         Command::Log(args) => log::run(args, context),

@@ -1,6 +1,7 @@
 //! What the commands do. Each returns a plain report value.
 
 pub mod checkout;
+pub mod compare;
 pub mod doctor;
 mod evaluate;
 mod execution;

@@ -53,6 +53,13 @@ pub struct Ran {
     pub trace: Option<Files>,
 }
 
+impl Ran {
+    /// Of a run that was observed elsewhere.
+    pub fn of(run: Run) -> Self {
+        Self { run, timed_out: false, not_started: None, failure: None, notes: Vec::new(), trace: None }
+    }
+}
+
 impl Runner {
     /// Runs with another `turn` get other process ids.
     pub fn run(&self, world: &World, manner: Manner, turn: u32) -> Result<Ran> {

@@ -30,6 +30,11 @@ impl Workspace {
         Ok(found)
     }
 
+    /// A bundle that was read from a file is imported once another is made from it.
+    pub fn keep_parent(&self, parent: &Found) -> Result<()> {
+        if self.store.has(parent.id)? { Ok(()) } else { self.staging.keep(parent, None) }
+    }
+
     /// Works out the bundle's evaluation condition, and keeps it.
     pub fn commit(&self, mut bundle: Bundle) -> Result<Found> {
         check_evaluation(&bundle)?;

@@ -1,5 +1,6 @@
 //! A bundle as it is held in memory. `manifest` has its encoded form.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -153,6 +154,16 @@ impl Bundle {
         };
         let cell = cell.and_then(|cell| matrix.cells.get(cell as usize));
         cell.map_or_else(|| format!("{name}(prepare)"), |cell| matrix.outcome_name(name, cell))
+    }
+
+    /// A single command without trials is an evaluation of one cell too.
+    pub fn evaluation_or_command(&self) -> Cow<'_, Evaluation> {
+        self.evaluation.as_ref().map_or_else(|| Cow::Owned(Evaluation::of_command(1, Vec::new(), 0)), Cow::Borrowed)
+    }
+
+    pub fn prepare_run(&self) -> Option<&Run> {
+        self.evaluation.as_ref()?.prepare.as_ref()?;
+        self.runs.iter().find(|run| run.cell.is_none())
     }
 
     /// The run whose outputs stand for a cell, or for the single command.

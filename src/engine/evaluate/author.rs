@@ -76,8 +76,7 @@ impl<'a, 'w> Author<'a, 'w> {
         self.survey.note_changes(&run.outputs);
         self.survey.secrets.learn_process(&self.survey.world.process);
         self.survey.secrets.seal_run(&mut run, &self.workspace.staging)?;
-        let ran = Ran { run, timed_out: false, not_started: None, failure: None, notes: Vec::new(), trace: None };
-        self.take_traced(0, &ran, is_trial)
+        self.take_traced(0, &Ran::of(run), is_trial)
     }
 
     /// Runs `prepare` and then each cell, traced, on the real file system.

@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 
 pub use doubts::Note;
 use doubts::Setting;
+pub use prepare::prepare_again;
 use report::{Cause, Evidence};
 pub use report::{Difference, Outcome, ReplayReport};
 use reruns::Reruns;
@@ -52,6 +53,12 @@ pub struct ReplayOptions {
     pub budget: Option<Duration>,
 }
 
+impl ReplayOptions {
+    pub(crate) fn changes_the_world(&self) -> bool {
+        self.host || !self.env.is_empty() || !self.with.is_empty()
+    }
+}
+
 /// One replay, once each cell has run for the first time.
 struct Replay<'a> {
     workspace: &'a Workspace,
@@ -76,7 +83,10 @@ pub fn replay(workspace: &Workspace, found: &Found, options: &ReplayOptions) -> 
     options.keep.as_deref().map(checkout::check_target).transpose()?;
     let mut stage = Stage::set(workspace, recorded, options)?;
     let mut notes: Vec<_> = stage.unknown.iter().map(|path| unknown_path(path, recorded_world)).collect();
-    let prepared = prepare::again(workspace, recorded, &meter, &mut stage, options, &mut notes)?;
+    let prepared = match options.changes_the_world() {
+        true => prepare_again(workspace, recorded, &meter, &mut stage, options, &mut notes)?,
+        false => None,
+    };
 
     let mut firsts = Vec::new();
     for cell in cells {
@@ -89,9 +99,6 @@ pub fn replay(workspace: &Workspace, found: &Found, options: &ReplayOptions) -> 
     }
     let runs: Vec<&Ran> = prepared.iter().chain(firsts.iter().map(|(_, ran)| ran)).collect();
     let mut replayed = stage.bundle(workspace, found, &runs)?;
-    if prepared.is_none() && evaluation.is_matrix() {
-        replayed.runs.splice(..0, recorded.runs.iter().filter(|run| run.cell.is_none()).cloned());
-    }
     let comparison = component::compare(recorded, &replayed)?;
     let setting = Setting {
         recorded,
@@ -122,9 +129,7 @@ pub fn replay(workspace: &Workspace, found: &Found, options: &ReplayOptions) -> 
     texts
         .chain(report.notes.iter_mut().map(|note| &mut note.text))
         .for_each(|text| *text = stage.runner.secrets.mask_text(text));
-    if !workspace.store.has(found.id)? {
-        workspace.staging.keep(found, None)?;
-    }
+    workspace.keep_parent(found)?;
     let replay = workspace.commit(replayed)?;
     if let Some(folder) = &options.keep {
         checkout::write_final_state(workspace, &replay.bundle, folder)?;
@@ -132,9 +137,8 @@ pub fn replay(workspace: &Workspace, found: &Found, options: &ReplayOptions) -> 
     Ok(ReplayReport { replay: replay.id.to_string(), ..report })
 }
 
-/// A single command is an evaluation of one cell.
 fn evaluation_of(recorded: &Bundle, options: &ReplayOptions) -> Evaluation {
-    let mut evaluation = recorded.evaluation.clone().unwrap_or_else(|| Evaluation::of_command(1, Vec::new(), 0));
+    let mut evaluation = recorded.evaluation_or_command().into_owned();
     if options.timeout.is_some() {
         // The stage has the reviewer's.
         evaluation.requirements.timeout = None;

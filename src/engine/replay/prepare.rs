@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::model::{Bundle, Entry, Exit, Layer, Run, layer, path};
 
 /// Returns the run whose outputs the stage holds now, unless those are the recorded ones.
-pub fn again(
+pub fn prepare_again(
     workspace: &Workspace,
     recorded: &Bundle,
     meter: &Meter,
@@ -20,8 +20,7 @@ pub fn again(
     options: &ReplayOptions,
     notes: &mut Vec<Note>,
 ) -> Result<Option<Ran>> {
-    let is_changed = options.host || !options.env.is_empty() || !options.with.is_empty();
-    let Some(first) = recorded.runs.iter().find(|run| run.cell.is_none() && is_changed) else { return Ok(None) };
+    let Some(first) = recorded.prepare_run() else { return Ok(None) };
     let Some(fresh) = run(workspace, meter, stage, first, options.host)? else { return Ok(None) };
     let made = |run: &Run, file: &BString| run.outputs.get(file).map(|entry| (entry.node.clone(), entry.mode));
     let has_failed = |ran: &Ran| ran.run.exit != Exit::Code(0) || ran.failure.is_some();

@@ -24,7 +24,7 @@ pub struct Stage {
     pub world: World,
     /// Paths given to `--with` that the recording does not know.
     pub unknown: Vec<String>,
-    /// The places of all that `--with` gave.
+    /// The places that were given from outside, and that `prepare` must leave as they are.
     pub supplied: Vec<BString>,
     secret_files: Vec<BString>,
     takes_host_software: bool,
@@ -99,6 +99,9 @@ impl Stage {
         (bundle.parents, bundle.runs, bundle.gaps, bundle.withheld) =
             (vec![parent.id], runs.iter().map(|ran| ran.run.clone()).collect(), gaps, withheld);
         bundle.evaluation = parent.bundle.evaluation.clone();
+        if bundle.prepare_run().is_none() {
+            bundle.runs.splice(..0, parent.bundle.prepare_run().cloned());
+        }
         Ok(bundle)
     }
 

@@ -14,6 +14,7 @@ pub fn components(evaluation: &Evaluation) -> Components {
     if !algorithms.is_empty() {
         add(Key::Algorithm, Layer::Algorithm, algorithms.join(", "));
     }
+    evaluation.prepare.iter().for_each(|line| add(Key::Prepare, Layer::Implementation, text(line)));
     for subject in subjects.iter().filter(|subject| subject.run.is_some()) {
         let lines = [("", &subject.run), ("; serve: ", &subject.serve), ("; ready: ", &subject.ready)];
         let lines = lines.into_iter().filter_map(|(label, line)| Some(format!("{label}{}", text(line.as_ref()?))));

@@ -102,7 +102,9 @@ impl<'a> Files<'a> {
         let (dir, owner) =
             [path.as_bstr()].into_iter().chain(path::ancestors(path)).find_map(|dir| holders.get_key_value(dir))?;
         let is_installed = path::parent(dir).is_some_and(|above| path::has_component(above, PACKAGE_HOMES));
-        owner.as_ref().filter(|owner| is_installed || path::has_component(dir, &[owner.rsplit('/').next().unwrap_or_default()]))
+        owner
+            .as_ref()
+            .filter(|owner| is_installed || path::has_component(dir, &[owner.rsplit('/').next().unwrap_or_default()]))
     }
 
     /// Left by an earlier run, and of no consequence as a rule: an old output that was not read, a

@@ -24,6 +24,7 @@ const PROJECT_MARK: &str = "{project}";
 pub enum Key {
     Problem,
     Algorithm,
+    Prepare,
     Subject(String),
     Instance(String),
     Factor(String),
@@ -62,6 +63,7 @@ impl fmt::Display for Key {
         match self {
             Self::Problem => write!(f, "problem"),
             Self::Algorithm => write!(f, "algorithm"),
+            Self::Prepare => write!(f, "prepare"),
             Self::Subject(name) => write!(f, "subject:{name}"),
             Self::Instance(name) => write!(f, "instance:{name}"),
             Self::Factor(name) => write!(f, "factor:{name}"),

@@ -1,0 +1,104 @@
+use std::ffi::OsString;
+use std::time::Duration;
+
+use super::changes::Changes;
+use super::output::{BAD, BOLD, DIM, DOUBTFUL, GOOD, Page};
+use super::replay::duration;
+use super::text::{count, short_id, shortened, some_of, word};
+use super::{Context, Status, figures};
+use crate::engine::compare::{self, CompareOptions, CompareReport};
+use crate::engine::replay::{Difference, ReplayOptions};
+use crate::error::{Error, Result};
+use crate::value::{Compared, Standing};
+
+/// Say whether B did better than A, and what besides the subject differs between them
+#[derive(clap::Args)]
+pub struct Args {
+    a: OsString,
+    b: OsString,
+    /// The components that are being compared, such as file:sort.py, 'pkg:*/numpy' or arg:1
+    #[arg(long, value_name = "PATTERN")]
+    subject: Vec<String>,
+    /// Put B's subject into A's world, and run both in shuffled rounds
+    #[arg(long)]
+    control: bool,
+    /// With --control: run at least this many rounds [default: as many as A has, or 5]
+    #[arg(short = 'n', long, value_name = "N", requires = "control", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    trials: Option<u32>,
+    /// With --control: start no round that would end after this long
+    #[arg(long, value_name = "TIME", requires = "control", value_parser = duration)]
+    budget: Option<Duration>,
+    #[command(flatten, next_help_heading = "With --control, for both sides")]
+    changes: Changes,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Status> {
+    let settings = ReplayOptions { trials: args.trials, budget: args.budget, ..args.changes.options()? };
+    if !args.control && (settings.changes_the_world() || settings.network) {
+        return Err(
+            Error::new("without --control nothing is run, so there is no world to change").with_hint("add --control")
+        );
+    }
+    let options = CompareOptions { subject: args.subject, control: args.control.then_some(settings) };
+    let workspace = context.workspace()?;
+    let report = compare::compare(&workspace, &workspace.resolve(&args.a)?, &workspace.resolve(&args.b)?, &options)?;
+    context.out.show(&report, |page| write(&report, page))?;
+    Ok(Status::Yes)
+}
+
+fn write(report: &CompareReport, page: &mut Page) {
+    report.subject.iter().for_each(|difference| page.row(BOLD, "subject", change(difference)));
+    match &report.control {
+        Some(id) => {
+            let names: Vec<_> = report.differences.iter().map(|difference| &difference.component).collect();
+            if !names.is_empty() {
+                page.row(DIM, "removed", some_of(&names, 6));
+            }
+            page.row(BOLD, "control", format!("both ran in A's world, side by side (kept as {})", short_id(id)));
+        }
+        None if report.differences.is_empty() => page.row(GOOD, "confounders", "none"),
+        None => report.differences.iter().for_each(|difference| page.row(DOUBTFUL, "confounder", change(difference))),
+    }
+    page.row(BOLD, "equivalence", word(report.equivalence));
+    for outcome in &report.figures.outcomes {
+        let style = match outcome.verdict {
+            Standing::Better | Standing::Equivalent => GOOD,
+            Standing::Worse => BAD,
+            Standing::Inconclusive => DOUBTFUL,
+            Standing::Incomparable => DIM,
+        };
+        page.row(style, &word(outcome.verdict), describe(outcome));
+    }
+    for (label, names) in [("only in A", &report.figures.only_in_a), ("only in B", &report.figures.only_in_b)] {
+        if !names.is_empty() {
+            page.row(DOUBTFUL, label, some_of(names, 12));
+        }
+    }
+    for note in &report.notes {
+        page.row(DOUBTFUL, "note", &note.text);
+        note.hint.iter().for_each(|hint| page.row(BOLD, "hint", hint));
+    }
+}
+
+fn change(Difference { component, a, b, .. }: &Difference) -> String {
+    let value = |side: &Option<String>| shortened(side.as_deref().unwrap_or("absent"), 40);
+    if a.is_none() && b.is_none() {
+        format!("{component}, used by one side only")
+    } else {
+        format!("{component} {} -> {}", value(a), value(b))
+    }
+}
+
+fn describe(outcome: &Compared) -> String {
+    let unit = outcome.unit.as_deref();
+    let [a, b] =
+        [outcome.a, outcome.b].map(|side| side.map_or("nothing".into(), |number| figures::amount(number, unit)));
+    let mut parts = vec![format!("{} {a} -> {b}", outcome.name)];
+    let interval = outcome.interval.map(|interval| figures::change(interval.into(), outcome.scale, unit));
+    parts.extend(interval.or(outcome.ratio.map(|ratio| format!("ratio {ratio:.3}"))));
+    parts.extend(
+        outcome.more_trials.map(|more| format!("about {} would settle it", count(more as usize, "more trial"))),
+    );
+    parts.extend(outcome.note.clone());
+    parts.join("; ")
+}

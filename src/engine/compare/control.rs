@@ -1,0 +1,142 @@
+//! Puts B's subject into A's world, and runs both in the same shuffled rounds.
+
+use super::subject::Subject;
+use crate::engine::evaluate::{self, Meter, Rounds, Slot};
+use crate::engine::replay::{Note, ReplayOptions, Stage, prepare_again};
+use crate::engine::runner::{Manner, Ran};
+use crate::engine::workspace::Workspace;
+use crate::error::{Error, Result};
+use crate::model::component::{Comparison, Key};
+use crate::model::hybrid::{Hybrid, Swap};
+use crate::model::{Bundle, Evaluation, Sample, SampleKind, path};
+use crate::stats::LOOKS;
+use crate::store::Found;
+use crate::value::{self, Pairing};
+
+/// Returns the id of the bundle that holds the trials, and how B's subject stands to A's.
+pub fn run(
+    workspace: &Workspace,
+    [a, b]: [&Found; 2],
+    subject: &Subject,
+    own: &Comparison,
+    options: &ReplayOptions,
+    notes: &mut Vec<Note>,
+) -> Result<(String, value::Comparison)> {
+    let mixed = mix(&a.bundle, &b.bundle, subject, own)?;
+    let evaluations = [&a.bundle, &mixed].map(Bundle::evaluation_or_command);
+    let meters = [Meter::new(&evaluations[0], workspace)?, Meter::new(&evaluations[1], workspace)?];
+    let mut stages = [Stage::set(workspace, &a.bundle, options)?, Stage::set(workspace, &mixed, options)?];
+    if let Some(obstacle) = stages[1].obstacles(&mixed).first() {
+        return Err(Error::new(format!("the trials cannot run, since a recorded command {obstacle}"))
+            .with_hint("--with supplies a file, and --network opens this machine's network"));
+    }
+    if options.changes_the_world() {
+        prepare_again(workspace, &a.bundle, &meters[0], &mut stages[0], options, notes)?;
+    }
+    let project = stages[1].world.project.clone();
+    let files = own.differences.iter().filter_map(|it| if let Key::File(name) = &it.key { Some(name) } else { None });
+    stages[1].supplied.extend(files.map(|name| path::absolute(&project, name)));
+    let prepared = prepare_again(workspace, &a.bundle, &meters[1], &mut stages[1], options, notes)?;
+    if let Some(product) = subject.unnamed_product()?.filter(|_| prepared.is_none()) {
+        return Err(Error::new(format!("`prepare` cannot be repeated here, and the {product} that it made differs"))
+            .with_hint(format!("add --subject {product} to take it from B as it is")));
+    }
+    warm_up(workspace, &a.bundle, &stages[0], &meters[0], "A", false)?;
+    let firsts = warm_up(workspace, &a.bundle, &stages[1], &meters[1], "in A's world, B's subject", options.host)?;
+
+    let mut rounds = Rounds::new(&meters[0], &*workspace.watcher, Vec::new(), true);
+    rounds.budget = options.budget.or(rounds.budget);
+    let mut wanted = options.trials.unwrap_or(value::first_look(&a.bundle.samples).max(LOOKS[0]));
+    let figures = loop {
+        let is_complete = rounds.run_until(wanted, |slot, samples| {
+            let side = usize::from(slot.kind == SampleKind::Trial);
+            stages[side].trial(&meters[side], slot).map(|sample| samples.push(sample))
+        })?;
+        evaluate::mask_samples(&mut rounds.samples, &stages[1].runner.secrets);
+        let controls = rounds.samples.iter().filter(|sample| sample.kind == SampleKind::Control);
+        let of_a: Vec<_> = controls.map(|sample| Sample { kind: SampleKind::Trial, ..sample.clone() }).collect();
+        let figures = value::compare((&evaluations[0], &of_a), (&evaluations[1], &rounds.samples), Pairing::ByRound)?;
+        match figures.next_look.filter(|_| is_complete) {
+            Some(next) => wanted = next,
+            None => break figures,
+        }
+        rounds.limit_further_rounds();
+    };
+
+    workspace.watcher.step("saving the trials");
+    let parent =
+        Found { id: a.id, bundle: Bundle { evaluation: Some(evaluations[1].clone().into_owned()), ..mixed.clone() } };
+    let mut bundle = stages[1].bundle(workspace, &parent, &prepared.iter().chain(&firsts).collect::<Vec<_>>())?;
+    bundle.parents.extend((b.id != a.id).then_some(b.id));
+    bundle.samples = rounds.samples;
+    [a, b].into_iter().try_for_each(|found| workspace.keep_parent(found))?;
+    Ok((workspace.commit(bundle)?.id.to_string(), figures))
+}
+
+/// A's bundle with B's subject in it.
+fn mix(a: &Bundle, b: &Bundle, subject: &Subject, own: &Comparison) -> Result<Bundle> {
+    let hybrid = Hybrid::new(a, b)?;
+    let swaps: Vec<Swap> = hybrid.swaps().into_iter().filter(|swap| subject.has(&hybrid.describe(swap).0)).collect();
+    let mut mixed = Bundle { world: Some(hybrid.world(&swaps)), ..a.clone() };
+    mixed.gaps.extend(b.gaps.iter().filter(|gap| !a.gaps.contains(gap)).cloned());
+    mixed.withheld.extend(b.withheld.iter().filter(|name| !a.withheld.contains(name)).cloned());
+    for key in own.differences.iter().map(|difference| &difference.key) {
+        let is_swapped = swaps.iter().any(|swap| hybrid.describe(swap).0 == key.to_string());
+        let evaluations = mixed.evaluation.as_mut().zip(b.evaluation.as_ref());
+        if !is_swapped
+            && !matches!(key, Key::Git(_))
+            && evaluations.and_then(|(own, other)| take(own, other, key)).is_none()
+        {
+            return Err(Error::new(format!("{key} cannot be carried into A's world"))
+                .with_hint("narrow --subject to files, packages, arguments, variables or the lines of a subject"));
+        }
+    }
+    Ok(mixed)
+}
+
+/// Where each side has one subject, those two are counterparts whatever their names.
+fn take(own: &mut Evaluation, other: &Evaluation, key: &Key) -> Option<()> {
+    match key {
+        Key::Subject(name) if own.is_matrix() && other.is_matrix() => {
+            let are_alone = own.subjects.len() == 1 && other.subjects.len() == 1;
+            let target = own.subjects.iter_mut().find(|subject| are_alone || subject.name == *name)?;
+            let source = other.subjects.iter().find(|subject| are_alone || subject.name == *name)?;
+            *target = crate::model::Subject { name: target.name.clone(), ..source.clone() };
+        }
+        Key::Instance(name) => {
+            let source = other.instances.iter().find(|instance| instance.name == *name)?;
+            *own.instances.iter_mut().find(|instance| instance.name == *name)? = source.clone();
+        }
+        Key::Prepare => own.prepare = Some(other.prepare.clone().filter(|_| own.prepare.is_some())?),
+        // These are words, and change no run.
+        Key::Problem | Key::Algorithm => {}
+        _ => return None,
+    }
+    Some(())
+}
+
+/// A cell that ended well when A was recorded has to do so now.
+fn warm_up(
+    workspace: &Workspace,
+    a: &Bundle,
+    stage: &Stage,
+    meter: &Meter,
+    side: &str,
+    is_traced: bool,
+) -> Result<Vec<Ran>> {
+    let run = |cell| {
+        workspace.watcher.step(&a.outcome_name("warming up", Some(cell)));
+        let job = stage.job(meter, Slot::warm_up(cell));
+        let mut ran =
+            stage.runner.run_job(&stage.world, &job, if is_traced { Manner::Traced } else { Manner::Plain }, 0)?;
+        if ran.run.exit.status() != 0 && a.run_of(cell).is_some_and(|recorded| recorded.exit.status() == 0) {
+            let error = evaluate::mask_error(&meter.failure_of(side, &ran)?, &stage.runner.secrets);
+            return Err(
+                error.with_hint("--subject has to name all that the subject needs; `evarc diff` lists what differs")
+            );
+        }
+        ran.run.cell = meter.evaluation.is_matrix().then_some(cell);
+        Ok(ran)
+    };
+    meter.cells().map(run).collect()
+}

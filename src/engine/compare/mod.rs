@@ -1,0 +1,101 @@
+//! Which of two bundles did better, and what besides the subject could account for it.
+
+mod control;
+mod subject;
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+
+use self::subject::Subject;
+use super::evaluate::{Meter, Slot};
+use super::replay::{Difference, Note, ReplayOptions};
+use super::runner::Ran;
+use super::workspace::Workspace;
+use crate::capture::hardware;
+use crate::error::{Error, Result};
+use crate::model::component::{self, Equivalence};
+use crate::model::{Bundle, Evaluation, Layer, Sample, SampleKind};
+use crate::store::Found;
+use crate::value::{self, Pairing, Standing};
+
+pub struct CompareOptions {
+    /// Globs over component names.
+    pub subject: Vec<String>,
+    /// Present to run both subjects in A's world, with these settings.
+    pub control: Option<ReplayOptions>,
+}
+
+#[derive(Serialize)]
+pub struct CompareReport {
+    /// With the subject's components left out.
+    pub equivalence: Equivalence,
+    /// The components in which the subjects differ.
+    pub subject: Vec<Difference>,
+    pub confounders: Vec<String>,
+    /// The confounders with their values; after a control run, those that it removed.
+    pub differences: Vec<Difference>,
+    /// The id of the bundle that holds a control run.
+    pub control: Option<String>,
+    #[serde(flatten)]
+    pub figures: value::Comparison,
+    pub notes: Vec<Note>,
+}
+
+pub fn compare(workspace: &Workspace, a: &Found, b: &Found, options: &CompareOptions) -> Result<CompareReport> {
+    let subject = Subject::new(&options.subject, [&a.bundle, &b.bundle])?;
+    let (own, others) = subject.divide(component::compare(&a.bundle, &b.bundle)?);
+    let differences: Vec<_> = Difference::all_of(&others).into_iter().chain(subject::one_sided(&others)).collect();
+    let mut notes = Vec::new();
+    if own.differences.is_empty() && own.one_sided.is_empty() && !options.subject.is_empty() {
+        notes.push(Note::new("the subject is the same on both sides", None));
+    }
+    if let Some(settings) = &options.control {
+        if options.subject.is_empty() {
+            return Err(Error::new("--control needs to know what the subject is")
+                .with_hint("name its components with --subject; `evarc diff` lists those that differ"));
+        }
+        let (id, figures) = control::run(workspace, [a, b], &subject, &own, settings, &mut notes)?;
+        let (equivalence, subject, confounders) = (Equivalence::Eec, Difference::all_of(&own), Vec::new());
+        return Ok(CompareReport { equivalence, subject, confounders, differences, control: Some(id), figures, notes });
+    }
+
+    let ((of_a, samples_a), (of_b, samples_b)) =
+        (measurements(workspace, &a.bundle)?, measurements(workspace, &b.bundle)?);
+    let machines = a.bundle.world.as_ref().zip(b.bundle.world.as_ref());
+    let is_same_kind = machines.is_some_and(|(a, b)| hardware::same_machine_kind(&a.hardware, &b.hardware));
+    let pairing = if is_same_kind { Pairing::OtherSitting } else { Pairing::OtherHardware };
+    let mut figures = value::compare((&of_a, &samples_a), (&of_b, &samples_b), pairing)?;
+    if let Some(other_work) = differences.iter().find(|difference| difference.layer <= Layer::Instance) {
+        figures.outcomes.iter_mut().for_each(|outcome| {
+            (outcome.verdict, outcome.more_trials, outcome.note) = (Standing::Incomparable, None, None)
+        });
+        let text = format!("the two did not do the same work: {} differs", other_work.component);
+        notes.push(Note::new(text, "if that is what you compare, name it with --subject".to_owned()));
+    }
+    if !differences.is_empty() || figures.outcomes.iter().any(|outcome| outcome.verdict == Standing::Inconclusive) {
+        let text = "these figures come from two sittings, and any confounder may account for a ratio";
+        let flags = if options.subject.is_empty() { "--subject PATTERN --control" } else { "--control" };
+        notes.push(Note::new(text, format!("{flags} runs both subjects side by side in A's world")));
+    }
+    Ok(CompareReport {
+        equivalence: others.equivalence(),
+        subject: Difference::all_of(&own),
+        confounders: differences.iter().map(|difference| difference.component.clone()).collect(),
+        differences,
+        control: None,
+        figures,
+        notes,
+    })
+}
+
+/// A command that was recorded without trials has its one run.
+fn measurements<'a>(workspace: &Workspace, bundle: &'a Bundle) -> Result<(Cow<'a, Evaluation>, Cow<'a, [Sample]>)> {
+    let evaluation = bundle.evaluation_or_command();
+    let (None, Some(world), Some(run)) = (&bundle.evaluation, &bundle.world, bundle.runs.first()) else {
+        return Ok((evaluation, Cow::Borrowed(&bundle.samples)));
+    };
+    let slot = Slot { kind: SampleKind::Trial, cell: 0, round: 0 };
+    let sample = Meter::new(&evaluation, workspace)?.measure(world, slot, &Ran::of(run.clone()))?.sample;
+    Ok((evaluation, Cow::Owned(vec![sample])))
+}
