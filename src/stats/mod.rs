@@ -3,6 +3,7 @@
 mod draws;
 mod estimate;
 mod rule;
+pub mod search;
 #[cfg(test)]
 mod tests;
 

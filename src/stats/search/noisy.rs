@@ -1,0 +1,129 @@
+//! An outcome that varies between runs. Two worlds are only ever compared within a round, since machines drift.
+
+use std::collections::BTreeMap;
+
+use super::{Age, Experiment, Gauge, Set, Stopped};
+use crate::stats::{Contrast, Estimate, round_order};
+
+/// The rounds after which a claim is tested, and the error rate of each look.
+const CLAIM: ([usize; 6], f64) = ([6, 10, 16, 24, 36, 56], 0.002);
+/// The same for a step of the search. A wrong one costs runs, and is never reported.
+const STEP: ([usize; 6], f64) = ([4, 6, 10, 15, 22, 32], 0.02);
+/// A world has left the first side once it shows this part of the gap. At a half, two equal causes would be a tie.
+const PART: f64 = 0.4;
+/// What is left is not traced once it is known to be below this part of the whole.
+const REMAINDER: f64 = 0.25;
+
+/// With the runs that show whether a world works, one outcome stays below 1,500 runs.
+const MOST_ROUNDS: u32 = 720;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Noise {
+    /// Compare logarithms, as for a positive quantity.
+    pub is_relative: bool,
+    /// On that scale, the least difference that is worth a cause.
+    pub floor: f64,
+    pub seed: u64,
+}
+
+pub struct Noisy<E> {
+    run: E,
+    noise: Noise,
+    round: u32,
+    gaps: BTreeMap<[Set; 2], f64>,
+    /// The first difference that was found: that between the two sides.
+    whole: Option<f64>,
+}
+
+impl<E: Experiment> Noisy<E> {
+    pub fn new(run: E, noise: Noise) -> Self {
+        Self { run, noise, round: 0, gaps: BTreeMap::new(), whole: None }
+    }
+
+    /// Runs rounds until `is_clear` holds at one of the `looks`. `None` if too few runs gave a number.
+    fn estimate(
+        &mut self,
+        worlds: [&Set; 2],
+        looks: &[usize],
+        is_clear: impl Fn(Estimate) -> bool,
+    ) -> Result<Option<Estimate>, Stopped> {
+        let (mut differences, mut estimate) = (Vec::new(), None);
+        for round in 1..=looks.last().copied().unwrap_or(0) {
+            let mut numbers = [f64::NAN; 2];
+            self.round += 1;
+            if self.round > MOST_ROUNDS {
+                return Err(Stopped);
+            }
+            for side in round_order(self.noise.seed, self.round, 2) {
+                let number = (self.run)(worlds[side], Age::Fresh)?.and_then(|seen| seen.number).unwrap_or(f64::NAN);
+                numbers[side] = if self.noise.is_relative { number.ln() } else { number };
+            }
+            differences.extend(Some(numbers[1] - numbers[0]).filter(|difference| difference.is_finite()));
+            if looks.contains(&round) {
+                let enough = Contrast::paired(&differences).filter(|_| 2 * differences.len() > round);
+                estimate = enough.map(Contrast::difference);
+                if estimate.is_none_or(&is_clear) {
+                    break;
+                }
+            }
+        }
+        Ok(estimate)
+    }
+
+    fn test(&mut self, from: &Set, to: &Set, negligible: f64) -> Result<bool, Stopped> {
+        let ((looks, alpha), floor) = (CLAIM, self.noise.floor);
+        let is_real = |gap: Estimate| !gap.interval(alpha).contains(0.0) && gap.center.abs() > floor;
+        let is_small = |gap: Estimate| gap.interval(0.05).high.max(-gap.interval(0.05).low) <= negligible;
+        let Some(gap) = self.estimate([from, to], &looks, |gap| is_real(gap) || is_small(gap))? else {
+            return Ok(false);
+        };
+        self.gaps.insert([from.clone(), to.clone()], gap.center);
+        Ok(is_real(gap))
+    }
+
+    fn gap(&mut self, from: &Set, to: &Set) -> Result<Option<f64>, Stopped> {
+        let key = [from.clone(), to.clone()];
+        if !self.gaps.contains_key(&key) {
+            let gap = self.estimate([from, to], &[15], |_| true)?;
+            self.gaps.extend(gap.map(|gap| (key.clone(), gap.center)));
+        }
+        Ok(self.gaps.get(&key).copied())
+    }
+}
+
+impl<E: Experiment> Gauge for Noisy<E> {
+    const IS_EXACT: bool = false;
+
+    fn works(&mut self, world: &Set) -> Result<bool, Stopped> {
+        Ok((self.run)(world, Age::Any)?.is_some())
+    }
+
+    fn differs(&mut self, from: &Set, to: &Set) -> Result<bool, Stopped> {
+        let negligible = (2.0 * self.noise.floor).max(REMAINDER * self.whole.unwrap_or(0.0).abs());
+        let differs = self.works(from)? && self.works(to)? && self.test(from, to, negligible)?;
+        if differs && self.whole.is_none() {
+            self.whole = self.gap(from, to)?;
+        }
+        Ok(differs)
+    }
+
+    fn leaves(&mut self, from: &Set, to: &Set, world: &Set) -> Result<bool, Stopped> {
+        if !self.works(world)? {
+            return Ok(false);
+        }
+        let Some(gap) = self.gap(from, to)? else { return Ok(false) };
+        let (looks, alpha) = STEP;
+        let moved = self.estimate([from, world], &looks, |moved| !moved.interval(alpha).contains(PART * gap))?;
+        Ok(moved.is_some_and(|moved| moved.center / gap > PART))
+    }
+
+    fn proves(&mut self, from: &Set, to: &Set) -> Result<bool, Stopped> {
+        self.test(from, to, self.noise.floor)
+    }
+
+    /// Beside that of the first side, which is taken as 1, or as 0 where the scale is not relative.
+    fn number(&mut self, world: &Set) -> Result<Option<f64>, Stopped> {
+        let gap = if world.is_empty() { Some(0.0) } else { self.gap(&Set::new(), world)? };
+        Ok(gap.map(|gap| if self.noise.is_relative { gap.exp() } else { gap }))
+    }
+}
