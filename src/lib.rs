@@ -13,7 +13,7 @@
 //! ```
 //!
 //! Wherever a function takes a bundle, it is a file, an id prefix, a name or `latest`.
-//! `record` and `replay` start the calling program again as a helper, which takes over before `main`.
+//! `record`, `replay` and `explain` start the calling program again as a helper, which takes over before `main`.
 
 #![warn(missing_docs)]
 
@@ -35,6 +35,9 @@ mod value;
 use std::ffi::OsStr;
 use std::sync::Arc;
 
+pub use engine::bench::Stop;
+pub use engine::diff::{Change, DiffReport};
+pub use engine::explain::{Cause, Differing, Evidence, ExplainOptions, ExplainReport, Unexplained};
 pub use engine::record::RecordOptions;
 pub use engine::replay::{Difference, Note, Outcome, ReplayOptions, ReplayReport};
 pub use engine::show::{ComponentSummary, Summary};
@@ -59,6 +62,25 @@ pub fn record(store: &Store, options: &RecordOptions) -> Result<Summary> {
 pub fn replay(store: &Store, bundle: impl AsRef<OsStr>, options: &ReplayOptions) -> Result<ReplayReport> {
     let workspace = Workspace::open(store, Arc::new(Unwatched))?;
     engine::replay::replay(&workspace, &workspace.resolve(bundle.as_ref())?, options)
+}
+
+/// Lists what differs between two bundles.
+pub fn diff(store: &Store, a: impl AsRef<OsStr>, b: impl AsRef<OsStr>) -> Result<DiffReport> {
+    let workspace = Workspace::open(store, Arc::new(Unwatched))?;
+    engine::diff::diff(&workspace, &workspace.resolve(a.as_ref())?.bundle, &workspace.resolve(b.as_ref())?.bundle)
+}
+
+/// Runs hybrids of two bundles to prove which of their differences make their results differ.
+pub fn explain(
+    store: &Store,
+    a: impl AsRef<OsStr>,
+    b: impl AsRef<OsStr>,
+    options: &ExplainOptions,
+) -> Result<ExplainReport> {
+    let workspace = Workspace::open(store, Arc::new(Unwatched))?;
+    let (a, b) = (workspace.resolve(a.as_ref())?, workspace.resolve(b.as_ref())?);
+    let report = engine::explain::explain(&workspace, &a.bundle, &b.bundle, options)?;
+    report.check_names(options).map(|()| report)
 }
 
 /// Reads what a bundle holds.

@@ -3,7 +3,9 @@
 mod changes;
 mod checkout;
 mod compare;
+mod diff;
 mod doctor;
+mod explain;
 mod export;
 mod figures;
 mod gc;
@@ -58,6 +60,8 @@ struct Arguments {
 enum Command {
     Record(record::Args),
     Replay(replay::Args),
+    Diff(diff::Args),
+    Explain(explain::Args),
     Show(show::Args),
     Compare(compare::Args),
     Score(score::Args),
@@ -138,6 +142,8 @@ fn run(command: Command, context: &Context) -> Result<Status> {
     match command {
         Command::Record(args) => record::run(args, context),
         Command::Replay(args) => replay::run(args, context),
+        Command::Diff(args) => diff::run(args, context),
+        Command::Explain(args) => explain::run(args, context),
         Command::Show(args) => show::run(args, context),
         Command::Compare(args) => compare::run(args, context),
         Command::Score(args) => score::run(args, context),

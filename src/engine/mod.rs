@@ -1,10 +1,13 @@
 //! What the commands do. Each returns a plain report value.
 
+pub mod bench;
 pub mod checkout;
 pub mod compare;
+pub mod diff;
 pub mod doctor;
 mod evaluate;
 mod execution;
+pub mod explain;
 pub mod record;
 pub mod replay;
 mod runner;

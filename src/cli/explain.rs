@@ -1,0 +1,135 @@
+use std::ffi::OsString;
+use std::time::Duration;
+
+use super::diff::describe;
+use super::output::{BAD, BOLD, DIM, DOUBTFUL, Page};
+use super::text::{count, some_of, word};
+use super::{Context, Status, figures};
+use crate::engine::bench::Stop;
+use crate::engine::explain::{self, Cause, Evidence, ExplainOptions, ExplainReport, Unexplained};
+use crate::error::Result;
+
+const ROWS_SHOWN: usize = 12;
+
+/// Prove which differences between two bundles make their results differ
+#[derive(clap::Args)]
+pub struct Args {
+    a: OsString,
+    b: OsString,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+/// The flags of the commands that run many worlds.
+#[derive(clap::Args)]
+pub struct Scope {
+    /// Look only at this outcome, such as stdout or time
+    #[arg(long, value_name = "NAME")]
+    outcome: Vec<String>,
+    /// Start no run that would end after this long [default: 10m, or the time of 50 runs]
+    #[arg(long, value_name = "TIME", value_parser = super::replay::duration)]
+    budget: Option<Duration>,
+}
+
+impl Scope {
+    pub fn options(self) -> Result<ExplainOptions> {
+        Ok(ExplainOptions { outcomes: self.outcome, budget: self.budget, network: false })
+    }
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Status> {
+    let (options, workspace) = (args.scope.options()?, context.workspace()?);
+    let (a, b) = (workspace.resolve(&args.a)?, workspace.resolve(&args.b)?);
+    let report = explain::explain(&workspace, &a.bundle, &b.bundle, &options)?;
+    report.check_names(&options)?;
+    context.out.show(&report, |page| write(&report, page))?;
+    Ok(Status::Yes)
+}
+
+fn write(report: &ExplainReport, page: &mut Page) {
+    for outcome in report.outcomes.iter().take(ROWS_SHOWN) {
+        page.row(BAD, "differs", format!("{} {}", outcome.name, outcome.detail));
+    }
+    match report.outcomes.len() {
+        0 if report.stopped.is_none() => page.row(BOLD, "same", "no outcome differs, so there is nothing to explain"),
+        0..=ROWS_SHOWN => {}
+        all => page.row(BAD, "differs", format!("{} more; --json lists them", all - ROWS_SHOWN)),
+    }
+    write_causes(&report.causes, &report.unexplained, &report.no_effect, report.runs, page);
+    write_stop(report.stopped, report.runs, page);
+}
+
+pub fn write_stop(stop: Option<Stop>, runs: usize, page: &mut Page) {
+    match stop {
+        Some(Stop::Budget) => {
+            page.row(DOUBTFUL, "stopped", format!("out of time after {}; --budget allows more", count(runs, "run")))
+        }
+        Some(Stop::Interrupted) => page.row(DOUBTFUL, "stopped", format!("interrupted after {}", count(runs, "run"))),
+        None => {}
+    }
+}
+
+/// Each cause once, with all the outcomes that it moves.
+pub fn write_causes(causes: &[Cause], unexplained: &[Unexplained], no_effect: &[String], runs: usize, page: &mut Page) {
+    let is_alike = |a: &Cause, b: &Cause| (&a.components, a.evidence) == (&b.components, b.evidence);
+    let firsts =
+        causes.iter().enumerate().filter(|(place, it)| !causes[..*place].iter().any(|other| is_alike(it, other)));
+    let firsts: Vec<_> = firsts.map(|(_, cause)| cause).collect();
+    for cause in firsts.iter().take(ROWS_SHOWN) {
+        let is_proven = cause.evidence == Evidence::Proven;
+        let (style, first) = if is_proven { (BOLD, "cause") } else { (DOUBTFUL, "suspected") };
+        for (place, difference) in cause.differences.iter().enumerate() {
+            page.row(
+                style,
+                if place == 0 {
+                    first
+                } else if is_proven {
+                    "  with"
+                } else {
+                    "  or"
+                },
+                describe(difference),
+            );
+        }
+        if !cause.files.is_empty() {
+            page.row(DIM, "  narrowed to", some_of(&cause.files, 4));
+        }
+        let moved: Vec<_> = causes
+            .iter()
+            .filter(|other| is_alike(cause, other))
+            .map(|it| part(&it.outcome, it.share, it.factor))
+            .collect();
+        let evidence = match (is_proven, cause.components[0].split(':').next()) {
+            (false, _) => "not proven".into(),
+            (true, Some("value" | "const")) => "proven by scoring again".into(),
+            (true, _) => format!("proven in {}", count(runs, "run")),
+        };
+        page.row(DIM, "", format!("{} layer, {evidence}: {}", word(cause.layer), some_of(&moved, 4)));
+    }
+    if firsts.len() > ROWS_SHOWN {
+        page.row(BOLD, "cause", format!("{} more; --json lists them", firsts.len() - ROWS_SHOWN));
+    }
+    if !no_effect.is_empty() {
+        page.row(DIM, "no effect", count(no_effect.len(), "other difference"));
+    }
+    let mut reasons: Vec<_> = unexplained.iter().map(|it| &it.reason).collect();
+    reasons.sort();
+    reasons.dedup();
+    for reason in reasons {
+        let left: Vec<_> = unexplained
+            .iter()
+            .filter(|it| it.reason == *reason)
+            .map(|it| part(&it.outcome, it.share, it.factor))
+            .collect();
+        page.row(DOUBTFUL, "unexplained", format!("{}: {reason}", some_of(&left, 4)));
+    }
+}
+
+fn part(outcome: &str, share: Option<f64>, factor: Option<f64>) -> String {
+    let factor = factor.map(|factor| format!(" (x{})", figures::amount(factor, None)));
+    match share {
+        Some(share) if (share - 1.0).abs() < 1e-9 => format!("all of {outcome}"),
+        Some(share) => format!("{:.0}% of {outcome}{}", 100.0 * share, factor.unwrap_or_default()),
+        None => outcome.into(),
+    }
+}

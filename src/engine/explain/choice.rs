@@ -1,0 +1,89 @@
+//! Which outcomes of two recordings may differ, and so are worth runs.
+
+use super::ExplainOptions;
+use crate::engine::bench::{Figure, Output, differs, namesake};
+use crate::engine::workspace::Workspace;
+use crate::error::Result;
+use crate::model::judge::{self, Case, Replayed, Side};
+use crate::model::{Bundle, Evaluation, Source, Verdict};
+
+pub struct Choice<'a> {
+    pub outputs: Vec<Recorded<'a>>,
+    /// Each with its namesake on the second side.
+    pub figures: Vec<(Figure, Figure)>,
+    /// Of all the outcomes that the two share.
+    pub names: Vec<String>,
+    is_named: bool,
+}
+
+/// An output that the two recordings differ in.
+pub struct Recorded<'a> {
+    pub output: Output,
+    pub sides: [Side<'a>; 2],
+    pub detail: String,
+    /// Otherwise only in a field that may prove volatile.
+    pub is_certain: bool,
+}
+
+impl<'a> Choice<'a> {
+    pub fn new(
+        workspace: &Workspace,
+        bundles: [&'a Bundle; 2],
+        evaluations: &[Evaluation; 2],
+        options: &ExplainOptions,
+    ) -> Result<Self> {
+        let (mut outputs, mut names) = (Vec::new(), Vec::new());
+        let shared = |cell: u32| namesake(cell, &evaluations[0], &evaluations[1]);
+        let side = |index: usize, cell| {
+            Some(Side { run: bundles[index].run_of(cell)?, world: bundles[index].world.as_ref()? })
+        };
+        for cell in 0..evaluations[0].cells.len() as u32 {
+            let (Some(a), Some(b)) = (side(0, cell), shared(cell).and_then(|cell| side(1, cell))) else { continue };
+            let (replays, open) = (&[Replayed { side: b, slowed: false }], &|blob| workspace.staging.open(blob));
+            let case = Case { recorded: a, replays, rules: &bundles[0].rules, world_changed: true, open };
+            for outcome in judge::judge(&case)?.outcomes {
+                let output = Output { cell, name: outcome.name.clone() };
+                names.push(output.label(&evaluations[0]));
+                if differs(&outcome) && options.wants(&output.label(&evaluations[0])) {
+                    let detail = outcome.detail.unwrap_or_default();
+                    let detail = detail.split(" (a rerun").next().unwrap_or_default().into();
+                    outputs.push(Recorded {
+                        output,
+                        sides: [a, b],
+                        detail,
+                        is_certain: outcome.verdict != Verdict::Inconclusive,
+                    });
+                }
+            }
+        }
+        let others = Figure::all_of(bundles[1], &evaluations[1])?;
+        let mut figures = Vec::new();
+        for figure in Figure::all_of(bundles[0], &evaluations[0])? {
+            let Some(other) = others.iter().find(|other| other.name == figure.name) else { continue };
+            names.push(figure.name.clone());
+            let is_wanted = options.wants(&figure.name) || options.names_a_claim() && figure.source.is_none();
+            if is_wanted && !figure.cells.is_empty() && figure.cells.iter().all(|it| shared(*it).is_some()) {
+                figures.push((figure, other.clone()));
+            }
+        }
+        Ok(Self { outputs, figures, names, is_named: !options.outcomes.is_empty() })
+    }
+
+    /// Timings always differ, and take many runs. `is_alone` says that no other outcome has been found to differ.
+    pub fn is_worth_runs(&self, figure: &Figure, other: &Figure, is_alone: bool) -> bool {
+        let (low, high) = (figure.value.min(other.value), figure.value.max(other.value));
+        let least = if figure.source == Some(Source::Memory) { 4e6 } else { 0.005 };
+        match figure.interval.zip(other.interval) {
+            _ if !figure.is_usage() => low != high,
+            _ if self.is_named => true,
+            _ if high - low < least => false,
+            Some(_) => high > 1.25 * low || high > 1.03 * low && (is_alone || are_apart(figure, other)),
+            None => is_alone && high > 1.15 * low,
+        }
+    }
+}
+
+/// Whether the recorded trials alone speak for a difference.
+pub fn are_apart(figure: &Figure, other: &Figure) -> bool {
+    figure.interval.zip(other.interval).is_some_and(|(a, b)| a.high < b.low || b.high < a.low)
+}

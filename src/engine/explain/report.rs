@@ -1,0 +1,135 @@
+//! What an explanation found, as plain values.
+
+use serde::Serialize;
+
+use super::ExplainOptions;
+use crate::engine::bench::Stop;
+use crate::engine::replay::Difference;
+use crate::error::Result;
+use crate::model::Layer;
+
+/// Why two results differ. It serialises to what `evarc explain --json` prints.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct ExplainReport {
+    /// The outcomes that differ.
+    pub outcomes: Vec<Differing>,
+    /// For each outcome, the largest share first.
+    pub causes: Vec<Cause>,
+    /// What no proven cause accounts for.
+    pub unexplained: Vec<Unexplained>,
+    /// The differences that were swapped and moved no outcome. Empty unless every search came to its end.
+    pub no_effect: Vec<String>,
+    /// How often a command was run.
+    pub runs: usize,
+    /// Why it ended early, if it did.
+    pub stopped: Option<Stop>,
+    /// Of all the outcomes that the two bundles share.
+    #[serde(skip)]
+    pub(super) names: Vec<String>,
+}
+
+/// An outcome that is not the same in two bundles.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Differing {
+    /// Its name, such as `stdout` or `time(gzip, novel)`.
+    pub name: String,
+    /// Where and how it differs.
+    pub detail: String,
+}
+
+/// Differences that move an outcome. Where there are several, they do so only together, or cannot run apart.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Cause {
+    /// Their names.
+    pub components: Vec<String>,
+    /// The files to which its packages could be narrowed.
+    pub files: Vec<String>,
+    /// The name of what it moves.
+    pub outcome: String,
+    /// How sure it is.
+    pub evidence: Evidence,
+    /// Its part of the difference. The parts add up to 1; one that works against the difference is negative.
+    pub share: Option<f64>,
+    /// What it multiplies a positive number by.
+    pub factor: Option<f64>,
+    /// The first layer that one of its components is in.
+    pub layer: Layer,
+    /// Each component with its two values.
+    pub differences: Vec<Difference>,
+}
+
+/// How sure a cause is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Evidence {
+    /// Swapping it moved the outcome in runs that played no part in finding it, or when scoring again.
+    Proven,
+    /// It could not be swapped here, or the search was stopped before its proof.
+    Suspected,
+}
+
+/// A difference, or a part of one, that has no proven cause.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Unexplained {
+    /// The name of the outcome.
+    pub outcome: String,
+    /// Why it has none.
+    pub reason: String,
+    /// Its part of the difference, where that is known.
+    pub share: Option<f64>,
+    /// What that part multiplies a positive number by.
+    pub factor: Option<f64>,
+}
+
+impl Cause {
+    pub(super) fn new(outcome: &str, evidence: Evidence, differences: Vec<Difference>) -> Self {
+        Self {
+            components: differences.iter().map(|difference| difference.component.clone()).collect(),
+            files: Vec::new(),
+            outcome: outcome.into(),
+            evidence,
+            share: None,
+            factor: None,
+            layer: differences.iter().map(|difference| difference.layer).min().unwrap_or(Layer::Support),
+            differences,
+        }
+    }
+}
+
+impl ExplainReport {
+    /// A mistyped name must not pass for an outcome that does not differ.
+    pub(crate) fn check_names(&self, options: &ExplainOptions) -> Result<()> {
+        options.check_names(&self.names)
+    }
+
+    pub(super) fn differs(&mut self, name: &str, detail: String) {
+        if self.outcomes.iter().all(|outcome| outcome.name != name) {
+            self.outcomes.push(Differing { name: name.into(), detail });
+        }
+    }
+
+    pub(super) fn leaves(&mut self, outcome: &str, reason: impl Into<String>) {
+        self.unexplained.push(Unexplained {
+            outcome: outcome.into(),
+            reason: reason.into(),
+            share: None,
+            factor: None,
+        });
+    }
+
+    pub(super) fn proves(&self, outcome: &str) -> bool {
+        self.causes.iter().any(|cause| cause.outcome == outcome && cause.evidence == Evidence::Proven)
+    }
+}
+
+/// Two values of a figure, each to as many digits as tell them apart.
+pub fn change(from: f64, to: f64) -> String {
+    let rounded = |value: f64, digits: usize| format!("{value:.digits$e}").parse().unwrap_or(value);
+    let digits = (3..17).find(|digits| rounded(from, *digits) != rounded(to, *digits)).unwrap_or(3);
+    format!("{} -> {}", rounded(from, digits), rounded(to, digits))
+}

@@ -1,0 +1,59 @@
+//! Causes that act on each other, hybrids that fail, and results that have no cause.
+
+use crate::lab::Lab;
+use crate::{Explained, explain, record_pair};
+
+#[test]
+fn a_pair_that_acts_only_together_is_one_cause() {
+    let before = ["export X=0; echo 0 > y", "export X=1; echo 1 > y"];
+    explain(&Lab::new(), before, "-- sh -c 'echo $((X * $(cat y)))'").is_only("stdout", "env:X+file:y");
+}
+
+#[test]
+fn causes_that_cancel_have_opposite_shares() {
+    let before = ["export X=1 Y=1 Z=1", "export X=2 Y=2 Z=4"];
+    let explained = explain(&Lab::new(), before, "-- sh -c 'echo total $((100 * X / Y * Z))'");
+    explained.proves("stdout", &["env:X", "env:Y", "env:Z"]);
+    let shares = ["env:X", "env:Y", "env:Z"].map(|name| (explained.number(name, "share") * 100.0).round());
+    assert_eq!(shares, [50.0, -50.0, 100.0]);
+}
+
+#[test]
+fn parts_that_crash_or_hang_apart_are_not_blamed() {
+    let script = "sleep 0; [ $A1 = $Z1 ] || exit 9; [ $CAUSE -le $NEEDED ] || exec sleep 999; echo $CAUSE";
+    let before = ["export A1=1 Z1=1 CAUSE=1 NEEDED=1", "export A1=2 Z1=2 CAUSE=2 NEEDED=2"];
+    explain(&Lab::new().with_file("run", script), before, "-- sh run").proves("stdout", &["env:CAUSE+env:NEEDED"]);
+}
+
+#[test]
+fn a_difference_within_tolerance_is_explained_beside_a_timing() {
+    let script = "echo loss $X; echo took $(date +%N)ns";
+    explain(&Lab::new().with_file("run", script), ["export X=0.123456781", "export X=0.123456782"], "-- sh run")
+        .is_only("stdout", "env:X");
+}
+
+#[test]
+fn an_unseeded_script_gets_no_cause() {
+    let explained = explain(&Lab::new(), ["", ""], "-- od -An -N8 -tu8 /dev/urandom");
+    assert!(
+        explained.0["causes"] == serde_json::json!([]) && explained.reasons().contains("nondeterministic"),
+        "{:#}",
+        explained.0
+    );
+}
+
+#[test]
+fn a_withheld_secret_is_only_a_suspect() {
+    let before = ["export API_TOKEN=made-up-token-0001", "export API_TOKEN=made-up-token-000002"];
+    let explained = explain(&Lab::new(), before, "-- sh -c 'echo ${#API_TOKEN}'");
+    assert_eq!(explained.proves("stdout", &[]).causes("stdout", "suspected")[0]["components"][0], "env:API_TOKEN");
+}
+
+#[test]
+fn a_spent_budget_is_reported_and_a_mistyped_outcome_is_refused() {
+    let lab = Lab::new();
+    record_pair(&lab, ["export X=1", "export X=2"], "-- sh -c 'echo $X'");
+    let explained = Explained(lab.evarc(&["explain", "a", "b", "--json", "--budget", "0"]).succeeded().json());
+    assert!(explained.proves("stdout", &[]).0["stopped"] == "budget" && explained.reasons().contains("stopped"));
+    lab.evarc(&["explain", "a", "b", "--outcome", "stdot"]).refused(2, "stdout");
+}
