@@ -7,6 +7,7 @@
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Resource, Rlimit};
@@ -45,7 +46,11 @@ impl StandIn {
         };
         drop(child_end);
         let exit = relay(&parent_end, child).ok().flatten().unwrap_or(Exit::Code(failure));
-        let _ = signals::wait(child, libc::WNOHANG);
+        // Reaping the child lets `time` see the command's use of the CPU. One that serves a daemon stays.
+        let deadline = Instant::now() + Duration::from_millis(100);
+        while matches!(signals::wait(child, libc::WNOHANG), Ok(None)) && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_micros(200));
+        }
         if let Exit::Signal(signal) = exit {
             // A core file of evarc would overwrite the command's.
             let _ = rustix::process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
@@ -68,7 +73,7 @@ impl StandIn {
             if std::fs::read_to_string(&status).map_or(true, |status| status.contains("(stopped)")) {
                 break;
             }
-            std::thread::sleep(std::time::Duration::from_millis(1));
+            std::thread::sleep(Duration::from_millis(1));
         }
     }
 

@@ -17,6 +17,9 @@ use crate::model::path::{self, relative};
 use crate::model::{Entry, Node};
 use crate::store::Staging;
 
+/// A larger file that the run did not read takes no space.
+const LARGEST_ALLOCATED_OUTLINE: u64 = 1 << 16;
+
 /// Writes these entries, and the folders above them, into an empty folder. Every file is a copy of
 /// its own, and links come last, so that nothing is ever written through one.
 pub fn unpack(target: BorrowedFd, entries: &BTreeMap<&BStr, &Entry>, staging: &Staging) -> Result<()> {
@@ -83,7 +86,14 @@ fn make_file(target: BorrowedFd, path: &BStr, entry: &Entry, staging: &Staging) 
     let special = |kind| rustix::fs::mknodat(target, relative(path), kind, Mode::empty(), 0);
     match entry.node {
         Node::File(content) => staging.unpack(content, &create()?)?,
-        Node::Outline(size) => create()?.set_len(size)?,
+        Node::Outline(size) => {
+            let file = create()?;
+            file.set_len(size)?;
+            if size <= LARGEST_ALLOCATED_OUTLINE {
+                // Only `ls -l` and `du` could tell, so a file system that cannot do it is no failure.
+                let _ = rustix::fs::fallocate(file, rustix::fs::FallocateFlags::empty(), 0, size);
+            }
+        }
         Node::Fifo => special(FileType::Fifo)?,
         Node::Socket => special(FileType::Socket)?,
         Node::Dir | Node::Link(_) | Node::Withheld | Node::Device | Node::Absent => return Ok(()),

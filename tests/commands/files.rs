@@ -41,6 +41,15 @@ fn folders_can_be_renamed_removed_and_made_again() {
 }
 
 #[test]
+fn a_tree_that_takes_the_place_of_an_old_one_is_output_and_no_input() {
+    let lab = Lab::new().with_file("out/sub/old", "old\n");
+    lab.record("test -e out/late; rm -r out; mkdir -p new/sub; echo a > new/sub/fresh; echo b > new/late; mv new out; cat out/sub/* out/late");
+    assert_eq!(lab.gaps(), [""; 0]);
+    assert!(strings(&lab.show()["outputs"], "name").contains(&"file:out/sub/fresh".into()));
+    lab.assert_replays();
+}
+
+#[test]
 fn hard_links_stay_linked_and_other_files_have_one_name() {
     let lab = Lab::new().with_file("one", "shared\n").with_file("twin-a", "same\n").with_file("twin-b", "same\n");
     lab.sh("ln one two; touch -d 2001-01-01 twin-a; touch -d 2002-02-02 twin-b");
@@ -80,7 +89,7 @@ fn link_chains_loops_fifos_and_sparse_files_neither_hang_nor_change() {
 #[test]
 fn a_file_that_is_only_looked_at_keeps_its_size_but_not_its_content() {
     let lab = Lab::new().with_file("looked-at", "private content").with_file("listed", "private too");
-    lab.record("stat -c '%s %a %Y' looked-at; ls; test -e missing || echo absent");
+    lab.record("stat -c '%s %a %Y' looked-at; ls; ls -l looked-at; du looked-at; test -e missing || echo absent");
     assert!(lab.components().contains(&"file:missing".into()));
     crate::secrets::assert_nowhere(&lab, &["private content", "private too"]);
     lab.assert_replays();

@@ -56,6 +56,19 @@ fn a_unix_socket_or_fifo_of_another_process_is_a_gap() {
 }
 
 #[test]
+fn datagrams_to_a_peer_outside_the_run_are_a_gap() {
+    let lab = Lab::new();
+    let peer = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    let port = peer.local_addr().unwrap().port();
+    for send in ["sendto(b'x', peer)", "sendmsg([b'x'], [], 0, peer)"] {
+        lab.record_python(&format!(
+            "import socket\npeer = '127.0.0.1', {port}\nsocket.socket(type=socket.SOCK_DGRAM).{send}"
+        ));
+        assert_gap(&lab, "network", &port.to_string());
+    }
+}
+
+#[test]
 fn io_uring_is_a_gap() {
     let lab = Lab::new();
     lab.compile("ring", "#include <unistd.h>\nint main(void) { char params[120] = {0}; syscall(425, 1, params); }", "");

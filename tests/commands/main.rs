@@ -10,5 +10,6 @@ mod processes;
 mod replaying;
 mod sandbox;
 mod secrets;
+mod sequences;
 mod streams;
 mod terminal;

@@ -58,6 +58,15 @@ fn the_author_can_leave_fields_and_files_unjudged() {
 }
 
 #[test]
+fn hidden_state_that_libraries_leave_outside_the_project_is_not_judged() {
+    let lab = Lab::new();
+    let state = tempfile::Builder::new().prefix(".state").tempfile_in("/tmp").unwrap().into_temp_path();
+    lab.give_away(&state);
+    lab.record(&format!("head -c 9 /dev/urandom | tee ~/.history > {}", state.display()));
+    lab.replay(&[]).is("identical");
+}
+
+#[test]
 fn an_old_output_cannot_stand_in_for_one_that_the_replay_does_not_write() {
     let lab = Lab::new().with_file("result", "42\n");
     lab.record("[ -n \"$SKIP\" ] || echo 42 > result");

@@ -146,20 +146,23 @@ impl Ledger {
 
     /// Keeps all that is about to be moved, for the run may read it under its new name.
     fn keep_tree(&mut self, top: &BStr) {
-        let mut ahead = vec![top.to_owned()];
+        let (mut ahead, mut tree) = (vec![top.to_owned()], Vec::new());
         while let Some(path) = ahead.pop() {
-            let path = path.as_bstr();
-            if self.see(path) == Some(Node::Dir) && !self.is_store(path) {
-                self.note_order(path);
-                for name in self.copier.view.list(path).unwrap_or_default() {
-                    let child = path::join(path, name.0);
-                    self.see(child.as_bstr());
-                    ahead.push(child);
-                }
-                self.update(path, |seen| (seen.renamed, seen.entry.moved) = (true, seen.entry.is_dir()));
+            let is_dir = self.see(path.as_bstr()) == Some(Node::Dir) && !self.is_store(&path);
+            if is_dir {
+                self.note_order(path.as_bstr());
+                let names = self.copier.view.list(&path).unwrap_or_default();
+                ahead.extend(names.into_iter().map(|name| path::join(&path, name.0)));
             }
-            self.keep(path);
-            self.touch(path);
+            self.keep(path.as_bstr());
+            tree.push((path, is_dir));
+        }
+        // Only now, for a name that turns up below a renamed folder is taken for the run's own.
+        for (path, is_dir) in tree {
+            self.touch(path.as_bstr());
+            if is_dir {
+                self.update(path.as_bstr(), |seen| (seen.renamed, seen.entry.moved) = (true, seen.entry.is_dir()));
+            }
         }
     }
 

@@ -41,7 +41,7 @@ impl Ledger {
         else {
             return;
         };
-        if self.paths.get(dir).is_some_and(|seen| seen.renamed && seen.entry.is_dir()) {
+        if self.paths.get(dir).is_some_and(|seen| seen.entry.is_dir() && (seen.renamed || self.is_below_rename(dir))) {
             // A name that was not here before the rename is the run's own, and must be known as that.
             names.retain(|name| self.see(crate::model::path::join(dir, &name.0).as_bstr()).is_some());
         }

@@ -98,6 +98,7 @@ impl Ledger {
         let node = entry.node.clone();
         match was_absent {
             None => self.add(path, entry, identity),
+            Some(true) if entry.exists() && self.is_below_rename(path) => self.update(path, |seen| seen.touched = true),
             Some(true) if entry.exists() => {
                 self.note(GapKind::ChangedInput, format!("someone else created {} during the run", self.shown(path)));
                 self.add(path, entry, identity);
@@ -118,7 +119,7 @@ impl Ledger {
 
     fn add(&mut self, path: &BStr, entry: Entry, identity: Identity) {
         let parent = path::parent(path).and_then(|parent| self.paths.get(parent));
-        let is_made = parent.is_some_and(|parent| !parent.entry.is_dir() || parent.renamed);
+        let is_made = parent.is_some_and(|parent| !parent.entry.is_dir()) || self.is_below_rename(path);
         let mut seen = Seen {
             entry: if is_made { Entry::absent() } else { entry },
             identity: if is_made { Identity::default() } else { identity },
@@ -144,6 +145,10 @@ impl Ledger {
             names.push(path.to_owned());
         }
         self.paths.insert(path.to_owned(), seen);
+    }
+
+    fn is_below_rename(&self, path: &[u8]) -> bool {
+        path::ancestors(path).any(|dir| self.paths.get(dir).is_some_and(|seen| seen.renamed))
     }
 
     fn deny(&mut self, path: &BStr, rights: u32) {

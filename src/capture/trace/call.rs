@@ -114,6 +114,15 @@ impl Arguments {
             }
             Shape::Connect => Call::Connect(self.address(1)?),
             Shape::SendTo => Call::Connect(self.address(4)?),
+            Shape::SendMessage => {
+                // A message begins with a pointer to its address, and that address's length.
+                let width = if self.call.convention == CONVENTIONS[0] { 8 } else { 4 };
+                let name = self.tracee.read_word(args[1])? & (u64::MAX >> (64 - 8 * width));
+                match self.tracee.read_word(args[1].wrapping_add(width))? as u32 {
+                    length if name != 0 && length != 0 => Call::Connect(self.address_at(name, length)?),
+                    _ => Call::UseDescriptor(args[0] as i32),
+                }
+            }
             Shape::Bind => Call::Bind(self.address(1)?, self.descriptor(0)?),
             Shape::Listen => Call::Listen(self.descriptor(0)?),
             Shape::Accept => Call::Accept,
@@ -163,8 +172,11 @@ impl Arguments {
     }
 
     fn address(&self, argument: usize) -> io::Result<Address> {
-        let length = (self.call.args[argument + 1] as u32).min(128) as usize;
-        let bytes = self.tracee.read(self.call.args[argument], length)?;
+        self.address_at(self.call.args[argument], self.call.args[argument + 1] as u32)
+    }
+
+    fn address_at(&self, place: u64, length: u32) -> io::Result<Address> {
+        let bytes = self.tracee.read(place, length.min(128) as usize)?;
         let Some((family, rest)) = bytes.split_first_chunk() else { return Ok(Address::Other) };
         let internet = |ip: Option<IpAddr>| {
             let port = rest.first_chunk().map(|port| u16::from_be_bytes(*port));

@@ -50,6 +50,7 @@ pub enum Shape {
     Link(PathArgs, PathArgs, Follow),
     Connect,
     SendTo,
+    SendMessage,
     Bind,
     Listen,
     Accept,

@@ -71,6 +71,8 @@ pub const CALLS: &[([u32; 2], Shape)] = &[
     ([265, 303], Link(at(0), at(2), If(4))),
     ([42, 362], Connect),
     ([44, 369], SendTo),
+    ([46, 370], SendMessage),
+    ([307, 345], SendMessage),             // sendmmsg
     ([49, 361], Bind),
     ([50, 363], Listen),
     ([43, NONE], Accept),

@@ -144,8 +144,11 @@ pub fn examine(row: Row, setting: &Setting) -> Result<Examined> {
 fn is_scratch(side: Side, name: &BStr) -> bool {
     let home = side.world.process.variable("HOME").filter(|home| !home.is_empty());
     let has_prefix = |part: &[u8]| CACHE_PREFIXES.iter().any(|prefix| part.starts_with_str(prefix));
+    // A test's or a job's own working folder may well be a hidden one in /tmp.
+    let is_hidden = |folder: &BStr, rest: &BStr| rest.starts_with(b".") && (folder != "/tmp" || !rest.contains(&b'/'));
     path::has_component(name, CACHE_FOLDERS)
         || name.split_str("/").any(has_prefix)
         || CACHE_ROOTS.iter().any(|root| path::is_within(name, root))
-        || home.and_then(|home| path::below(name, home)).is_some_and(|rest| rest.starts_with(b"."))
+        || (home.into_iter().chain([BStr::new("/tmp")]))
+            .any(|folder| path::below(name, folder).is_some_and(|rest| is_hidden(folder, rest)))
 }
