@@ -195,6 +195,16 @@ fn the_project_is_the_git_work_tree_and_git_is_left_as_it_was() {
 }
 
 #[test]
+fn a_run_that_asks_git_for_its_state_replays() {
+    needs("git", "git");
+    let lab = Lab::new().with_file("clean.txt", "one\n").with_file("edited.txt", "two\n");
+    lab.sh("touch -d 2020-01-01 *; git init -q; git add .; git -c user.name=t -c user.email=t@example.org commit -qm first");
+    lab.write("edited.txt", "three\n");
+    lab.record("git describe --always --dirty; git status --porcelain; git diff");
+    lab.assert_replays();
+}
+
+#[test]
 fn the_source_of_a_cached_python_module_is_kept() {
     let lab = Lab::new().with_file("helper.py", "ANSWER = 42\n").with_file("../other.py", "ANSWER = 43\n");
     lab.record_python("import helper");

@@ -9,6 +9,7 @@ use crate::model::{GapKind, Node, path};
 
 const READ: u32 = 4;
 const WRITE: u32 = 2;
+const LARGEST_TRACKED_FILE: u64 = 16 << 20;
 /// Every sandbox has these.
 const COMMON_DEVICES: &[&str] =
     &["null", "zero", "full", "random", "urandom", "ptmx", "pts", "fd", "stdin", "stdout", "stderr"];
@@ -21,6 +22,12 @@ impl Ledger {
             self.note_if_lacking(path.as_bstr(), &path);
         } else if rights != 0 {
             self.allows(path.as_bstr(), rights);
+        } else if self.has_read_git_index
+            && matches!(node, Node::Outline(..=LARGEST_TRACKED_FILE))
+            && tracee.name() == "git"
+        {
+            // git trusts a file by its inode number. In a replay that differs, and it reads the file.
+            self.keep_if_available(path.as_bstr());
         }
         Some((node, self.paths.get(&path).is_some_and(|seen| seen.touched)))
     }
@@ -63,10 +70,14 @@ impl Ledger {
     fn read(&mut self, path: &BStr) {
         self.keep(path);
         // Python only checks the date of a source file whose compiled form it reads, yet depends on it.
-        if let Some(source) = python_source(path).filter(|source| self.paths.contains_key(source))
-            && self.given(&source).is_none_or(|given| given.is_some_and(|entry| entry.content().is_some()))
-        {
-            self.keep(source.as_bstr());
+        python_source(path).inspect(|source| self.keep_if_available(source.as_bstr()));
+        self.has_read_git_index |= path::name(path) == "index" && path::has_component(path, &[".git"]);
+    }
+
+    /// For a file that the run did not read itself, and so does not lack.
+    fn keep_if_available(&mut self, path: &BStr) {
+        if self.given(path).is_none_or(|given| given.is_some_and(|entry| entry.content().is_some())) {
+            self.keep(path);
         }
     }
 

@@ -33,6 +33,7 @@ pub struct Ledger {
     paths: HashMap<BString, Seen>,
     /// The names under which each file with several hard links was seen.
     names: HashMap<(u64, u64), Vec<BString>>,
+    has_read_git_index: bool,
     lacking: BTreeSet<BString>,
     gaps: BTreeSet<Gap>,
 }
@@ -66,7 +67,7 @@ struct Seen {
 impl Ledger {
     pub fn new(copier: Copier, project: BString, store: Option<BString>, given: Option<Given>) -> Self {
         let (paths, names, lacking, gaps) = Default::default();
-        Self { copier: Arc::new(copier), project, store, given, paths, names, lacking, gaps }
+        Self { copier: Arc::new(copier), project, store, given, paths, names, has_read_git_index: false, lacking, gaps }
     }
 
     pub fn note(&mut self, kind: GapKind, detail: String) {
