@@ -49,7 +49,7 @@ pub struct Entry {
     /// Another path in the tree that is a hard link to the same file.
     #[serde(default, skip_serializing_if = "is_default")]
     pub same_as: Option<BString>,
-    /// The run renamed this folder.
+    /// The run renamed this folder, or one above it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub moved: bool,
     /// The content holds marks in place of secrets.

@@ -50,6 +50,13 @@ fn a_tree_that_takes_the_place_of_an_old_one_is_output_and_no_input() {
 }
 
 #[test]
+fn a_folder_that_is_emptied_and_then_renamed_starts_full_again() {
+    let lab = Lab::new().with_file("d/e/a", "a\n");
+    lab.record("cat d/e/a; rm -r d/e; mv d elsewhere");
+    lab.assert_replays();
+}
+
+#[test]
 fn hard_links_stay_linked_and_other_files_have_one_name() {
     let lab = Lab::new().with_file("one", "shared\n").with_file("twin-a", "same\n").with_file("twin-b", "same\n");
     lab.sh("ln one two; touch -d 2001-01-01 twin-a; touch -d 2002-02-02 twin-b");

@@ -23,7 +23,11 @@ impl Ledger {
         let paths = std::mem::take(&mut self.paths);
         let mut inputs = Tree::new();
         for (path, seen) in &paths {
-            inputs.insert(path.clone(), self.input(path.as_bstr(), seen)?);
+            let mut entry = self.input(path.as_bstr(), seen)?;
+            // Also a folder that the run had removed by the time it renamed the one above.
+            let is_moved = |dir: &BStr| paths.get(dir).is_some_and(|above| above.entry.moved);
+            entry.moved |= entry.is_dir() && seen.touched && path::ancestors(path).any(is_moved);
+            inputs.insert(path.clone(), entry);
         }
         for names in self.names.values() {
             share_content(&mut inputs, names);
