@@ -33,6 +33,8 @@ pub struct Job {
     pub result_files: Vec<BString>,
     /// Otherwise the files that it writes need not be kept, but for the result files.
     pub keeps_outputs: bool,
+    /// Whether to notice that it reads files whose content the world lacks.
+    pub watches_hollow_files: bool,
     /// Asked whether to break off.
     pub watcher: Arc<dyn Watcher>,
 }
@@ -46,6 +48,7 @@ impl Job {
             is_timed: false,
             result_files: Vec::new(),
             keeps_outputs: true,
+            watches_hollow_files: false,
             watcher,
         }
     }
@@ -114,6 +117,7 @@ impl Site<'_> {
             not_started,
             failure: failure.map(|(cause, detail)| Failure { cause, detail }),
             notes,
+            hollow_files: Default::default(),
             trace: trace.map(|observed| observed.files),
         })
     }

@@ -1,10 +1,12 @@
 //! The one runner: any world, once, in a fresh sandbox.
 
+use std::collections::BTreeSet;
 use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Unwatched;
+use bstr::BString;
+
 use super::execution::{Job, Site};
 use crate::capture::files::{Copier, Files, Given, Ledger};
 use crate::capture::secrets::Secrets;
@@ -13,7 +15,7 @@ use crate::capture::view::View;
 use crate::capture::{Observer, outputs, reorder};
 use crate::error::Result;
 use crate::model::{Failure, Run, Tree, World, path, pid_shift};
-use crate::run::{Base, Sandbox, SandboxOptions};
+use crate::run::{Base, HollowFiles, Sandbox, SandboxOptions};
 use crate::store::Staging;
 
 /// How long a command's children may take to follow it, as `tee` in `>(...)` or Python's helpers do.
@@ -49,6 +51,8 @@ pub struct Ran {
     pub failure: Option<Failure>,
     /// Such as a child that outlived it.
     pub notes: Vec<String>,
+    /// Files that it read and of which the world has only the name or size, if the job asks for them.
+    pub hollow_files: BTreeSet<BString>,
     /// What a traced run used.
     pub trace: Option<Files>,
 }
@@ -56,17 +60,20 @@ pub struct Ran {
 impl Ran {
     /// Of a run that was observed elsewhere.
     pub fn of(run: Run) -> Self {
-        Self { run, timed_out: false, not_started: None, failure: None, notes: Vec::new(), trace: None }
+        Self {
+            run,
+            timed_out: false,
+            not_started: None,
+            failure: None,
+            notes: Vec::new(),
+            hollow_files: BTreeSet::new(),
+            trace: None,
+        }
     }
 }
 
 impl Runner {
     /// Runs with another `turn` get other process ids.
-    pub fn run(&self, world: &World, manner: Manner, turn: u32) -> Result<Ran> {
-        self.run_job(world, &Job::new(world.process.clone(), self.time_limit, Arc::new(Unwatched)), manner, turn)
-    }
-
-    /// Another command than the world's own, or that one as a trial.
     pub fn run_job(&self, world: &World, job: &Job, manner: Manner, turn: u32) -> Result<Ran> {
         let options = SandboxOptions { skipped_pids: pid_shift(turn), syncs: job.is_timed, ..self.options.clone() };
         let sandbox = Sandbox::open(&self.base, world, &options, &self.staging)?;
@@ -79,7 +86,9 @@ impl Runner {
             staging: &self.staging,
         };
         let has_tracer = manner == Manner::Traced || reorder::is_needed(&world.files);
+        let hollow = job.watches_hollow_files.then(|| HollowFiles::watch(sandbox.root.as_fd(), world)).flatten();
         let mut ran = site.execute(job, manner, has_tracer.then(|| self.observer(world, view.clone())))?;
+        ran.hollow_files = hollow.map(HollowFiles::read).unwrap_or_default();
         if job.keeps_outputs || !job.result_files.is_empty() {
             ran.run.outputs = self.outputs(&sandbox, &view, &world.files)?;
         }

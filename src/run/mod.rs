@@ -4,6 +4,7 @@ mod base;
 mod calibration;
 mod channel;
 mod helper;
+mod hollow;
 pub mod host;
 pub mod limits;
 mod order;
@@ -20,6 +21,7 @@ mod wiring;
 
 pub use base::Base;
 pub use calibration::Kernels;
+pub use hollow::HollowFiles;
 pub use protocol::{Bind, Instruction, Launch, Server};
 pub use sandbox::{Sandbox, SandboxOptions, has_own_shared_memory};
 pub use stand_in::StandIn;

@@ -79,6 +79,32 @@ fn a_cell_never_meets_what_another_left_behind() {
 }
 
 #[test]
+fn a_cell_that_needs_what_another_made_is_told_why_its_trials_fail() {
+    let spec = "requirements.trials = 1\nsubjects = { pack.run = 'echo x > packed', unpack.run = 'cat packed' }";
+    let done = Lab::new().try_spec(spec).succeeded();
+    assert!(done.stderr.contains("packed: No such file") && done.stderr.contains("what `prepare` made"), "{done:?}");
+}
+
+#[test]
+fn trials_in_place_run_once_each_and_their_files_are_kept() {
+    let lab = Lab::new().with_file("1", "a\n").with_file("2", "b\n");
+    lab.write("evarc.toml", "requirements.trials = 2\nsubjects.a.run = 'cat {trial} >> log'");
+    lab.evarc(&["record", "--in-place"]).succeeded();
+    assert_eq!(lab.read("log"), "a\na\nb\n");
+    assert!(lab.components().contains(&"file:2".into()));
+}
+
+#[test]
+fn a_slow_cell_whose_timing_no_formula_uses_is_not_run_twice() {
+    let lab = Lab::new();
+    let spec =
+        "requirements.trials = 1\nsubjects.a.run = 'sleep 2; echo 7'\nquantities.n.match = '(\\d+)'\nvalues.v = 'n'";
+    lab.try_spec(spec).succeeded();
+    assert!(lab.warnings().contains("under the tracer"), "{}", lab.warnings());
+    assert_eq!(lab.replay(&[]).is("reproduced").0["runs"], 1);
+}
+
+#[test]
 fn files_that_only_later_trials_read_end_up_in_the_bundle() {
     let lab = Lab::new().with_file("seeds/1", "a").with_file("seeds/2", "bb").with_file("seeds/3", "ccc");
     let spec = r#"requirements.trials = 3
@@ -153,7 +179,7 @@ fn automatic_trials_end_when_the_claims_are_settled_or_the_budget_is_spent() {
 
 #[test]
 fn an_interrupt_keeps_the_trials_that_had_finished() {
-    let spec = "subjects.a.run = 'if [ {trial} = 3 ]; then touch started; sleep 600; fi'";
+    let spec = "subjects.a.run = 'echo >> log; if [ $(wc -l < log) = 4 ]; then touch started; sleep 600; fi'";
     let lab = Lab::new().with_file("evarc.toml", spec);
     let child = lab
         .command("evarc")

@@ -120,3 +120,13 @@ fn a_file_that_only_an_untraced_trial_wants_is_fetched() {
     assert_eq!(lab.samples("n"), all(&[7.0; 2]));
     assert!(lab.components().contains(&"file:later/data".into()));
 }
+
+#[test]
+fn a_trial_never_passes_with_zeroes_for_a_file_that_the_traced_run_only_looked_at() {
+    let lab = Lab::new().with_file("data/a", "abc").with_file("data/b", "def");
+    // Every run prints the same, so nothing but the reading itself gives the trial away.
+    let line = "[ -s data/b ]; if [ $PPID = 1 ]; then f=b; else f=a; fi; tr -d '\\0' < data/$f | wc -c > count";
+    lab.write("evarc.toml", format!("requirements.trials = 1\nsubjects.s.run = \'\'\'{line}\'\'\'\nquantities.n = {{ file = 'count', match = '(.+)' }}"));
+    lab.evarc(&["record"]).succeeded();
+    assert_eq!(lab.samples("n(s)"), all(&[3.0]));
+}

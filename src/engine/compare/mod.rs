@@ -74,7 +74,10 @@ pub fn compare(workspace: &Workspace, a: &Found, b: &Found, options: &CompareOpt
         notes.push(Note::new(text, "if that is what you compare, name it with --subject".to_owned()));
     }
     if !differences.is_empty() || figures.outcomes.iter().any(|outcome| outcome.verdict == Standing::Inconclusive) {
-        let text = "these figures come from two sittings, and any confounder may account for a ratio";
+        let text = match differences.is_empty() {
+            true => "these figures come from two sittings, between which timings drift",
+            false => "these figures come from two sittings, and any confounder may account for a ratio",
+        };
         let flags = if options.subject.is_empty() { "--subject PATTERN --control" } else { "--control" };
         notes.push(Note::new(text, format!("{flags} runs both subjects side by side in A's world")));
     }

@@ -89,6 +89,7 @@ impl<'a> Meter<'a> {
             is_timed: true,
             result_files: files.collect(),
             keeps_outputs: slot.round == 0,
+            watches_hollow_files: false,
             watcher: self.workspace.watcher.clone(),
         }
     }

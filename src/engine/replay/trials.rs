@@ -74,7 +74,7 @@ impl Trials {
             judgement.outcomes.iter().filter(|outcome| outcome.counts && outcome.verdict == Verdict::Inconclusive);
         if let Some(more) = open.filter_map(|outcome| outcome.more_trials).max().filter(|_| obstacles.is_empty()) {
             let cause = if rounds.is_over_budget { "the budget ran out" } else { "the trials ended" };
-            let text = format!("{cause} after round {}; about {more} more would settle the verdict", rounds.done);
+            let text = format!("{cause} after round {}; about {more} more would settle what is open", rounds.done);
             let budget = if rounds.budget.is_some() { " and a larger --budget" } else { "" };
             notes.push(Note::new(text, format!("replay with --trials {}{budget}", rounds.done + more)));
         }

@@ -1,9 +1,9 @@
 //! The author's own trials. They run in the world that is being recorded, and so prove it complete.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+mod missing;
 
-use bstr::{BString, ByteSlice};
+use std::collections::BTreeMap;
+use std::time::Duration;
 
 use super::meter::Measured;
 use super::{Meter, Rounds, Slot, Survey, out_of_reach};
@@ -11,20 +11,17 @@ use crate::engine::execution::Job;
 use crate::engine::runner::{Manner, Ran, Runner, usual_time_limit};
 use crate::engine::workspace::Workspace;
 use crate::error::{Error, Result};
-use crate::model::{Exit, FailureCause, Run, Sample, SampleKind, World};
+use crate::model::{Exit, Failure, FailureCause, Run, Sample, SampleKind, World};
 use crate::run::{Base, SandboxOptions};
 use crate::value;
 
 /// From this many seconds, a traced run stands in for a trial: always, or where no formula uses a timing.
 const LONG_RUN: f64 = 60.0;
 const WORTH_SAVING: f64 = 2.0;
-/// Traced runs of one cell that only look for a missing file because the output is not the same every time.
-const IDLE_PROBES: u32 = 2;
-/// Traced runs that try to fail as a trial did.
-const PROBES_OF_FAILURE: u32 = 4;
-/// Each probe may show only the next file of a chain. After this many, the real file system is asked.
-const PROBES_OF_CHAIN: u32 = 3;
 const MOST_REPEATS: u32 = 20;
+const SAME_START: &str =
+    "a trial has only what was there before the cells ran, or what `prepare` made; see also --in-place";
+const IN_PLACE: &str = "--in-place runs the trials on this machine as it is";
 const CORRECT_IT: &str = "correct its line in evarc.toml; it runs in the working folder";
 
 pub struct Author<'a, 'w> {
@@ -48,6 +45,7 @@ pub struct Author<'a, 'w> {
 /// A cell's first run.
 struct Traced {
     run: Run,
+    /// Traced runs that found nothing, and were made only because the output is not the same every time.
     idle_probes: u32,
 }
 
@@ -185,7 +183,8 @@ impl<'a, 'w> Author<'a, 'w> {
         let job = self.meter.job(&self.survey.world, slot, usual_time_limit(usual));
         let is_new_command = slot.round > 0 && self.meter.changes_by_round(&self.survey.world, slot.cell);
         if self.in_place {
-            if is_new_command && usual < LONG_RUN {
+            // A look in the sandbox spares the real file system a second run, where there can be one.
+            if is_new_command && usual < LONG_RUN && self.complete_world(&job, None).is_err() {
                 self.survey.trace(&job)?;
             }
             let measured = self.meter.measure(&self.survey.world, slot, &self.survey.run_in_place(&job)?)?;
@@ -199,13 +198,27 @@ impl<'a, 'w> Author<'a, 'w> {
             self.complete_world(&job, None)?;
         }
         for repeat in 0.. {
-            let ran = self.in_sandbox(&job, manner)?;
-            let measured = self.meter.measure(&self.survey.world, slot, &ran)?;
-            let has_missed = repeat < MOST_REPEATS && self.has_missed_a_file(&job, &ran, &measured, is_new_command)?;
-            if has_missed {
+            let ran = self.in_sandbox(&Job { watches_hollow_files: true, ..job.clone() }, manner)?;
+            let mut measured = self.meter.measure(&self.survey.world, slot, &ran)?;
+            let has_missed = self.has_missed_a_file(&job, &ran, &measured, is_new_command)?;
+            if has_missed && repeat == MOST_REPEATS {
+                let detail = format!("it missed another file in each of {MOST_REPEATS} repeats");
+                measured.sample.failure = Some(Failure { cause: FailureCause::Error, detail });
+            } else if has_missed {
                 let notes = vec!["it missed a file, and was run again".into()];
                 samples.push(Sample { kind: SampleKind::WarmUp, notes, ..measured.sample });
                 continue;
+            }
+            let was_fine = self.traced[slot.cell as usize].run.exit == Exit::Code(0);
+            if slot.kind == SampleKind::Trial
+                && slot.round == 0
+                && ran.failure.is_none()
+                && ran.run.exit != Exit::Code(0)
+                && was_fine
+            {
+                let what =
+                    format!("`{}` ended well when it was traced, but its first trial", self.meter.cell_name(slot.cell));
+                self.remarks.extend([self.meter.failure_of(&what, &ran)?.to_string(), SAME_START.into()]);
             }
             if slot.round == 0 && ran.failure.is_none() {
                 // Unlike the traced run, it cannot have met what other cells left behind.
@@ -217,81 +230,8 @@ impl<'a, 'w> Author<'a, 'w> {
         Ok(())
     }
 
-    /// Where it has, the world holds the file now.
-    fn has_missed_a_file(&mut self, job: &Job, ran: &Ran, measured: &Measured, is_new_command: bool) -> Result<bool> {
-        if let Some(trace) = &ran.trace {
-            return Ok(self.fetch(&trace.lacking)? && self.complete_world(job, None).map(|_| true)?);
-        }
-        if ran
-            .failure
-            .as_ref()
-            .is_some_and(|failure| !matches!(failure.cause, FailureCause::Error | FailureCause::Server))
-        {
-            return Ok(false);
-        }
-        let cell = measured.sample.cell as usize;
-        let first = self.traced[cell].run.clone();
-        let complaints = |run: &Run| {
-            let text = self.meter.read(run.stderr)?.to_ascii_lowercase();
-            Result::<usize>::Ok(
-                ["no such file", "not found", "permission denied"]
-                    .iter()
-                    .map(|words| text.find_iter(words).count())
-                    .sum(),
-            )
-        };
-        let has_failed = ran.run.exit != first.exit && ran.run.exit != Exit::Code(0) || !measured.unread.is_empty();
-        if has_failed || complaints(&ran.run)? > complaints(&first)? {
-            return self.complete_world(job, (first.usage.time < WORTH_SAVING).then_some(ran.run.exit));
-        }
-        let is_different = (ran.run.stdout, ran.run.stderr) != (first.stdout, first.stderr);
-        if is_different
-            && !is_new_command
-            && first.usage.time < WORTH_SAVING
-            && self.traced[cell].idle_probes < IDLE_PROBES
-        {
-            let has_missed = self.complete_world(job, None)?;
-            self.traced[cell].idle_probes = if has_missed { 0 } else { self.traced[cell].idle_probes + 1 };
-            return Ok(has_missed);
-        }
-        Ok(false)
-    }
-
-    /// Traces the job until it lacks nothing that this machine has, and says whether it did lack something.
-    /// A program that picks its files by chance gets a few tries to end with `exit` again.
-    fn complete_world(&mut self, job: &Job, exit: Option<Exit>) -> Result<bool> {
-        let job = Job { is_timed: false, keeps_outputs: false, ..job.clone() };
-        let (mut fruitful, mut idle) = (0, 0);
-        while fruitful < PROBES_OF_CHAIN {
-            let probe = self.in_sandbox(&job, Manner::Traced)?;
-            if self.fetch(&probe.trace.map(|trace| trace.lacking).unwrap_or_default())? {
-                fruitful += 1;
-                continue;
-            }
-            idle += 1;
-            if fruitful > 0 || exit.is_none_or(|exit| exit == probe.run.exit) || idle == PROBES_OF_FAILURE {
-                return Ok(fruitful > 0);
-            }
-        }
-        self.survey.trace(&job)?;
-        self.refresh_world()?;
-        Ok(true)
-    }
-
-    fn fetch(&mut self, wanted: &BTreeSet<BString>) -> Result<bool> {
-        let has_grown = !wanted.is_empty() && self.survey.fetch(wanted)?;
-        if has_grown {
-            self.refresh_world()?;
-        }
-        Ok(has_grown)
-    }
-
     fn refresh_world(&mut self) -> Result<()> {
-        let refused = |error: Error| {
-            error
-                .during("the trials cannot run in the sandbox")
-                .with_hint("--in-place runs them on this machine as it is")
-        };
+        let refused = |error: Error| error.during("the trials cannot run in the sandbox").with_hint(IN_PLACE);
         let gaps: Vec<_> = self.survey.gaps.iter().cloned().collect();
         if let Some(lack) = out_of_reach(&gaps, false).next() {
             return Err(refused(Error::new(format!("the command {lack}"))));
@@ -319,7 +259,10 @@ impl<'a, 'w> Author<'a, 'w> {
 
     fn in_sandbox(&mut self, job: &Job, manner: Manner) -> Result<Ran> {
         match &self.sandbox {
-            Some((runner, world)) => runner.run_job(world, job, manner, 0),
+            Some((runner, world)) => runner.run_job(world, job, manner, 0).map_err(|error| {
+                let hints: Vec<_> = error.hint().into_iter().chain([IN_PLACE]).collect();
+                error.clone().with_hint(hints.join("; "))
+            }),
             None => self.refresh_world().and_then(|()| self.in_sandbox(job, manner)),
         }
     }

@@ -1,0 +1,59 @@
+//! Notices, without tracing, when a command opens a file whose content its world does not have.
+//!
+//! Such a file was only listed or looked at when the world was recorded, and reads as empty or as zeroes.
+
+use std::collections::{BTreeSet, HashMap};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+
+use bstr::BString;
+use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+
+use crate::model::{ListedKind, Node, World, layer, path};
+
+pub struct HollowFiles {
+    files: BTreeSet<BString>,
+    events: OwnedFd,
+    folders: HashMap<i32, BString>,
+}
+
+impl HollowFiles {
+    /// `None` where there is none, or this machine allows no more watches.
+    pub fn watch(root: BorrowedFd, world: &World) -> Option<Self> {
+        let mut files = BTreeSet::new();
+        for (path, entry) in world.files.iter().filter(|(path, _)| !layer::is_software(path, &world.project)) {
+            let listed = entry.order.iter().flatten().filter(|listed| entry.is_dir() && listed.1 == ListedKind::File);
+            files.extend(
+                listed.map(|listed| path::join(path, &listed.0)).filter(|file| !world.files.contains_key(file)),
+            );
+            files.extend(matches!(entry.node, Node::Outline(1..)).then(|| path.clone()));
+        }
+        files.first()?;
+        let events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
+        let watch = |dir: &bstr::BStr| {
+            let place = path::join(format!("/proc/self/fd/{}", root.as_raw_fd()).as_bytes(), path::relative(dir));
+            let number = inotify::add_watch(&events, place.as_slice(), WatchFlags::OPEN | WatchFlags::CLOSE_WRITE);
+            Some((number.ok()?, dir.to_owned()))
+        };
+        let folders = files.iter().filter_map(|file| path::parent(file)).collect::<BTreeSet<_>>();
+        let folders = folders.into_iter().filter_map(watch).collect();
+        Some(Self { files, events, folders })
+    }
+
+    /// Those that were opened, and not for writing.
+    pub fn read(self) -> BTreeSet<BString> {
+        let (mut opened, mut written) = (BTreeSet::new(), BTreeSet::new());
+        let mut buffer = [MaybeUninit::uninit(); 1 << 14];
+        let mut reader = inotify::Reader::new(&self.events, &mut buffer);
+        while let Ok(event) = reader.next() {
+            let file = self
+                .folders
+                .get(&event.wd())
+                .zip(event.file_name())
+                .map(|(dir, name)| path::join(dir, name.to_bytes()));
+            let set = if event.events().contains(ReadFlags::OPEN) { &mut opened } else { &mut written };
+            set.extend(file.filter(|file| self.files.contains(file)));
+        }
+        &opened - &written
+    }
+}
