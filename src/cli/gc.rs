@@ -4,12 +4,13 @@ use super::text::{count, size};
 use super::{Context, Status};
 use crate::engine::Watcher;
 use crate::error::Result;
-use crate::run::Base;
+use crate::run::{Base, scratch};
 
 pub fn run(context: &Context) -> Result<Status> {
     let store = context.store()?;
     context.progress.step("collecting");
     Base::clear_cache(&store);
+    scratch::sweep();
     let freed = store.gc()?;
     let report = json!({ "objects": freed.objects, "bytes": freed.bytes, "postponed": freed.postponed });
     context.out.show(&report, |page| {

@@ -11,6 +11,7 @@ mod order;
 mod protocol;
 pub mod pump;
 mod sandbox;
+pub mod scratch;
 pub mod signals;
 mod stand_in;
 pub mod startup;

@@ -1,16 +1,16 @@
 //! A world's files in namespaces of their own, ready to run commands.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::symlink;
+use std::path::Path;
 
 use bstr::{BStr, BString, ByteSlice};
 use rustix::fs::{Mode, OFlags, XattrFlags};
-use tempfile::TempDir;
 
-use super::protocol::{Bind, Isolation, MEMORY_FOLDER, Mounts, ROOT_FOLDER, Request};
+use super::protocol::{Bind, Isolation, MEMORY_FOLDER, Mounts, Request};
+use super::scratch::Scratch;
 use super::unpack::{make_whiteout, unpack_with};
 use super::{Base, Supervisor, order};
 use crate::error::{Context, Error, Result};
@@ -35,13 +35,13 @@ pub struct Sandbox {
     /// Holds all that differs from the base.
     pub upper: OwnedFd,
     pub supervisor: Supervisor,
-    scratch: TempDir,
+    scratch: Scratch,
 }
 
 impl Sandbox {
     /// Where `world` differs from `base`, it wins; those files are written for this sandbox alone.
     pub fn open(base: &Base, world: &World, options: &SandboxOptions, staging: &Staging) -> Result<Self> {
-        let scratch = make_scratch()?;
+        let scratch = Scratch::new()?;
         let supervisor = Supervisor::start()?;
         let process = &world.process;
         let isolation = Isolation {
@@ -96,25 +96,6 @@ fn open_by(supervisor: &Supervisor, request: &Request) -> Result<OwnedFd> {
     opened.map_err(|error| {
         error.during("cannot set up the sandbox").with_hint("`evarc doctor` says what this machine lacks")
     })
-}
-
-/// Not in the store, for a run's raw output may hold secrets, and not in /tmp, which is often in memory.
-fn make_scratch() -> Result<TempDir> {
-    let chosen = std::env::var_os("TMPDIR").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-    let make = |folder: &Path| {
-        let private = fs::Permissions::from_mode(0o700);
-        let scratch =
-            tempfile::Builder::new().prefix("evarc-").permissions(private).tempdir_in(folder.canonicalize()?)?;
-        fs::create_dir(scratch.path().join(MEMORY_FOLDER))?;
-        fs::create_dir(scratch.path().join(ROOT_FOLDER))?;
-        std::io::Result::Ok(scratch)
-    };
-    match &chosen {
-        Some(folder) => make(folder),
-        None => make("/var/tmp".as_ref()).or_else(|_| make("/tmp".as_ref())),
-    }
-    .context("cannot make a scratch folder")
-    .map_err(|error| error.with_hint("set TMPDIR to a folder that you can write to"))
 }
 
 fn write_differences(upper: BorrowedFd, base: &Tree, world: &Tree, staging: &Staging) -> Result<()> {

@@ -56,6 +56,13 @@ fn is_running(mark: &str) -> bool {
 }
 
 #[test]
+fn gc_removes_the_scratch_folder_of_a_crashed_replay_and_nothing_else() {
+    let lab = Lab::new();
+    lab.sh("cd ../tmp; mkdir -p evarc-sandbox-old/root evarc-notes; touch -d yesterday *; mkdir -p evarc-sandbox-new/root; evarc gc");
+    assert_eq!(lab.sh("ls ../tmp").stdout, "evarc-notes\nevarc-sandbox-new\n");
+}
+
+#[test]
 fn nothing_outlives_a_replay_even_if_evarc_is_killed() {
     let lab = Lab::new();
     let mark = format!("9000.{}", std::process::id());
