@@ -141,9 +141,12 @@ pub enum GapKind {
     Metadata,
 }
 
+pub const PID_SHIFTS: u32 = 16;
+
 /// How far the process ids of a world's later runs are moved, so that an id shows itself as one.
+/// It is so far that two random numbers will not differ by just this.
 pub fn pid_shift(turn: u32) -> u32 {
-    turn % 16 * 7
+    if turn == 0 { 0 } else { 10_007 + turn % PID_SHIFTS * 7 }
 }
 
 impl Bundle {

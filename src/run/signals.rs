@@ -51,6 +51,12 @@ impl SignalSet {
     }
 }
 
+pub fn is_pending(signal: i32) -> bool {
+    let mut pending = SignalSet::of([]);
+    // SAFETY: the set is initialised, and only it is written.
+    unsafe { libc::sigpending(&mut pending.0) == 0 && libc::sigismember(&pending.0, signal) == 1 }
+}
+
 pub fn is_ignored(signal: i32) -> bool {
     let mut action = MaybeUninit::<libc::sigaction>::zeroed();
     // SAFETY: with no new action, sigaction only fills in the old one; zeroes are a valid value.

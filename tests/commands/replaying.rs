@@ -43,7 +43,7 @@ fn an_unseeded_experiment_is_inconclusive() {
 fn dates_durations_pids_temporary_names_and_archive_stamps_are_volatile() {
     let lab = Lab::new().with_file("in", "data");
     lab.record(
-        "date; date +%F; echo pid $$; mktemp; start=$(date +%s%N); sleep 0.01; echo took $(($(date +%s%N) - start)) ns; \
+        "date; date +%F; echo $$; mktemp; start=$(date +%s%N); sleep 0.01; echo took $(($(date +%s%N) - start)) ns; \
          cp in copy; tar czf out.tar.gz copy; mkdir run-$(date +%Y%m%d-%H%M%S); sleep 1",
     );
     lab.assert_replays();
@@ -81,6 +81,22 @@ fn a_file_that_a_changed_setting_needs_is_named() {
         lab.record(line);
         assert_eq!(lab.replay(&["--env", "SET=b"]).notes("--with sets/b.txt=").0["missing"][0], "sets/b.txt");
         lab.replay(&["--env", "SET=b", "--with", "sets/b.txt=sets/b.txt"]).is("identical");
+    }
+}
+
+#[test]
+fn a_run_that_reads_a_file_known_only_by_its_size_proves_nothing() {
+    let lab = Lab::new().with_file("a", "same\n").with_file("b", "same\n").with_env("FILE", "a");
+    lab.record("test -s b; cat $FILE");
+    lab.replay(&["--env", "FILE=b"]).is("inconclusive").notes("--with b=");
+}
+
+#[test]
+fn a_command_can_start_its_own_group_or_session() {
+    let lab = Lab::new();
+    for call in ["setpgrp", "setsid"] {
+        lab.record_python(&format!("import os\nos.{call}()"));
+        lab.replay(&[]).is("identical");
     }
 }
 

@@ -114,6 +114,27 @@ impl Setting<'_> {
         suspects
     }
 
+    /// The sandbox has only a stand-in for a file that the recording saw and did not read.
+    pub fn read_a_stand_in(&self, missing: &[String]) -> Option<Note> {
+        let World { files, project, .. } = self.world;
+        let is_stand_in = |name: &&String| {
+            let path = path::absolute(project, name.as_bytes());
+            let mut listed = path::parent(&path)
+                .and_then(|dir| files.get(dir))
+                .into_iter()
+                .flat_map(|dir| dir.order.iter().flatten());
+            match files.get(&path) {
+                Some(entry) => matches!(entry.node, Node::Outline(1..)),
+                None => listed.any(|listed| listed.0 == path::name(&path)),
+            }
+        };
+        let name = missing
+            .iter()
+            .filter(|name| !layer::is_software(&path::absolute(project, name.as_bytes()), project))
+            .find(is_stand_in)?;
+        Some(Note::new(format!("the run read {name}, which the recording saw but did not read"), None))
+    }
+
     /// The paths that a traced run wanted and did not get; data and project files first.
     pub fn missing(&self, ran: &Ran) -> Vec<String> {
         let project = &self.world.project;

@@ -206,7 +206,8 @@ impl Replay<'_> {
         if differing.verdict == Verdict::Diverged {
             *causes = changed.map(|difference| difference.key.to_string()).chain(names).map(suspect).collect();
         }
-        let doubts: Vec<_> = failures.into_iter().chain(self.setting.lacks()).collect();
+        let doubts: Vec<_> =
+            failures.into_iter().chain(self.setting.lacks()).chain(self.setting.read_a_stand_in(missing)).collect();
         for outcome in outcomes.iter_mut().filter(|outcome| outcome.verdict == Verdict::Diverged && !doubts.is_empty())
         {
             outcome.verdict = Verdict::Inconclusive;

@@ -2,7 +2,7 @@
 
 use std::ffi::CString;
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 
 use bstr::{BString, ByteSlice};
 use rustix::fs::Mode;
@@ -37,7 +37,7 @@ pub fn become_command(
     descriptors: Vec<OwnedFd>,
     isolated: bool,
 ) -> ! {
-    let prepared = prepare(launch, &mut channel, descriptors, isolated, containment.is_some());
+    let prepared = prepare(launch, &mut channel, descriptors, isolated);
     let is_ready = prepared.and_then(|()| match containment.and_then(|containment| containment.server.as_ref()) {
         Some(server) => server::start(server, &launch.process, &channel),
         None => Ok(true),
@@ -58,18 +58,9 @@ pub fn become_command(
     signals::exit_at_once(127)
 }
 
-fn prepare(
-    launch: &Launch,
-    channel: &mut Channel,
-    descriptors: Vec<OwnedFd>,
-    isolated: bool,
-    contained: bool,
-) -> Result<()> {
+fn prepare(launch: &Launch, channel: &mut Channel, descriptors: Vec<OwnedFd>, isolated: bool) -> Result<()> {
     let process = &launch.process;
     install_descriptors(&launch.descriptors, descriptors, channel).context("cannot set up the command's streams")?;
-    if isolated || contained {
-        start_session(launch.terminal).context("cannot give the command a session")?;
-    }
     if isolated {
         confine().context("cannot confine the command")?;
     }
@@ -114,16 +105,6 @@ fn install_descriptors(numbers: &[i32], sources: Vec<OwnedFd>, channel: &mut Cha
         for (number, source) in numbers.iter().zip(&moved) {
             checked(libc::dup2(source.as_raw_fd(), *number))?;
         }
-    }
-    Ok(())
-}
-
-/// In a session of its own it cannot type into the user's terminal, and Ctrl-C is left to evarc.
-fn start_session(terminal: Option<i32>) -> rustix::io::Result<()> {
-    rustix::process::setsid()?;
-    if let Some(fd) = terminal {
-        // SAFETY: this number was just installed, and stays open.
-        rustix::process::ioctl_tiocsctty(unsafe { BorrowedFd::borrow_raw(fd) })?;
     }
     Ok(())
 }

@@ -18,7 +18,7 @@ use rustix::time::ClockId;
 use super::channel::Channel;
 use super::protocol::{Containment, Event, Launch, Leftovers, Reply, Request};
 use super::signals::{self, SignalSet};
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 
 /// How long a server has to clean up before it is killed.
 const SERVER_GRACE: Duration = Duration::from_secs(1);
@@ -101,9 +101,14 @@ impl Helper {
         }
         let mut descriptors = descriptors.into_iter();
         let channel = Channel(descriptors.next().ok_or_else(|| Error::new("a command came without its channel"))?);
+        let descriptors: Vec<_> = descriptors.collect();
+        if self.newest.is_none() && (self.isolated || containment.is_some()) {
+            let terminal = launch.descriptors.iter().zip(&descriptors).find(|(fd, _)| Some(**fd) == launch.terminal);
+            start_session(terminal.map(|(_, terminal)| terminal)).context("cannot give the command a session")?;
+        }
         // SAFETY: a helper never starts a thread.
         let Some(pid) = (unsafe { signals::fork() })? else {
-            exec::become_command(launch, containment, channel, descriptors.collect(), self.isolated)
+            exec::become_command(launch, containment, channel, descriptors, self.isolated)
         };
         self.commands.insert(pid, channel);
         self.newest = Some(pid);
@@ -145,6 +150,10 @@ impl Helper {
     /// went to the whole group, and the command has it already unless it has left that group.
     fn forward(&self, signal: i32) {
         let went_to_group = SignalSet::of([signal]).take_pending().is_some();
+        if [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU].contains(&signal) && signals::is_pending(libc::SIGCONT) {
+            // The group has been continued since, which also wiped the stop from here.
+            return;
+        }
         let Some(pid) = self.newest.filter(|pid| self.commands.contains_key(pid)) else { return };
         match getpgid(Pid::from_raw(pid)) {
             Ok(group) if went_to_group && group == getpgrp() => {}
@@ -185,6 +194,13 @@ impl Helper {
             std::thread::sleep(Duration::from_millis(1));
         }
     }
+}
+
+/// In another session, a command cannot type into the user's terminal, and Ctrl-C is left to evarc.
+/// The helper leads it, for a leader could not start a group or session of its own.
+fn start_session(terminal: Option<&OwnedFd>) -> rustix::io::Result<()> {
+    rustix::process::setsid()?;
+    terminal.map_or(Ok(()), rustix::process::ioctl_tiocsctty)
 }
 
 pub fn clock(id: ClockId) -> Duration {

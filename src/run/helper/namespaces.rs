@@ -40,12 +40,20 @@ pub fn enter(isolation: &Isolation) -> Result<()> {
     leave_session_keyring();
     // Keeps the command out of /proc/1, which leads to this machine's files.
     process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
-    for _ in 0..isolation.skipped_pids {
-        // SAFETY: a helper never starts a thread.
-        let Some(child) = (unsafe { signals::fork() })? else { signals::exit_at_once(0) };
-        signals::wait(child, 0)?;
-    }
+    skip_pids(isolation.skipped_pids)?;
     Ok(process::chdir(scratch)?)
+}
+
+/// Where /proc/sys is read-only, a few ids are used up instead, which still makes them differ.
+fn skip_pids(count: u32) -> Result<()> {
+    if count > 0 && fs::write("/proc/sys/kernel/ns_last_pid", (count + 1).to_string()).is_err() {
+        for _ in 0..count % 100 {
+            // SAFETY: a helper never starts a thread.
+            let Some(child) = (unsafe { signals::fork() })? else { signals::exit_at_once(0) };
+            signals::wait(child, 0)?;
+        }
+    }
+    Ok(())
 }
 
 fn become_owner(isolation: &Isolation, scratch: &Path) -> Result<()> {

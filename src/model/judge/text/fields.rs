@@ -13,7 +13,7 @@ use super::keys::Keys;
 use super::number::Number;
 use super::table::Row;
 use super::token::{Class, Syntax, Token, plain, tokens};
-use crate::model::path;
+use crate::model::{PID_SHIFTS, path, pid_shift};
 
 /// How much of two unlike lines is shown before the first difference.
 const LEAD: usize = 24;
@@ -172,7 +172,8 @@ impl Comparison<'_> {
         let is_now = self.is_now(&values);
         let names_a_file = |recorded: &Value| self.setting.pids.contains(&[recorded.text.into(), first.text.into()]);
         let may_be_pid = self.is_name || values.recorded().is_some_and(names_a_file);
-        let form = if is_now { Some(Form::Date) } else { field.form() };
+        let form =
+            if is_now { Some(Form::Date) } else { moves_as_pids_do(&values).then_some(Form::Pid).or(field.form()) };
         let Some(form) = form.or_else(|| field.form_in_name().filter(|_| may_be_pid)) else {
             values.align(findings, |a, b| (a != b && !self.are_close(field, *a, *b)).then(|| change(a, b)));
             if let Some((a, b)) = values.changed() {
@@ -237,4 +238,14 @@ impl Comparison<'_> {
         };
         Change::new(self.place, "", show(a), show(b))
     }
+}
+
+/// A number needs no label to be a process id if every rerun moved it just as far as it moved the ids.
+fn moves_as_pids_do(values: &Sides<Value>) -> bool {
+    let id = |value: &Value| value.text.to_str().ok()?.parse::<u32>().ok();
+    let is_moved = |value: &Value| {
+        let distance = id(value).zip(id(values.first())).and_then(|(later, first)| later.checked_sub(first));
+        (1..=PID_SHIFTS).any(|turn| distance == Some(pid_shift(turn)))
+    };
+    values.vary() && values.replays().skip(1).all(is_moved)
 }
