@@ -37,7 +37,7 @@ use std::sync::Arc;
 
 pub use engine::bench::Stop;
 pub use engine::diff::{Change, DiffReport};
-pub use engine::explain::{Cause, Differing, Evidence, ExplainOptions, ExplainReport, Unexplained};
+pub use engine::explain::{Cause, Differing, Evidence, ExplainOptions, ExplainReport, Next, Unexplained};
 pub use engine::record::RecordOptions;
 pub use engine::replay::{Difference, Note, Outcome, ReplayOptions, ReplayReport};
 pub use engine::show::{ComponentSummary, Summary};

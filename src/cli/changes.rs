@@ -14,6 +14,15 @@ pub struct Changes {
     /// Keep the project, data and settings, and take the software from this machine
     #[arg(long)]
     host: bool,
+    /// Let the command use this many CPUs [default: as many as it had]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    cpus: Option<u16>,
+    #[command(flatten)]
+    supplies: Supplies,
+}
+
+#[derive(clap::Args)]
+pub struct Supplies {
     /// Set a variable; a bare NAME takes its value from your environment
     #[arg(long, value_name = "NAME=VALUE")]
     env: Vec<OsString>,
@@ -27,8 +36,13 @@ pub struct Changes {
 
 impl Changes {
     pub fn options(&self) -> Result<ReplayOptions> {
+        Ok(ReplayOptions { host: self.host, cpus: self.cpus.map(usize::from), ..self.supplies.options()? })
+    }
+}
+
+impl Supplies {
+    pub fn options(&self) -> Result<ReplayOptions> {
         Ok(ReplayOptions {
-            host: self.host,
             env: self.env.iter().map(|text| variable(text)).collect::<Result<_>>()?,
             with: self.with.iter().map(|text| replacement(text)).collect::<Result<_>>()?,
             network: self.network,

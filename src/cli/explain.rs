@@ -1,6 +1,7 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
+use super::changes::Supplies;
 use super::diff::describe;
 use super::output::{BAD, BOLD, DIM, DOUBTFUL, Page};
 use super::text::{count, some_of, word};
@@ -29,11 +30,20 @@ pub struct Scope {
     /// Start no run that would end after this long [default: 10m, or the time of 50 runs]
     #[arg(long, value_name = "TIME", value_parser = super::replay::duration)]
     budget: Option<Duration>,
+    #[command(flatten)]
+    supplies: Supplies,
 }
 
 impl Scope {
     pub fn options(self) -> Result<ExplainOptions> {
-        Ok(ExplainOptions { outcomes: self.outcome, budget: self.budget, network: false })
+        let given = self.supplies.options()?;
+        Ok(ExplainOptions {
+            outcomes: self.outcome,
+            budget: self.budget,
+            env: given.env,
+            with: given.with,
+            network: given.network,
+        })
     }
 }
 
@@ -77,22 +87,18 @@ pub fn write_causes(causes: &[Cause], unexplained: &[Unexplained], no_effect: &[
     let firsts: Vec<_> = firsts.map(|(_, cause)| cause).collect();
     for cause in firsts.iter().take(ROWS_SHOWN) {
         let is_proven = cause.evidence == Evidence::Proven;
-        let (style, first) = if is_proven { (BOLD, "cause") } else { (DOUBTFUL, "suspected") };
         for (place, difference) in cause.differences.iter().enumerate() {
-            page.row(
-                style,
-                if place == 0 {
-                    first
-                } else if is_proven {
-                    "  with"
-                } else {
-                    "  or"
-                },
-                describe(difference),
-            );
+            let (style, label) = match (is_proven, place) {
+                _ if cause.needs.contains(&difference.component) => (DIM, "  needs"),
+                (true, 0) => (BOLD, "cause"),
+                (true, _) => (BOLD, "  with"),
+                (false, 0) => (DOUBTFUL, "suspected"),
+                (false, _) => (DOUBTFUL, "  or"),
+            };
+            page.row(style, label, describe(difference));
         }
         if !cause.files.is_empty() {
-            page.row(DIM, "  narrowed to", some_of(&cause.files, 4));
+            page.row(DIM, "  in", some_of(&cause.files, 4));
         }
         let moved: Vec<_> = causes
             .iter()

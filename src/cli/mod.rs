@@ -20,6 +20,7 @@ mod relay;
 mod replay;
 mod rm;
 mod score;
+mod sensitivity;
 mod shell;
 mod show;
 mod text;
@@ -62,6 +63,7 @@ enum Command {
     Replay(replay::Args),
     Diff(diff::Args),
     Explain(explain::Args),
+    Sensitivity(sensitivity::Args),
     Show(show::Args),
     Compare(compare::Args),
     Score(score::Args),
@@ -144,6 +146,7 @@ fn run(command: Command, context: &Context) -> Result<Status> {
         Command::Replay(args) => replay::run(args, context),
         Command::Diff(args) => diff::run(args, context),
         Command::Explain(args) => explain::run(args, context),
+        Command::Sensitivity(args) => sensitivity::run(args, context),
         Command::Show(args) => show::run(args, context),
         Command::Compare(args) => compare::run(args, context),
         Command::Score(args) => score::run(args, context),

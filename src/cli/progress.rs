@@ -1,6 +1,7 @@
 //! A line of progress on standard error: on terminals only, and only for work that takes a while.
 
 use std::io::IsTerminal;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -15,6 +16,7 @@ const PATIENCE: Duration = Duration::from_millis(400);
 #[derive(Default)]
 pub struct Progress {
     bar: Arc<Mutex<Option<ProgressBar>>>,
+    interrupted: Arc<AtomicBool>,
 }
 
 fn lock(bar: &Mutex<Option<ProgressBar>>) -> MutexGuard<'_, Option<ProgressBar>> {
@@ -58,6 +60,18 @@ impl Watcher for Progress {
 
     fn time_left(&self, left: Duration) {
         lock(&self.bar).iter().for_each(|bar| bar.set_message(format!("(about {} left)", HumanDuration(left))));
+    }
+
+    /// The first Ctrl-C asks for what is known. A second one ends evarc at once.
+    fn search_started(&self) {
+        for signal in [libc::SIGINT, libc::SIGTERM] {
+            let _ = signal_hook::flag::register_conditional_default(signal, self.interrupted.clone());
+            let _ = signal_hook::flag::register(signal, self.interrupted.clone());
+        }
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.interrupted.load(Ordering::Relaxed)
     }
 
     fn command_started(&self, _: Signaller) {

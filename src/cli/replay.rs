@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use super::changes::Changes;
 use super::output::{BOLD, DIM, DOUBTFUL, Page, style_of};
-use super::text::{count, seconds, short_id, shortened, some_of, word};
-use super::{Context, Status, figures};
+use super::text::{command_line, count, seconds, short_id, some_of, word};
+use super::{Context, Status, diff, explain, figures};
+use crate::engine::explain::Next;
 use crate::engine::replay::{self, Outcome, ReplayOptions, ReplayReport};
 use crate::error::Result;
 use crate::model::Verdict;
@@ -30,6 +31,9 @@ pub struct Args {
     /// Start no round that would end after this long [default: the author's budget]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     budget: Option<Duration>,
+    /// Do not look for the causes of a divergence
+    #[arg(long)]
+    no_explain: bool,
 }
 
 pub fn duration(text: &str) -> Result<Duration, String> {
@@ -39,8 +43,8 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
-    let Args { keep, timeout, trials, budget, .. } = args;
-    let options = ReplayOptions { keep, timeout, trials, budget, ..args.changes.options()? };
+    let Args { keep, timeout, trials, budget, no_explain, .. } = args;
+    let options = ReplayOptions { keep, timeout, trials, budget, no_explain, ..args.changes.options()? };
     let workspace = context.workspace()?;
     let report = replay::replay(&workspace, &workspace.resolve(&args.bundle)?, &options)?;
     context.out.show(&report, |page| write(&report, page))?;
@@ -97,11 +101,10 @@ fn write(report: &ReplayReport, page: &mut Page) {
     if !unjudged.is_empty() {
         page.row(DIM, "unjudged", some_of(&unjudged, 4));
     }
-    let value = |side: &Option<String>| shortened(side.as_deref().unwrap_or("absent"), 40);
-    let differences =
-        report.differences.iter().map(|it| format!("{} {} -> {}", it.component, value(&it.a), value(&it.b)));
+    explain::write_causes(&report.causes, &report.unexplained, &report.no_effect, report.explain_runs, page);
     if report.verdict >= Verdict::Inconclusive {
-        rows(page, DIM, "differs", &differences.collect::<Vec<_>>());
+        let differences = report.differences.iter().filter(|_| report.causes.is_empty());
+        rows(page, DIM, "differs", &differences.map(diff::describe).collect::<Vec<_>>());
     } else if !report.differences.is_empty() {
         page.row(DIM, "despite", some_of(&report.differences.iter().map(|it| &it.component).collect::<Vec<_>>(), 6));
     }
@@ -111,6 +114,11 @@ fn write(report: &ReplayReport, page: &mut Page) {
     }
     let (verdict, id) = (word(report.verdict), short_id(&report.replay));
     page.row(BOLD, "verdict", format!("{verdict}, after {} (kept as {id})", count(report.runs, "run")));
+    match &report.next {
+        Some(Next::Agree(command)) => page.row(BOLD, "to agree", command_line(command)),
+        Some(Next::GoOn(command)) => page.row(BOLD, "to explain", command_line(command)),
+        None => {}
+    }
 }
 
 fn describe(outcome: &Outcome) -> String {

@@ -97,10 +97,3 @@ fn patch(workspace: &Workspace, bundles: [&Bundle; 2], name: &[u8]) -> Option<St
     }
     (!lines.is_empty()).then(|| lines.join("\n"))
 }
-
-impl From<&component::Difference> for Difference {
-    fn from(difference: &component::Difference) -> Self {
-        let component::Difference { key, layer, a, b, .. } = difference;
-        Self { component: key.to_string(), layer: *layer, a: a.clone(), b: b.clone() }
-    }
-}

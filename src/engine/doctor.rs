@@ -99,8 +99,10 @@ fn try_tracing(workspace: &Workspace) -> Result<String> {
         secrets: Default::default(),
     };
     let observer = Observer::new(Ledger::new(copier, process.cwd.clone(), None, None), StreamHooks::default());
-    let mut spawned = supervisor
-        .spawn(Launch { process, descriptors: Vec::new(), terminal: None, cpus: None, filter }, Vec::new())?;
+    let mut spawned = supervisor.spawn(
+        Launch { process, descriptors: Vec::new(), terminal: None, cpus: None, fixed_addresses: false, filter },
+        Vec::new(),
+    )?;
     let tracer = spawned.attach(|pid| Tracer::attach(pid, observer))?;
     let exit = spawned.wait(None)?.ok_or_else(|| Error::new("the test command did not end"))?.exit;
     tracer.conclude(super::runner::GRACE)?.0.finish(exit, Vec::new())?;

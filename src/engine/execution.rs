@@ -35,6 +35,8 @@ pub struct Job {
     pub keeps_outputs: bool,
     /// Whether to notice that it reads files whose content the world lacks.
     pub watches_hollow_files: bool,
+    /// Switches address randomisation off.
+    pub fixed_addresses: bool,
     /// Asked whether to break off.
     pub watcher: Arc<dyn Watcher>,
 }
@@ -49,6 +51,7 @@ impl Job {
             result_files: Vec::new(),
             keeps_outputs: true,
             watches_hollow_files: false,
+            fixed_addresses: false,
             watcher,
         }
     }
@@ -76,6 +79,7 @@ impl Site<'_> {
             descriptors: ends.numbers,
             terminal: ends.terminal,
             cpus: self.cpus,
+            fixed_addresses: job.fixed_addresses,
             filter: observer.is_some().then_some(filter),
         };
         let (started, earlier_kills) = (now(), kills_for_memory());

@@ -12,6 +12,7 @@ pub mod record;
 pub mod replay;
 mod runner;
 pub mod score;
+pub mod sensitivity;
 pub mod shell;
 pub mod show;
 mod watcher;

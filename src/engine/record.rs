@@ -220,7 +220,8 @@ fn observe(
     let (streams, hooks, ends) = Streams::interpose(staging, &secrets)?;
     let filter = Some(trace::filter::program(&hooks.calls()));
     let process = survey.world.process.clone();
-    let launch = Launch { process, descriptors: ends.numbers, terminal: None, cpus: None, filter };
+    let launch =
+        Launch { process, descriptors: ends.numbers, terminal: None, cpus: None, fixed_addresses: false, filter };
     let observer = Observer::new(survey.ledger()?, hooks);
     let started = now();
     let mut spawned = supervisor.spawn(launch, ends.descriptors)?;

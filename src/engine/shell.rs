@@ -77,6 +77,7 @@ pub fn shell(workspace: &Workspace, bundle: &Bundle, options: &ReplayOptions, co
     let launch = Launch {
         process: world.process,
         descriptors: ends.numbers,
+        fixed_addresses: false,
         terminal: interactive.then_some(0),
         cpus: None,
         filter: None,

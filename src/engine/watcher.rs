@@ -16,6 +16,8 @@ pub trait Watcher: Send + Sync {
     fn command_ended(&self) {}
     /// From now on, the user may ask for an early end that keeps what is finished.
     fn trials_started(&self) {}
+    /// Likewise, for the runs that explain a difference.
+    fn search_started(&self) {}
     fn is_interrupted(&self) -> bool {
         false
     }

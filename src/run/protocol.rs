@@ -114,6 +114,8 @@ pub struct Launch {
     /// The descriptor whose terminal controls a sandboxed command.
     pub terminal: Option<i32>,
     pub cpus: Option<usize>,
+    /// Switches address randomisation off.
+    pub fixed_addresses: bool,
     /// A seccomp program. The command waits for its tracer if there is one.
     pub filter: Option<Vec<Instruction>>,
 }

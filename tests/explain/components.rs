@@ -32,6 +32,24 @@ fn a_file_that_only_a_listing_shows() {
 }
 
 #[test]
+fn a_folder_that_the_first_run_left_behind() {
+    explain(&Lab::new(), ["", ""], "-- mkdir out").is_only("exit", "file:out");
+}
+
+#[test]
+fn a_terminal() {
+    needs("script", "bsdutils");
+    let wrap = "on_terminal() { script -qec \"$*\" /dev/null; }; WRAP=on_terminal";
+    explain(&Lab::new(), ["", wrap], "-- test -t 1").is_only("exit", "tty");
+}
+
+#[test]
+fn the_place_of_the_project() {
+    explain(&Lab::new(), ["mkdir x; cd x", "mkdir y; cd y"], "-- sh -c 'pwd -P | cksum'")
+        .is_only("stdout", "project-path");
+}
+
+#[test]
 fn the_target_of_a_link() {
     let lab = Lab::new().with_file("x", "1").with_file("y", "2");
     explain(&lab, ["ln -s x in", "ln -sf y in"], "-- cat in").is_only("stdout", "file:in");

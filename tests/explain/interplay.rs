@@ -1,6 +1,8 @@
 //! Causes that act on each other, hybrids that fail, and results that have no cause.
 
-use crate::lab::Lab;
+use std::process::Stdio;
+
+use crate::lab::{Done, Lab, wait_until};
 use crate::{Explained, explain, record_pair};
 
 #[test]
@@ -56,4 +58,22 @@ fn a_spent_budget_is_reported_and_a_mistyped_outcome_is_refused() {
     let explained = Explained(lab.evarc(&["explain", "a", "b", "--json", "--budget", "0"]).succeeded().json());
     assert!(explained.proves("stdout", &[]).0["stopped"] == "budget" && explained.reasons().contains("stopped"));
     lab.evarc(&["explain", "a", "b", "--outcome", "stdot"]).refused(2, "stdout");
+}
+
+#[test]
+fn ctrl_c_keeps_the_cause_that_is_proven() {
+    // Only the search for the second file's cause comes to a world with Y alone, and waits there.
+    let script = "sleep 0; echo $X > first; echo $Y > second; [ $X$Y != 12 ] || exec sleep 987.654";
+    let lab = Lab::new().with_file("run", script);
+    record_pair(&lab, ["export X=1 Y=1", "export X=2 Y=2"], "-- sh run");
+    let mut command = lab.command("evarc");
+    let child =
+        command.args(["explain", "a", "b", "--json"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let is_waiting = |process: std::fs::DirEntry| {
+        std::fs::read(process.path().join("cmdline")).is_ok_and(|it| it == b"sleep\x00987.654\0")
+    };
+    wait_until("the hybrid that waits", || std::fs::read_dir("/proc").unwrap().flatten().any(is_waiting));
+    rustix::process::kill_process(rustix::process::Pid::from_child(&child), rustix::process::Signal::INT).unwrap();
+    let explained = Explained(Done::of(child.wait_with_output().unwrap()).succeeded().json());
+    assert_eq!(explained.proves("file:first", &["env:X"]).0["stopped"], "interrupted");
 }

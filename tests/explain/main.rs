@@ -6,6 +6,8 @@ mod interplay;
 #[path = "../lab/mod.rs"]
 mod lab;
 mod numbers;
+mod replay;
+mod sensitivity;
 
 use lab::{Lab, strings};
 use serde_json::Value;

@@ -101,6 +101,7 @@ fn values_lost(evaluation: &Evaluation, samples: &[Sample]) -> Result<Vec<Vec<bo
 
 impl<'b, 'a> FigureWatch<'b, 'a> {
     pub fn new(bench: &'b mut Bench<'a>, figure: &'b Figure, varies: bool) -> Self {
+        bench.is_timing = varies;
         Self { bench, figure, varies, classes: Vec::new(), drawn: Drawn::new() }
     }
 

@@ -36,6 +36,7 @@ pub fn differs(outcome: &Outcome) -> bool {
 impl<'b, 'a> OutputWatch<'b, 'a> {
     /// `None` if the first runs of one of these worlds disagree.
     pub fn new(bench: &'b mut Bench<'a>, output: &Output, worlds: &[Set]) -> Result<Option<Self>, Stopped> {
+        bench.is_timing = false;
         let mut watch =
             Self { bench, output: output.clone(), is_strict: true, classes: Vec::new(), drawn: Drawn::new() };
         for world in worlds {

@@ -87,6 +87,7 @@ impl<'a> Meter<'a> {
             server: subject.serve.as_ref().map(server),
             time_limit: timeout.unwrap_or(time_limit),
             is_timed: true,
+            fixed_addresses: false,
             result_files: files.collect(),
             keeps_outputs: slot.round == 0,
             watches_hollow_files: false,

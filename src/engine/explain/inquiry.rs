@@ -1,5 +1,7 @@
 //! One search for each outcome, and what the report says of it.
 
+use std::collections::BTreeSet;
+
 use super::choice::{Choice, Recorded, are_apart};
 use super::items::Items;
 use super::report::{Cause, Evidence, ExplainReport, Unexplained, change};
@@ -14,6 +16,8 @@ use crate::stats::search::{self, Age, Ending, Exact, Experiment, Finding, Group,
 const MOST_SUSPECTS: usize = 8;
 /// A package in which more files than this act together is left whole.
 const MOST_FILES: usize = 4;
+/// So is one whose halves crash more often than this.
+const MOST_CRASHES: usize = 4;
 const VARIES: &str = "nondeterministic: it differs between two runs of one world";
 const UNFINISHED: &str = "the search was stopped before its end";
 
@@ -176,9 +180,10 @@ impl<'a> Inquiry<'a> {
             let files = files.get(place).into_iter().flatten().map(|file| self.items.describe(*file).component);
             self.report.causes.push(Cause {
                 files: files.map(|file| file.trim_start_matches("file:").into()).collect(),
+                needs: group.needs.iter().map(|item| self.items.describe(*item).component).collect(),
                 share: group.share,
                 factor: group.factor,
-                ..Cause::new(name, evidence, describe(&mut group.members.iter()))
+                ..Cause::new(name, evidence, describe(&mut group.members.difference(&group.needs).chain(&group.needs)))
             });
         }
         let open = finding.open.len();
@@ -189,6 +194,7 @@ impl<'a> Inquiry<'a> {
             Ending::Same | Ending::Complete => return true,
             Ending::Broken => "one of the two worlds hangs here, or gives no such result".into(),
             Ending::Unstable => VARIES.into(),
+            Ending::Many => format!("it has more causes than the {} that are listed", search::MOST_GROUPS),
             Ending::Faint => "a part of it is too faint to be traced under the noise".into(),
             Ending::Stopped if open > 0 => {
                 format!("{UNFINISHED}, with {open} of {} differences left", self.items.count)
@@ -228,8 +234,12 @@ fn narrow(run: &mut impl Experiment, group: &Group, package: usize, items: &Item
     let files = &items.files[package];
     let whole = &group.context | &group.members;
     let base = &whole - &Set::from([package]);
-    let mut gauge =
-        Exact::new(|part: &Set, age| run(&if part.len() == files.len() { whole.clone() } else { &base | part }, age));
+    let mut crashes = BTreeSet::new();
+    let mut gauge = Exact::new(|part: &Set, age| {
+        let seen = run(&if part.len() == files.len() { whole.clone() } else { &base | part }, age)?;
+        crashes.extend(seen.is_none().then(|| part.clone()));
+        if crashes.len() > MOST_CRASHES { Err(Stopped) } else { Ok(seen) }
+    });
     if files.is_empty() || !group.is_proven {
         return Vec::new();
     }

@@ -1,7 +1,7 @@
 //! The differences between two worlds, numbered for the search.
 
 use crate::capture::hardware;
-use crate::engine::bench::{Variant, instructions};
+use crate::engine::bench::instructions;
 use crate::engine::replay::Difference;
 use crate::model::component::Key;
 use crate::model::hybrid::{Hybrid, Swap};
@@ -44,7 +44,8 @@ impl<'a> Items<'a> {
         Self { hybrid, swaps, count, files, evaluations, here }
     }
 
-    pub fn variant(&self, set: &Set) -> Variant {
+    /// The world, and the evaluation where its cells are not started as on the first side.
+    pub fn mix(&self, set: &Set) -> (World, Option<Evaluation>) {
         let swaps: Vec<Swap> = set.iter().map(|item| self.swaps[*item].clone()).collect();
         let mut world = self.hybrid.world(&swaps);
         if let Some(level) = instructions::level_for(&world.hardware, &self.here) {
@@ -58,29 +59,25 @@ impl<'a> Items<'a> {
                 take(key, evaluation.get_or_insert_with(|| self.evaluations[0].clone()), &self.evaluations[1]);
             }
         }
-        Variant { world, evaluation }
+        (world, evaluation)
     }
 
     pub fn describe(&self, item: usize) -> Difference {
         let (component, layer) = self.hybrid.describe(&self.swaps[item]);
-        let (a, b) = self.difference(item).map(|it| (it.a.clone(), it.b.clone())).unwrap_or_default();
+        let (a, b) =
+            self.hybrid.difference(&self.swaps[item]).map(|it| (it.a.clone(), it.b.clone())).unwrap_or_default();
         Difference { component, layer, a, b }
     }
 
     /// Whether `diff` lists it.
     pub fn is_shown(&self, item: usize) -> bool {
-        self.difference(item).is_some_and(|difference| !difference.is_leftover)
+        self.hybrid.difference(&self.swaps[item]).is_some_and(|difference| !difference.is_leftover)
     }
 
     /// The hardware that differs. This machine can stand in for it in part at best.
     pub fn hardware(&self) -> Vec<Difference> {
         let differences = self.hybrid.comparison().differences.iter();
         differences.filter(|it| matches!(it.key, Key::Hardware(_))).map(Difference::from).collect()
-    }
-
-    fn difference(&self, item: usize) -> Option<&crate::model::component::Difference> {
-        let Swap::Component(key) = &self.swaps[item] else { return None };
-        self.hybrid.comparison().differences.iter().find(|difference| difference.key == *key)
     }
 }
 

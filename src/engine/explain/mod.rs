@@ -3,18 +3,26 @@
 mod choice;
 mod inquiry;
 mod items;
+mod remedy;
 mod report;
 mod scoring;
+mod stages;
+#[cfg(test)]
+mod tests;
 
+use std::ffi::OsString;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use inquiry::Inquiry;
 use items::Items;
+pub use remedy::{Next, after_replay};
 pub use report::{Cause, Differing, Evidence, ExplainReport, Unexplained, change};
+use stages::Stages;
 
 use super::bench::{Bench, evaluation_of};
 use super::evaluate::Meter;
-use super::replay::{ReplayOptions, Stage};
+use super::replay::ReplayOptions;
 use super::workspace::{Workspace, world_of};
 use crate::error::{Error, Result};
 use crate::model::hybrid::Hybrid;
@@ -29,13 +37,22 @@ pub struct ExplainOptions {
     pub outcomes: Vec<String>,
     /// No run is started that would end after this time. By default ten minutes, or the time of fifty runs.
     pub budget: Option<Duration>,
+    /// Variables to set in every run, such as withheld secrets.
+    pub env: Vec<(OsString, OsString)>,
+    /// Paths, each with the local file that takes its place in every run.
+    pub with: Vec<(PathBuf, PathBuf)>,
     /// Let the runs use this machine's network.
     pub network: bool,
 }
 
 impl ExplainOptions {
     pub(crate) fn supplies(&self) -> ReplayOptions {
-        ReplayOptions { network: self.network, ..ReplayOptions::default() }
+        ReplayOptions {
+            env: self.env.clone(),
+            with: self.with.clone(),
+            network: self.network,
+            ..ReplayOptions::default()
+        }
     }
 
     pub(crate) fn check_names(&self, known: &[String]) -> Result<()> {
@@ -58,6 +75,9 @@ pub fn explain(workspace: &Workspace, a: &Bundle, b: &Bundle, options: &ExplainO
     let mut report = ExplainReport::default();
     let evaluations = [a, b].map(evaluation_of);
     let choice = choice::Choice::new(workspace, [a, b], &evaluations, options)?;
+    if choice.names.is_empty() {
+        return Err(Error::new("the two bundles share no outcome").with_hint("`evarc diff` lists how they differ"));
+    }
     // A claim has no cause of its own. It follows the values, which follow the quantities.
     let is_wanted = |name: &str| options.wants(name) || options.names_a_claim();
     let mut measured = scoring::explain([a, b], is_wanted, &mut report)?;
@@ -66,15 +86,10 @@ pub fn explain(workspace: &Workspace, a: &Bundle, b: &Bundle, options: &ExplainO
         let hybrid = Hybrid::new(a, b)?;
         let meter = Meter::new(&evaluations[0], workspace)?;
         let items = Items::new(&hybrid, [world_of(a)?, world_of(b)?], &evaluations);
-        // What only the second side touched is unpacked once, with the first side's files.
-        let mut union = Bundle { world: Some(hybrid.world(&[])), ..a.clone() };
-        union.runs.extend(b.runs.iter().cloned());
-        union.withheld.extend(b.withheld.iter().filter(|name| !a.withheld.contains(name)).cloned());
-        let supplies = options.supplies();
-        let stage = Stage::set(workspace, &union, &supplies)?;
-        let make = |set: &Set| Ok(items.variant(set));
-        let bench = Bench::new(workspace, &union, &stage.runner, &meter, &make, options.budget);
-        Inquiry::new(bench, &items, &union, &mut report).run(&choice, &mut measured)?;
+        let stages = Stages::set(workspace, [a, b], &items, options.supplies())?;
+        let make = |set: &Set| stages.variant(items.mix(set));
+        let bench = Bench::new(workspace, &stages.union, &meter, &make, options.budget);
+        Inquiry::new(bench, &items, &stages.union, &mut report).run(&choice, &mut measured)?;
     } else {
         for (figure, other) in choice.figures.iter().filter(|(figure, other)| figure.value != other.value) {
             if report.outcomes.iter().all(|outcome| outcome.name != figure.name) {

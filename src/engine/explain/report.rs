@@ -45,6 +45,8 @@ pub struct Differing {
 pub struct Cause {
     /// Their names.
     pub components: Vec<String>,
+    /// Those of them that only keep the others from crashing. They come last.
+    pub needs: Vec<String>,
     /// The files to which its packages could be narrowed.
     pub files: Vec<String>,
     /// The name of what it moves.
@@ -90,6 +92,7 @@ impl Cause {
     pub(super) fn new(outcome: &str, evidence: Evidence, differences: Vec<Difference>) -> Self {
         Self {
             components: differences.iter().map(|difference| difference.component.clone()).collect(),
+            needs: Vec::new(),
             files: Vec::new(),
             outcome: outcome.into(),
             evidence,

@@ -36,6 +36,15 @@ pub fn apply(world: &mut World, options: &ReplayOptions, secrets: &Secrets, stag
         secrets.supply_variable(path::of(name), path::of(value));
         world.process.set_variable(path::of(name), path::of(value));
     }
+    if let Some(count) = options.cpus {
+        let here = rustix::thread::sched_getaffinity(None)?.count() as usize;
+        if !(1..=here).contains(&count) {
+            return Err(
+                Error::new(format!("--cpus {count} is not possible here")).with_hint(format!("evarc may use {here}"))
+            );
+        }
+        world.hardware.insert("cpu:affinity".into(), count.to_string());
+    }
     let mut supplier = Supplier { world, secrets, staging, supplied: Supplied::default() };
     for (name, local) in &options.with {
         let place = locate(supplier.world, path::of(name))?;

@@ -93,23 +93,20 @@ impl Setting<'_> {
     }
 
     /// Things that could not be given back to the run, and that most runs never use.
-    pub fn suspects(&self) -> Vec<(String, Note)> {
+    pub fn suspects(&self) -> Vec<Note> {
         let is_lacking = |name: &&String| match name.strip_prefix("env:") {
             Some(variable) => self.world.process.variable(variable) == self.recorded_world.process.variable(variable),
             None => name.starts_with("arg:") && self.world.process.args == self.recorded_world.process.args,
         };
         let suspect = |name: &String| {
             let label = name.strip_prefix("env:").unwrap_or("LABEL");
-            (
-                name.clone(),
-                Note::new(format!("{name} was withheld"), format!("if the run uses it: --env {label}=VALUE")),
-            )
+            Note::new(format!("{name} was withheld"), format!("if the run uses it: --env {label}=VALUE"))
         };
         let mut suspects: Vec<_> = self.recorded.withheld.iter().filter(is_lacking).map(suspect).collect();
         let missing = hardware::missing_features(&self.recorded_world.hardware, self.here);
         if !missing.is_empty() {
             let text = format!("this CPU lacks instructions that the recording had: {}", missing.join(" "));
-            suspects.push(("cpu:features".into(), Note::new(text, None)));
+            suspects.push(Note::new(text, None));
         }
         suspects
     }
@@ -143,6 +140,8 @@ impl Setting<'_> {
             |path: &&bstr::BString| self.world.files.get(*path).is_some_and(|entry| entry.node == Node::Withheld);
         let mut wanted: Vec<_> =
             wanted.filter(|path| !(is_withheld(path) || self.host && layer::is_software(path, project))).collect();
+        // This machine's C library asks for its own daemons.
+        wanted.retain(|path| !(self.host && ["/run", "/var/run"].iter().any(|dir| path::is_within(path, dir))));
         wanted.sort_by_key(|path| (!path::is_within(path, project), layer::is_software(path, project)));
         wanted.into_iter().take(MOST_MISSING).map(|path| path::text(path::portable(path, project))).collect()
     }

@@ -15,17 +15,16 @@ use std::time::{Duration, Instant};
 pub use doubts::Note;
 use doubts::Setting;
 pub use prepare::prepare_again;
-use report::{Cause, Evidence};
 pub use report::{Difference, Outcome, ReplayReport};
 use reruns::Reruns;
 pub use stage::Stage;
 use trials::Trials;
 
-use super::checkout;
 use super::evaluate::{self, Meter, Slot};
 use super::execution::Job;
 use super::runner::{Manner, Ran};
 use super::workspace::{Workspace, world_of};
+use super::{checkout, explain};
 use crate::error::{Error, Result};
 use crate::model::component::{self, Comparison, Key};
 use crate::model::{Bundle, Evaluation, SampleKind, Verdict, World, judge};
@@ -37,6 +36,8 @@ use crate::store::Found;
 pub struct ReplayOptions {
     /// Take the software from this machine.
     pub host: bool,
+    /// How many CPUs the command may use. By default, as many as it had.
+    pub cpus: Option<usize>,
     /// Variables to set.
     pub env: Vec<(OsString, OsString)>,
     /// Paths of the bundle, each with the local file or folder that takes its place.
@@ -51,11 +52,13 @@ pub struct ReplayOptions {
     pub trials: Option<u32>,
     /// For all trials together. By default, the author's.
     pub budget: Option<Duration>,
+    /// Do not look for the causes of a divergence.
+    pub no_explain: bool,
 }
 
 impl ReplayOptions {
     pub(crate) fn changes_the_world(&self) -> bool {
-        self.host || !self.env.is_empty() || !self.with.is_empty()
+        self.host || self.cpus.is_some() || !self.env.is_empty() || !self.with.is_empty()
     }
 }
 
@@ -107,7 +110,9 @@ pub fn replay(workspace: &Workspace, found: &Found, options: &ReplayOptions) -> 
         here: &world_of(&replayed)?.hardware,
         host: options.host,
         network: options.network,
-        world_changed: options.host || comparison.differences.iter().any(|difference| is_chosen(&difference.key)),
+        world_changed: options.host
+            || options.cpus.is_some()
+            || comparison.differences.iter().any(|difference| is_chosen(&difference.key)),
     };
     let replay = Replay {
         workspace,
@@ -134,6 +139,7 @@ pub fn replay(workspace: &Workspace, found: &Found, options: &ReplayOptions) -> 
     if let Some(folder) = &options.keep {
         checkout::write_final_state(workspace, &replay.bundle, folder)?;
     }
+    explain::after_replay(workspace, [found, &replay], options, &mut report);
     Ok(ReplayReport { replay: replay.id.to_string(), ..report })
 }
 
@@ -161,6 +167,10 @@ impl Replay<'_> {
             outcomes: Vec::new(),
             differences: Difference::all_of(self.comparison),
             causes: Vec::new(),
+            unexplained: Vec::new(),
+            no_effect: Vec::new(),
+            explain_runs: 0,
+            next: None,
             missing: Vec::new(),
             notes,
             runs: firsts.len() + trials.runs,
@@ -190,21 +200,9 @@ impl Replay<'_> {
 
     /// A difference says nothing about the recorded result while the replay lacks what the recording had.
     fn weigh_doubts(&self, report: &mut ReplayReport, failures: Vec<Note>) {
-        let ReplayReport { outcomes, causes, missing, notes, .. } = report;
-        let differing = outcomes.iter().filter(|outcome| outcome.counts && outcome.verdict >= Verdict::Inconclusive);
-        let Some(differing) = differing.max_by_key(|it| it.verdict) else { return missing.clear() };
-        let (names, suspect_notes): (Vec<_>, Vec<_>) = self.setting.suspects().into_iter().unzip();
-        let changed =
-            self.comparison.differences.iter().filter(|it| is_chosen(&it.key) && !it.is_leftover && !self.options.host);
-        let suspect = |name| Cause {
-            components: vec![name],
-            files: Vec::new(),
-            outcome: differing.name.clone(),
-            evidence: Evidence::Suspected,
-            share: None,
-        };
-        if differing.verdict == Verdict::Diverged {
-            *causes = changed.map(|difference| difference.key.to_string()).chain(names).map(suspect).collect();
+        let ReplayReport { outcomes, missing, notes, .. } = report;
+        if !outcomes.iter().any(|outcome| outcome.counts && outcome.verdict >= Verdict::Inconclusive) {
+            return missing.clear();
         }
         let doubts: Vec<_> =
             failures.into_iter().chain(self.setting.lacks()).chain(self.setting.read_a_stand_in(missing)).collect();
@@ -212,7 +210,7 @@ impl Replay<'_> {
         {
             outcome.verdict = Verdict::Inconclusive;
         }
-        notes.extend(doubts.into_iter().chain(suspect_notes));
+        notes.extend(doubts.into_iter().chain(self.setting.suspects()));
         notes.extend(missing.first().map(|path| {
             Note::new(
                 format!("the run wanted what the bundle lacks: {}", missing.join(", ")),

@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use super::Note;
-use crate::model::component::{Comparison, Equivalence};
+use crate::engine::explain::{Cause, Next, Unexplained};
+use crate::model::component::{self, Comparison, Equivalence};
 use crate::model::{Layer, Usage, Verdict, judge};
 use crate::value::{self, Scale};
 
@@ -23,7 +24,16 @@ pub struct ReplayReport {
     pub outcomes: Vec<Outcome>,
     /// The components that were not as recorded.
     pub differences: Vec<Difference>,
-    pub(crate) causes: Vec<Cause>,
+    /// Why it diverged.
+    pub causes: Vec<Cause>,
+    /// What no proven cause accounts for.
+    pub unexplained: Vec<Unexplained>,
+    /// The differences that were swapped and moved nothing.
+    pub no_effect: Vec<String>,
+    /// How many further runs the explanation took.
+    pub explain_runs: usize,
+    /// The command that follows from a divergence.
+    pub next: Option<Next>,
     /// Files that the run wanted and that the bundle lacks.
     pub missing: Vec<String>,
     /// Why the verdict is what it is, and what to try.
@@ -73,21 +83,6 @@ pub struct Difference {
     pub a: Option<String>,
     /// Its second value.
     pub b: Option<String>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Cause {
-    pub components: Vec<String>,
-    pub files: Vec<String>,
-    pub outcome: String,
-    pub evidence: Evidence,
-    pub share: Option<f64>,
-}
-
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Evidence {
-    Suspected,
 }
 
 impl From<judge::Outcome> for Outcome {
@@ -174,8 +169,13 @@ impl Outcome {
 impl Difference {
     pub(crate) fn all_of(comparison: &Comparison) -> Vec<Self> {
         let shown = comparison.differences.iter().filter(|difference| !difference.is_leftover);
-        shown
-            .map(|it| Self { component: it.key.to_string(), layer: it.layer, a: it.a.clone(), b: it.b.clone() })
-            .collect()
+        shown.map(Self::from).collect()
+    }
+}
+
+impl From<&component::Difference> for Difference {
+    fn from(difference: &component::Difference) -> Self {
+        let component::Difference { key, layer, a, b, .. } = difference;
+        Self { component: key.to_string(), layer: *layer, a: a.clone(), b: b.clone() }
     }
 }

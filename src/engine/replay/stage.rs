@@ -63,6 +63,11 @@ impl Stage {
         })
     }
 
+    /// Makes the same kind of changes in another world that is to run on this stage.
+    pub fn supply(&self, world: &mut World, options: &ReplayOptions) -> Result<()> {
+        changes::apply(world, options, &self.runner.secrets, &self.runner.staging).map(drop)
+    }
+
     pub fn job(&self, meter: &Meter, slot: Slot) -> Job {
         meter.job(&self.world, slot, self.runner.time_limit)
     }

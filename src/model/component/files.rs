@@ -72,7 +72,8 @@ impl<'a> Files<'a> {
     pub fn known(&self, path: &BString) -> Option<Known<'a>> {
         let files = &self.world.files;
         let found = files.get(path).map(Known::Entry).or_else(|| self.listed.get(path).copied().map(Known::Listed));
-        let was_made = |run: &Run| run.cell.is_none() && run.outputs.get(path).is_some_and(|made| !made.is_dir());
+        // A recording does not keep the absence of all that the run went on to make.
+        let was_made = |run: &Run| run.outputs.contains_key(path);
         found.or_else(|| self.runs.iter().any(was_made).then_some(Known::Absent)).or_else(|| {
             let dir = path::ancestors(path).find(|dir| files.contains_key(*dir) || self.listed.contains_key(*dir))?;
             let above = files.get(dir)?;

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use bstr::{BStr, BString, ByteSlice};
 
-use super::{Hybrid, Swap, source_of};
+use super::{Hybrid, Swap, Swaps, source_of};
 use crate::model::component::{Key, Known};
 use crate::model::{Entry, Listed, Node, Tree, path};
 
-pub fn mix(hybrid: &Hybrid, swaps: &[Swap], project: &[u8]) -> Tree {
+pub fn mix(hybrid: &Hybrid, swaps: &Swaps, project: &[u8]) -> Tree {
     let mixer = Mixer { hybrid, project, taken: taken_paths(hybrid, swaps), swaps };
     let mut chosen: BTreeMap<BString, (&BString, Entry)> = BTreeMap::new();
     for name in &hybrid.names {
@@ -40,7 +40,7 @@ pub fn mix(hybrid: &Hybrid, swaps: &[Swap], project: &[u8]) -> Tree {
 }
 
 /// In portable form, with a source file in the place of its compiled copy.
-fn taken_paths(hybrid: &Hybrid, swaps: &[Swap]) -> HashSet<BString> {
+fn taken_paths(hybrid: &Hybrid, swaps: &Swaps) -> HashSet<BString> {
     let mut taken: Vec<&BStr> = Vec::new();
     let mut packages = HashSet::new();
     for swap in swaps {
@@ -65,7 +65,7 @@ fn taken_paths(hybrid: &Hybrid, swaps: &[Swap]) -> HashSet<BString> {
 struct Mixer<'a> {
     hybrid: &'a Hybrid<'a>,
     project: &'a [u8],
-    swaps: &'a [Swap],
+    swaps: &'a Swaps<'a>,
     taken: HashSet<BString>,
 }
 
@@ -122,7 +122,7 @@ impl Mixer<'_> {
         if orders == [None, None] {
             return None;
         }
-        let first = usize::from(self.swaps.contains(&Key::Order(dir.clone()).into()));
+        let first = usize::from(self.swaps.contains(&Swap::from(Key::Order(dir.clone()))));
         let orders = orders.map(Option::unwrap_or_default);
         let kinds = orders.map(|order| order.iter().map(|it| (&it.0, it.1)).collect::<HashMap<_, _>>());
         let mut followers: HashMap<Option<&BString>, Vec<&Listed>> = HashMap::new();

@@ -6,12 +6,12 @@ mod process;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use bstr::{BStr, BString, ByteSlice};
 
-use super::component::{Comparison, Files, Key, compare};
+use super::component::{Comparison, Difference, Files, Key, compare};
 use super::{Bundle, Entry, Layer, Node, World, layer, path};
 use crate::error::{Error, Result};
 
@@ -27,9 +27,13 @@ pub enum Swap {
     Location,
 }
 
+type Swaps<'a> = BTreeSet<&'a Swap>;
+
 pub struct Hybrid<'a> {
     sides: [Files<'a>; 2],
     comparison: Comparison,
+    /// The place of each key among the differences.
+    places: BTreeMap<Key, usize>,
     /// Every path that either side names, in portable form. Those inside the project come first.
     names: Vec<BString>,
     mirrors: Vec<mirror::Mirror>,
@@ -63,7 +67,8 @@ impl<'a> Hybrid<'a> {
         let mut names: Vec<BString> = names.into_iter().map(BStr::to_owned).collect();
         names.sort_by_key(|name| name.starts_with(b"/"));
         let mirrors = comparison.differences.iter().filter_map(|it| mirror::Mirror::of(&sides, it)).collect();
-        Ok(Self { sides, comparison, names, mirrors })
+        let places = comparison.differences.iter().map(|difference| difference.key.clone()).zip(0..).collect();
+        Ok(Self { sides, comparison, places, names, mirrors })
     }
 
     pub fn comparison(&self) -> &Comparison {
@@ -75,9 +80,8 @@ impl<'a> Hybrid<'a> {
     /// What others tend to need comes first, so that few beginnings of this list make a world that cannot run.
     pub fn swaps(&self) -> Vec<Swap> {
         let differences = &self.comparison.differences;
-        let keys: BTreeSet<&Key> = differences.iter().map(|difference| &difference.key).collect();
         let follows_its_source = |key: &Key| match key {
-            Key::File(name) => source_of(name).is_some_and(|source| keys.contains(&Key::File(source))),
+            Key::File(name) => source_of(name).is_some_and(|source| self.places.contains_key(&Key::File(source))),
             _ => false,
         };
         let mut chosen: Vec<_> =
@@ -105,7 +109,8 @@ impl<'a> Hybrid<'a> {
     ///
     /// What only one side knows of is there in any case, since a swap can lead the run to it.
     pub fn world(&self, swaps: &[Swap]) -> World {
-        let is_taken = |key: Key| swaps.contains(&key.into());
+        let swaps = &swaps.iter().collect::<Swaps>();
+        let is_taken = |key: Key| swaps.contains(&Swap::from(key));
         let [a, b] = self.sides.each_ref().map(|side| side.world);
         let (home, other) = if swaps.contains(&Swap::Location) { (b, a) } else { (a, b) };
         let mut world = World {
@@ -139,7 +144,7 @@ impl<'a> Hybrid<'a> {
 
     /// The files in which a package differs. A compiled copy goes with its source.
     pub fn files_of(&self, swap: &Swap) -> Vec<Swap> {
-        let difference = self.comparison.differences.iter().find(|it| *swap == it.key.clone().into());
+        let difference = self.difference(swap);
         let is_mirrored = |key: &Key| self.mirrors.iter().any(|mirror| mirror.key == *key);
         let names = difference.filter(|it| !is_mirrored(&it.key)).into_iter().flat_map(|it| &it.files);
         let names: BTreeSet<_> = names.map(|name| source_of(name).unwrap_or_else(|| name.clone())).collect();
@@ -148,12 +153,18 @@ impl<'a> Hybrid<'a> {
 
     /// Its name and layer in a report. A compiled copy stands for its source, which the run may never have read.
     pub fn describe(&self, swap: &Swap) -> (String, Layer) {
-        let difference = self.comparison.differences.iter().find(|it| *swap == it.key.clone().into());
+        let difference = self.difference(swap);
         let name = match swap {
             Swap::Component(Key::File(name)) => Key::File(source_of(name).unwrap_or_else(|| name.clone())).to_string(),
             _ => swap.to_string(),
         };
         (name, difference.map_or(Layer::Support, |difference| difference.layer))
+    }
+
+    /// `None` for what is no component, and for one file of a package.
+    pub fn difference(&self, swap: &Swap) -> Option<&Difference> {
+        let Swap::Component(key) = swap else { return None };
+        self.places.get(key).map(|place| &self.comparison.differences[*place])
     }
 
     fn entries(&self, name: &[u8]) -> [Option<&'a Entry>; 2] {

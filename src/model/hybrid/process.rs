@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::Swap;
+use super::{Swap, Swaps};
 use crate::model::component::{Files, Key};
 use crate::model::{Process, Stream, StreamKind, Variable};
 
-pub fn mix(sides: &[Files; 2], swaps: &[Swap], project: &[u8]) -> Process {
+pub fn mix(sides: &[Files; 2], swaps: &Swaps, project: &[u8]) -> Process {
     let [a, b] = sides.each_ref().map(|side| moved(side, project));
     let side = |swap: Swap| if swaps.contains(&swap) { &b } else { &a };
     let of = |key: Key| side(key.into());

@@ -69,6 +69,10 @@ fn prepare(launch: &Launch, channel: &mut Channel, descriptors: Vec<OwnedFd>, is
         rustix::process::chdir(cwd).with_context(|| format!("cannot enter {}", process.cwd))?;
     }
     rustix::process::umask(Mode::from_bits_truncate(process.umask));
+    if launch.fixed_addresses {
+        // SAFETY: personality touches no memory.
+        checked(unsafe { libc::personality(libc::ADDR_NO_RANDOMIZE as _) }).context("cannot fix the addresses")?;
+    }
     if let Some(count) = launch.cpus {
         keep_cpus(count).context("cannot set the CPU count")?;
     }

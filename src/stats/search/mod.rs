@@ -21,6 +21,9 @@ const ATTEMPTS: usize = 3;
 /// Causes that cancel or repeat others are looked for until this many groups are known.
 const MOST_PROBED: usize = 6;
 
+/// More causes than this are not listed one by one, as when every file of a data set has changed.
+pub const MOST_GROUPS: usize = 16;
+
 pub type Set = BTreeSet<usize>;
 
 /// No more runs are to be had. Whoever runs the worlds knows why.
@@ -74,6 +77,8 @@ pub struct Plan {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Group {
     pub members: Set,
+    /// Those of them that are known only to keep the others from crashing.
+    pub needs: Set,
     /// What was swapped already when it moved the outcome.
     pub context: Set,
     pub is_proven: bool,
@@ -97,6 +102,8 @@ pub enum Ending {
     Complete,
     /// What they leave is too small to be traced under the noise.
     Faint,
+    /// There are still more causes.
+    Many,
     Stopped,
 }
 
@@ -162,6 +169,9 @@ impl<G: Gauge> Search<'_, G> {
             } else {
                 return Ok(Ending::Complete);
             };
+            if self.groups.len() == MOST_GROUPS {
+                return Ok(Ending::Many);
+            }
             if !self.trace(context, &candidates)? {
                 failures += 1;
                 if G::IS_EXACT {
@@ -182,12 +192,24 @@ impl<G: Gauge> Search<'_, G> {
             bisection.isolate(self.gauge, &context, candidates).inspect_err(|_| self.open = bisection.open)?;
         let Some(members) = members else { return Ok(false) };
         let world = joined(&context, &members);
+        let needs = self.needs(&world, &members).inspect_err(|_| self.open.extend(&members))?;
         let proof = self.gauge.proves(&context, &world);
         if proof.unwrap_or(true) {
             let is_proven = proof.is_ok();
-            self.groups.push(Group { members, context, is_proven, cancels: false, share: None, factor: None });
+            self.groups.push(Group { members, needs, context, is_proven, cancels: false, share: None, factor: None });
         }
         proof
+    }
+
+    /// None where no member can be left out: they then all stand for the cause.
+    fn needs(&mut self, world: &Set, members: &Set) -> Result<Set, Stopped> {
+        let mut needs = Set::new();
+        for member in members {
+            if !self.gauge.works(&(world - &Set::from([*member])))? {
+                needs.insert(*member);
+            }
+        }
+        Ok(if needs == *members { Set::new() } else { needs })
     }
 
     /// The `rest` has no effect as a whole beside the `known`. This looks for a part of it that has one, and for

@@ -12,8 +12,10 @@ const STEP: ([usize; 6], f64) = ([4, 6, 10, 15, 22, 32], 0.02);
 /// A world has left the first side once it shows this part of the gap. At a half, two equal causes would be a tie.
 const PART: f64 = 0.4;
 /// What is left is not traced once it is known to be below this part of the whole.
-const REMAINDER: f64 = 0.25;
+const REMAINDER: f64 = 0.2;
 
+/// The error rate at which a difference is dismissed as that small.
+const DISMISSAL: f64 = 0.02;
 /// With the runs that show whether a world works, one outcome stays below 1,500 runs.
 const MOST_ROUNDS: u32 = 720;
 
@@ -31,13 +33,15 @@ pub struct Noisy<E> {
     noise: Noise,
     round: u32,
     gaps: BTreeMap<[Set; 2], f64>,
+    /// Where only a part of a gap is being traced, its size.
+    aims: BTreeMap<[Set; 2], f64>,
     /// The first difference that was found: that between the two sides.
     whole: Option<f64>,
 }
 
 impl<E: Experiment> Noisy<E> {
     pub fn new(run: E, noise: Noise) -> Self {
-        Self { run, noise, round: 0, gaps: BTreeMap::new(), whole: None }
+        Self { run, noise, round: 0, gaps: BTreeMap::new(), aims: BTreeMap::new(), whole: None }
     }
 
     /// Runs rounds until `is_clear` holds at one of the `looks`. `None` if too few runs gave a number.
@@ -73,7 +77,10 @@ impl<E: Experiment> Noisy<E> {
     fn test(&mut self, from: &Set, to: &Set, negligible: f64) -> Result<bool, Stopped> {
         let ((looks, alpha), floor) = (CLAIM, self.noise.floor);
         let is_real = |gap: Estimate| !gap.interval(alpha).contains(0.0) && gap.center.abs() > floor;
-        let is_small = |gap: Estimate| gap.interval(0.05).high.max(-gap.interval(0.05).low) <= negligible;
+        let is_small = |gap: Estimate| {
+            let interval = gap.interval(DISMISSAL);
+            interval.high.max(-interval.low) <= negligible
+        };
         let Some(gap) = self.estimate([from, to], &looks, |gap| is_real(gap) || is_small(gap))? else {
             return Ok(false);
         };
@@ -112,9 +119,16 @@ impl<E: Experiment> Gauge for Noisy<E> {
             return Ok(false);
         }
         let Some(gap) = self.gap(from, to)? else { return Ok(false) };
-        let (looks, alpha) = STEP;
-        let moved = self.estimate([from, world], &looks, |moved| !moved.interval(alpha).contains(PART * gap))?;
-        Ok(moved.is_some_and(|moved| moved.center / gap > PART))
+        let (key, (looks, alpha)) = ([from.clone(), to.clone()], STEP);
+        let aim = self.aims.get(&key).copied().unwrap_or(gap);
+        let is_clear = |moved: Estimate| !moved.interval(alpha).contains(PART * aim);
+        let Some(moved) = self.estimate([from, world], &looks, is_clear)? else { return Ok(false) };
+        // A cause of about that size would be a tie at every step. It becomes the one to look for.
+        if !is_clear(moved) && !moved.interval(CLAIM.1).contains(0.0) && moved.center / aim > 0.0 {
+            self.aims.insert(key, moved.center);
+            return Ok(true);
+        }
+        Ok(moved.center / aim > PART)
     }
 
     fn proves(&mut self, from: &Set, to: &Set) -> Result<bool, Stopped> {

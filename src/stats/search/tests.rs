@@ -90,6 +90,8 @@ fn more_causes_than_can_be_combined_in_every_way_still_get_shares() {
     let (finding, _) = explain(40, usize::MAX, |world| Some(world.iter().filter(|item| *item % 4 == 0).count() as f64));
     assert_eq!(finding.groups.len(), 10);
     assert!((share(&finding, 12) - 0.1).abs() < 1e-9);
+    let (finding, _) = explain(100, usize::MAX, |world| Some(world.len() as f64));
+    assert!(finding.ending == Ending::Many && (share(&finding, 3) - 0.01).abs() < 1e-9);
 }
 
 #[test]
@@ -122,6 +124,7 @@ fn a_cause_is_merged_with_what_it_needs_and_not_with_other_fragile_parts() {
             (!crashes).then(|| on(world, cause))
         });
         assert_eq!(proven(&finding), groups(&[&[cause, needed]]), "seed {seed}");
+        assert!(finding.groups.iter().any(|group| group.needs == Set::from([needed])));
     }
 }
 

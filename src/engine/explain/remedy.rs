@@ -1,0 +1,145 @@
+//! The explanation that follows a replay, and the command that a reviewer would type next.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::{ExplainOptions, ExplainReport, explain};
+use crate::capture::hardware;
+use crate::engine::bench::instructions;
+use crate::engine::replay::{Note, ReplayOptions, ReplayReport};
+use crate::engine::workspace::{Workspace, world_of};
+use crate::error::Result;
+use crate::model::{Node, Verdict, World, path};
+use crate::store::Found;
+
+/// A reviewer is waiting for the verdict.
+const BUDGET: Duration = Duration::from_secs(60);
+
+/// A command that follows from a divergence.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Next {
+    /// This replay leaves out the causes, and agrees with the recording.
+    Agree(Vec<String>),
+    /// This goes on with an explanation for which there was no time.
+    GoOn(Vec<String>),
+}
+
+/// Adds the causes of what diverged to the report. Its verdict stands, whatever happens here.
+pub fn after_replay(workspace: &Workspace, bundles: [&Found; 2], options: &ReplayOptions, report: &mut ReplayReport) {
+    if report.verdict == Verdict::Diverged
+        && let Err(error) = add_causes(workspace, bundles, options, report)
+    {
+        report
+            .notes
+            .push(Note::new(format!("the divergence could not be explained: {error}"), error.hint().map(String::from)));
+    }
+}
+
+fn add_causes(
+    workspace: &Workspace,
+    bundles: [&Found; 2],
+    options: &ReplayOptions,
+    report: &mut ReplayReport,
+) -> Result<()> {
+    let [recorded, replayed] = bundles.map(|found| &found.bundle);
+    let diverged = report.outcomes.iter().filter(|outcome| outcome.verdict == Verdict::Diverged);
+    let secrets = secrets_among(options, world_of(replayed)?);
+    let wanted =
+        ExplainOptions { outcomes: diverged.map(|it| it.name.clone()).collect(), budget: Some(BUDGET), ..secrets };
+    let [bundle, replay] = bundles.map(|found| found.id.short().to_string());
+    let explanation = match options.no_explain {
+        true => None,
+        false => Some(explain(workspace, recorded, replayed, &wanted)?),
+    };
+    report.next = match &explanation {
+        Some(explanation) if explanation.unexplained.is_empty() && !explanation.causes.is_empty() => {
+            let agreeing = without(options, explanation, world_of(recorded)?);
+            agreeing.map(|options| Next::Agree(command(["replay", &bundle], &options, &wanted)))
+        }
+        Some(explanation) if explanation.stopped.is_none() => None,
+        _ => Some(Next::GoOn(command(["explain", &bundle, &replay], &wanted.supplies(), &wanted))),
+    };
+    let ExplainReport { causes, unexplained, no_effect, runs, .. } = explanation.unwrap_or_default();
+    (report.causes, report.unexplained, report.no_effect, report.explain_runs) = (causes, unexplained, no_effect, runs);
+    Ok(())
+}
+
+/// What the reviewer supplied and the replay's bundle does not hold. Every hybrid needs it too.
+fn secrets_among(options: &ReplayOptions, replayed: &World) -> ExplainOptions {
+    let is_secret =
+        |(name, value): &&(OsString, OsString)| replayed.process.variable(path::of(name)) != Some(path::of(value));
+    let is_secret_file = |(place, _): &&(PathBuf, PathBuf)| {
+        let places = places_of(place, replayed);
+        let mut below =
+            replayed.files.iter().filter(|(file, _)| places.iter().any(|place| path::is_within(file, place)));
+        below.any(|(_, entry)| entry.node == Node::Withheld || entry.masked)
+    };
+    ExplainOptions {
+        env: options.env.iter().filter(is_secret).cloned().collect(),
+        with: options.with.iter().filter(is_secret_file).cloned().collect(),
+        network: options.network,
+        ..ExplainOptions::default()
+    }
+}
+
+/// Where a path given to `--with` may lie.
+fn places_of(given: &PathBuf, world: &World) -> Vec<bstr::BString> {
+    let name = path::of(given);
+    let name = name.strip_prefix(b"file:").unwrap_or(name);
+    [&world.project, &world.process.cwd]
+        .into_iter()
+        .filter_map(|base| world.resolve(&path::absolute(base, name)))
+        .collect()
+}
+
+/// The reviewer's changes, less those that brought the causes in. `None` if one of those came in otherwise.
+fn without(options: &ReplayOptions, explanation: &ExplainReport, recorded: &World) -> Option<ReplayOptions> {
+    let mut kept = options.clone();
+    for cause in &explanation.causes {
+        for component in &cause.components {
+            let files = component.strip_prefix("file:").into_iter().chain(cause.files.iter().map(String::as_str));
+            let files: Vec<_> = files.map(|file| path::absolute(&recorded.project, file.as_bytes())).collect();
+            let sets = |(name, _): &(OsString, OsString)| *component == format!("env:{}", name.display());
+            let replaces = |(place, _): &(PathBuf, PathBuf)| {
+                places_of(place, recorded).iter().any(|place| files.iter().any(|file| path::is_within(file, place)))
+            };
+            kept.env.retain(|variable| !sets(variable));
+            kept.with.retain(|file| !replaces(file));
+            match component.as_str() {
+                _ if options.env.iter().any(sets) || options.with.iter().any(replaces) => {}
+                "cpu:count" if options.cpus.is_some() => kept.cpus = None,
+                "cpu:count" => return None,
+                "cpu:features" => {
+                    let level = instructions::level_for(&recorded.hardware, &hardware::fingerprint())?;
+                    kept.env.extend(
+                        instructions::variables(level).into_iter().map(|(name, value)| (name.into(), value.into())),
+                    );
+                }
+                _ if options.host => kept.host = false,
+                _ => return None,
+            }
+        }
+    }
+    Some(kept)
+}
+
+/// A secret is named, and never spelt out.
+fn command<const N: usize>(start: [&str; N], options: &ReplayOptions, secrets: &ExplainOptions) -> Vec<String> {
+    let variable = |pair: &(OsString, OsString)| match secrets.env.contains(pair) {
+        true => ["--env".into(), pair.0.display().to_string()],
+        false => ["--env".into(), format!("{}={}", pair.0.display(), pair.1.display())],
+    };
+    let file =
+        |(place, local): &(PathBuf, PathBuf)| ["--with".into(), format!("{}={}", place.display(), local.display())];
+    let switches = [("--host", options.host), ("--network", options.network)];
+    let mut words: Vec<String> = ["evarc"].into_iter().chain(start).map(String::from).collect();
+    words.extend(switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.into()));
+    words.extend(options.env.iter().flat_map(variable).chain(options.with.iter().flat_map(file)));
+    words.extend(options.cpus.into_iter().flat_map(|count| ["--cpus".into(), count.to_string()]));
+    words
+}

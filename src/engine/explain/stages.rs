@@ -1,0 +1,48 @@
+//! The unpacked files that hybrids run on. Each run writes only what differs from them.
+
+use super::items::Items;
+use crate::engine::bench::Variant;
+use crate::engine::replay::{ReplayOptions, Stage};
+use crate::engine::workspace::{Workspace, world_of};
+use crate::error::Result;
+use crate::model::{Bundle, Entry, Evaluation, Tree, World};
+use crate::stats::search::Set;
+
+/// The second side is unpacked too if writing it for each run would take more than this part of all the bytes.
+const PART_WORTH_UNPACKING: u64 = 16;
+
+pub struct Stages {
+    /// The first bundle, with what only the second touched, ran or withheld.
+    pub union: Bundle,
+    first: Stage,
+    second: Option<Stage>,
+    supplies: ReplayOptions,
+}
+
+impl Stages {
+    pub fn set(workspace: &Workspace, [a, b]: [&Bundle; 2], items: &Items, supplies: ReplayOptions) -> Result<Self> {
+        let mut union = Bundle { world: Some(items.mix(&Set::new()).0), ..a.clone() };
+        union.runs.extend(b.runs.iter().cloned());
+        union.withheld.extend(b.withheld.iter().filter(|name| !a.withheld.contains(name)).cloned());
+        let last = items.mix(&(0..items.count).collect()).0;
+        let is_far = to_write(&world_of(&union)?.files, &last) > to_write(&Tree::new(), &last) / PART_WORTH_UNPACKING;
+        let first = Stage::set(workspace, &union, &supplies)?;
+        let second = is_far.then(|| Stage::set(workspace, &Bundle { world: Some(last), ..union.clone() }, &supplies));
+        Ok(Self { union, first, second: second.transpose()?, supplies })
+    }
+
+    pub fn variant(&self, (mut world, evaluation): (World, Option<Evaluation>)) -> Result<Variant<'_>> {
+        let is_nearer =
+            |stage: &&Stage| to_write(&stage.world.files, &world) < to_write(&self.first.world.files, &world);
+        let stage = self.second.as_ref().filter(is_nearer).unwrap_or(&self.first);
+        stage.supply(&mut world, &self.supplies)?;
+        Ok(Variant { runner: &stage.runner, world, evaluation, fixed_addresses: false })
+    }
+}
+
+/// In bytes.
+fn to_write(base: &Tree, world: &World) -> u64 {
+    let is_alike = |old: &Entry, new: &Entry| (&old.node, old.mtime) == (&new.node, new.mtime);
+    let new = world.files.iter().filter(|(path, entry)| !base.get(*path).is_some_and(|old| is_alike(old, entry)));
+    new.filter_map(|(_, entry)| entry.content()).fold(0, |sum, content| sum.saturating_add(content.size))
+}

@@ -1,0 +1,87 @@
+//! Learns what a result is fragile to, by running its world with one small change at a time.
+
+mod perturb;
+mod survey;
+
+use perturb::{LOCALE_FOLDER, Perturbation};
+use serde::Serialize;
+use survey::Survey;
+
+use super::bench::{Bench, Figure, Stop, Variant, evaluation_of};
+use super::evaluate::Meter;
+use super::explain::ExplainOptions;
+use super::replay::Stage;
+use super::workspace::{Workspace, world_of};
+use crate::capture::hardware;
+use crate::error::{Error, Result};
+use crate::model::{Bundle, judge, path};
+use crate::stats::search::Set;
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct SensitivityReport {
+    /// One for each outcome that a component moves, and one for each component that moved none.
+    pub factors: Vec<Factor>,
+    /// The outcomes that differ from run to run whatever is held fixed. Nothing is known of what moves them.
+    pub nondeterministic: Vec<String>,
+    /// What could not be tried, and why.
+    pub untested: Vec<String>,
+    pub runs: usize,
+    pub stopped: Option<Stop>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Factor {
+    pub component: String,
+    /// `all` where it moved none.
+    pub outcome: String,
+    pub matters: bool,
+    /// What was done to it.
+    pub tried: Vec<String>,
+    /// How the outcome changed.
+    pub detail: Option<String>,
+    /// What it multiplied a positive number by.
+    pub factor: Option<f64>,
+}
+
+pub fn sensitivity(workspace: &Workspace, bundle: &Bundle, options: &ExplainOptions) -> Result<SensitivityReport> {
+    let (world, evaluation) = (world_of(bundle)?, evaluation_of(bundle));
+    judge::check_rules(&bundle.rules)?;
+    let meter = Meter::new(&evaluation, workspace)?;
+    if meter.cells().all(|cell| bundle.run_of(cell).is_none()) {
+        return Err(Error::new(format!("{} holds no run to repeat", bundle.name)));
+    }
+    let (pins, families) = (perturb::pins(world), perturb::families(world, &hardware::fingerprint()));
+    let mut all: Vec<Perturbation> = Vec::new();
+    let mut number = |family: Vec<Perturbation>| -> Vec<usize> {
+        let start = all.len();
+        all.extend(family);
+        (start..all.len()).collect()
+    };
+    // A later one overrides an earlier one, so the pins come first.
+    let (pins, families) = (number(pins), families.into_iter().map(&mut number).collect::<Vec<_>>());
+    let stage = Stage::set(workspace, bundle, &options.supplies())?;
+    let mut locales = ExplainOptions::default().supplies();
+    locales.with.push((LOCALE_FOLDER.into(), LOCALE_FOLDER.into()));
+    let make = |set: &Set| {
+        let mut variant =
+            Variant { runner: &stage.runner, world: stage.world.clone(), evaluation: None, fixed_addresses: false };
+        if set.iter().any(|item| matches!(all[*item], Perturbation::Locale(_))) {
+            stage.supply(&mut variant.world, &locales)?;
+        }
+        set.iter().for_each(|item| all[*item].apply(&mut variant));
+        Ok(variant)
+    };
+    let mut figures = Figure::all_of(bundle, &evaluation)?;
+    let mut names: Vec<_> = figures.iter().map(|figure| figure.name.clone()).collect();
+    for (cell, run) in meter.cells().filter_map(|cell| Some((cell, bundle.run_of(cell)?))) {
+        let files = run.outputs.keys().map(|file| format!("file:{}", path::text(path::portable(file, &world.project))));
+        let outputs = ["exit".into(), "stdout".into()].into_iter().chain(files);
+        names.extend(outputs.map(|name| bundle.outcome_name(&name, Some(cell))));
+    }
+    options.check_names(&names)?;
+    // Each timing takes dozens of runs for each change: only that of a timed single command is followed unasked.
+    let is_timed = |figure: &Figure| figure.name == "time" && figure.interval.is_some();
+    figures.retain(|it| options.wants(&it.name) && (!it.is_usage() || is_timed(it) || !options.outcomes.is_empty()));
+    let bench = Bench::new(workspace, bundle, &meter, &make, options.budget);
+    Survey::new(bench, world, &all, figures, options).run(&pins, &families)
+}
