@@ -15,6 +15,8 @@ pub mod score;
 pub mod sensitivity;
 pub mod shell;
 pub mod show;
+#[cfg(test)]
+mod tests;
 mod watcher;
 mod workspace;
 

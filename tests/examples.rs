@@ -1,0 +1,53 @@
+//! The example bundles, and a bundle and a store of every format that was ever released.
+
+mod lab;
+
+use std::path::Path;
+
+use lab::{Lab, strings};
+
+/// A copy that an ordinary user can read and write.
+fn lab_with(folder: &str) -> Lab {
+    let lab = Lab::new();
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
+    let mut ahead = vec![source.clone()];
+    while let Some(path) = ahead.pop() {
+        match std::fs::read_dir(&path) {
+            Ok(names) => ahead.extend(names.map(|name| name.unwrap().path())),
+            Err(_) => lab.write(path.strip_prefix(&source).unwrap(), std::fs::read(&path).unwrap()),
+        }
+    }
+    lab
+}
+
+#[test]
+fn the_classifier_replays_and_diverges_with_another_setting() {
+    let lab = lab_with("bundles");
+    lab.replay_of("knn.evarc", &[]).is("identical");
+    let changed = lab.replay_of("knn.evarc", &["--env", "K=1"]);
+    assert_eq!(changed.is("diverged").outcome("stdout")["detail"], "line 1: accuracy 0.9140 -> 0.8860");
+}
+
+#[test]
+fn the_sorting_study_replays_its_count_of_comparisons() {
+    let replay = lab_with("bundles").replay_of("sorting.evarc", &[]);
+    assert!(
+        ["identical", "reproduced"].contains(&replay.outcome("claim:merge_compares_less")["verdict"].as_str().unwrap())
+    );
+}
+
+/// The files in tests/golden are never made again: they stand for what users have kept.
+#[test]
+fn bundles_and_stores_of_format_1_open_whole() {
+    let lab = lab_with("tests/golden/1").with_env("EVARC_STORE", "store");
+    let ids = lab.read("ids");
+    assert_eq!(strings(&lab.json(&["log"]), "id"), ids.lines().collect::<Vec<_>>());
+    lab.evarc(&["verify"]).succeeded();
+    for name in ["knn", "sorting"] {
+        let from_file = lab.json(&["--store", "empty", "show", &format!("{name}.evarc")]);
+        assert_eq!(from_file, lab.json(&["show", name]));
+        assert!(ids.contains(from_file["id"].as_str().unwrap()));
+    }
+    assert_eq!(lab.json(&["show", "sorting"])["measurements"][0]["samples"].as_array().unwrap().len(), 10);
+    lab.replay_of("knn", &[]).is("identical");
+}
