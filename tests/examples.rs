@@ -23,7 +23,8 @@ fn lab_with(folder: &str) -> Lab {
 #[test]
 fn the_classifier_replays_and_diverges_with_another_setting() {
     let lab = lab_with("bundles");
-    lab.replay_of("knn.evarc", &[]).is("identical");
+    let replay = lab.replay_of("knn.evarc", &[]);
+    assert!(!strings(&replay.is("identical").0["differences"], "component").contains(&"kernel".into()));
     let changed = lab.replay_of("knn.evarc", &["--env", "K=1"]);
     assert_eq!(changed.is("diverged").outcome("stdout")["detail"], "line 1: accuracy 0.9140 -> 0.8860");
 }

@@ -4,23 +4,10 @@ use bstr::ByteSlice;
 
 use super::{Entry, Layer, Node, path};
 
-const SYSTEM_FOLDERS: &[&str] = &[
-    "/bin",
-    "/etc",
-    "/gnu",
-    "/lib",
-    "/lib32",
-    "/lib64",
-    "/libx32",
-    "/nix",
-    "/opt",
-    "/sbin",
-    "/snap",
-    "/usr",
-    "/var/cache",
-    "/var/lib/dpkg",
-    "/var/lib/rpm",
-];
+pub const SYSTEM_FOLDERS: &[&str] =
+    &["/bin", "/etc", "/gnu", "/lib", "/lib32", "/lib64", "/libx32", "/nix", "/opt", "/sbin", "/snap", "/usr"];
+/// They belong to the system too, but may hold what no replay should see.
+const SYSTEM_STATE: &[&str] = &["/var/cache", "/var/lib/dpkg", "/var/lib/rpm"];
 /// System folders in which people also keep data of their own.
 const SHARED_FOLDERS: &[&str] = &["/opt", "/usr/local", "/usr/src"];
 const INSTALL_FOLDERS: &[&str] = &[
@@ -110,7 +97,8 @@ pub fn is_software(path: &[u8], project: &[u8]) -> bool {
     let own_part = path::below(path, project).map_or(path, |rest| &path[path.len().saturating_sub(rest.len() + 1)..]);
     path::has_component(own_part, INSTALL_FOLDERS)
         || INSTALL_MARKS.iter().any(|mark| own_part.contains_str(mark))
-        || SYSTEM_FOLDERS.iter().any(in_system) && !(SHARED_FOLDERS.iter().any(in_system) && is_own_data(path))
+        || SYSTEM_FOLDERS.iter().chain(SYSTEM_STATE).any(in_system)
+            && !(SHARED_FOLDERS.iter().any(in_system) && is_own_data(path))
 }
 
 fn is_own_data(path: &[u8]) -> bool {

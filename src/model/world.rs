@@ -25,6 +25,9 @@ pub struct World {
 /// The fingerprint by component name: `cpu:model`, `cpu:count`, `memory`, `kernel`, ...
 pub type Hardware = BTreeMap<String, String>;
 
+/// The name under which the fingerprint is withheld, since it can tell whose machine it was.
+pub const MACHINE: &str = "machine";
+
 /// How the command was started.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Process {

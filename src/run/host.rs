@@ -12,22 +12,8 @@ use super::Bind;
 use crate::model::path::as_path;
 use crate::model::{Entry, Layer, Node, World, layer, path};
 
-const SYSTEM_FOLDERS: &[&str] = &[
-    "/bin",
-    "/etc",
-    "/gnu",
-    "/lib",
-    "/lib32",
-    "/lib64",
-    "/libx32",
-    "/nix",
-    "/opt",
-    "/sbin",
-    "/snap",
-    "/usr",
-    "/var/cache/fontconfig",
-    "/var/lib/texmf",
-];
+/// What installed software keeps outside the system's folders.
+const GENERATED: &[&str] = &["/var/cache/fontconfig", "/var/lib/texmf"];
 /// The variables that locate software: paths, or lists of them.
 const LOCATORS: &[&str] = &[
     "CLASSPATH",
@@ -68,7 +54,8 @@ const BESIDE_INSTALLED_PROGRAMS: &[&str] = &["etc", "share", "ssl", "x86_64-cond
 /// The world without its software, and what to mount from this machine in its place.
 pub fn adopt(recorded: &World) -> (World, Vec<Bind>) {
     let mut world = recorded.clone();
-    let mut software: BTreeSet<BString> = SYSTEM_FOLDERS.iter().map(|folder| BString::from(*folder)).collect();
+    let mut software: BTreeSet<BString> =
+        layer::SYSTEM_FOLDERS.iter().chain(GENERATED).map(|folder| BString::from(*folder)).collect();
     world.process.env.retain(|variable| !LOCATORS.iter().any(|name| variable.0 == *name));
     for name in LOCATORS {
         let here = std::env::var_os(name).unwrap_or_default();

@@ -109,6 +109,14 @@ fn a_large_output_is_streamed_in_little_memory() {
 }
 
 #[test]
+fn a_descriptor_above_the_limit_is_no_obstacle() {
+    let lab = Lab::new().with_file("in", "high\n");
+    assert_eq!(lab.sh("exec 300< in; ulimit -Sn 200; evarc record -- cat /dev/fd/300").stdout, "high\n");
+    lab.replay(&[]).is("identical");
+    lab.sh("exec 300< in; ulimit -n 200; evarc record -- true");
+}
+
+#[test]
 fn an_inherited_descriptor_is_a_gap_only_if_it_is_used() {
     let lab = Lab::new();
     lab.sh("evarc record -- true 7> side");

@@ -3,10 +3,7 @@
 use globset::{Glob, GlobMatcher};
 
 use crate::error::{Error, Result};
-use crate::model::path;
-
-/// The hardware fingerprint, which can tell whose machine it was.
-pub const MACHINE: &str = "machine";
+use crate::model::{MACHINE, path};
 
 /// Globs over variable names, paths (relative to the project, or absolute) or component names.
 #[derive(Debug, Default, Clone)]

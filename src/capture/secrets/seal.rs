@@ -10,13 +10,12 @@ use super::files::{self, Role, SEARCH_LIMIT};
 use super::find::Source;
 use super::mask::{Inputs, MARK, Masker, mark};
 use super::overrules::Choice;
-use super::overrules::MACHINE;
 use super::rewrite::Rewriter;
 use super::vault::{Place, Secret};
 use super::{Secrets, State};
 use crate::error::{Context, Result};
 use crate::model::layer::is_software;
-use crate::model::{Blob, Digest, Gap, Node, Repository, Run, Stream, Tree, Variable, World, path};
+use crate::model::{Blob, Digest, Gap, MACHINE, Node, Repository, Run, Stream, Tree, Variable, World, path};
 use crate::store::Staging;
 
 /// Larger input files are data, and are stored as they are.

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::files::{Files, Known};
 use super::{Components, Key, Layers, declared};
 use crate::error::Result;
-use crate::model::{Bundle, Entry, Layer, ListedKind, Node, path};
+use crate::model::{Bundle, Entry, Layer, ListedKind, MACHINE, Node, path};
 
 /// How far two evaluation conditions are the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -67,6 +67,11 @@ pub fn compare(a: &Bundle, b: &Bundle) -> Result<Comparison> {
             || world_a.project != world_b.project)
     {
         compare_files([&Files::new(world_a, &a.runs), &Files::new(world_b, &b.runs)], &mut comparison);
+    }
+    if [a, b].iter().any(|bundle| bundle.withheld.iter().any(|name| name == MACHINE)) {
+        // What was withheld is unknown, and so neither different nor the same.
+        let is_unknown = |it: &mut Difference| matches!(it.key, Key::Hardware(_)) && (it.a.is_none() || it.b.is_none());
+        comparison.one_sided.extend(comparison.differences.extract_if(.., is_unknown).map(|it| (it.key, it.layer)));
     }
     let layers = Layers::new(&a.rules)?;
     comparison

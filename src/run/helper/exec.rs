@@ -7,7 +7,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use bstr::{BString, ByteSlice};
 use rustix::fs::Mode;
 use rustix::io::fcntl_dupfd_cloexec;
-use rustix::process::{DumpableBehavior, set_dumpable_behavior};
+use rustix::process::{DumpableBehavior, Resource, Rlimit, getrlimit, set_dumpable_behavior, setrlimit};
 use rustix::thread::{CapabilitySet, CpuSet};
 use rustix::time::ClockId;
 
@@ -94,23 +94,34 @@ pub fn restore_signals(process: &Process) {
 
 /// Leaves the command with these descriptors and no others.
 fn install_descriptors(numbers: &[i32], sources: Vec<OwnedFd>, channel: &mut Channel) -> io::Result<()> {
-    let above = numbers.iter().max().map_or(3, |highest| highest.saturating_add(1).max(3));
-    channel.0 = fcntl_dupfd_cloexec(&channel.0, above)?;
-    let moved = sources.iter().map(|source| fcntl_dupfd_cloexec(source, above)).collect::<Result<Vec<_>, _>>()?;
+    // A descriptor can be older than the limit that it exceeds. The command's own limit is set later.
+    let most = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most })?;
+    let is_possible = |number: i32| most.is_none_or(|most| (number as u64) < most);
+    channel.0 = copy_clear_of(numbers, &channel.0)?;
+    let moved = sources.iter().map(|source| copy_clear_of(numbers, source)).collect::<Result<Vec<_>, _>>()?;
     drop(sources);
     // SAFETY: these calls change only the descriptor table, and nothing in this process uses the
     // numbers that they replace before it executes or exits.
     unsafe {
         if libc::syscall(libc::SYS_close_range, 0, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) < 0 {
-            for fd in 0..above.max(1024) {
+            for fd in 0..1024 {
                 libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC);
             }
         }
-        for (number, source) in numbers.iter().zip(&moved) {
+        for (number, source) in numbers.iter().zip(&moved).filter(|(number, _)| is_possible(**number)) {
             checked(libc::dup2(source.as_raw_fd(), *number))?;
         }
     }
     Ok(())
+}
+
+fn copy_clear_of(numbers: &[i32], source: &OwnedFd) -> rustix::io::Result<OwnedFd> {
+    let mut copy = fcntl_dupfd_cloexec(source, 3)?;
+    while numbers.contains(&copy.as_raw_fd()) {
+        copy = fcntl_dupfd_cloexec(source, copy.as_raw_fd() + 1)?;
+    }
+    Ok(copy)
 }
 
 fn confine() -> rustix::io::Result<()> {
