@@ -10,7 +10,7 @@ use crate::engine::bench::Stop;
 use crate::engine::explain::{self, Cause, Evidence, ExplainOptions, ExplainReport, Unexplained};
 use crate::error::Result;
 
-const ROWS_SHOWN: usize = 12;
+pub const ROWS_SHOWN: usize = 12;
 
 /// Prove which differences between two bundles make their results differ
 #[derive(clap::Args)]

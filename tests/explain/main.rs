@@ -1,5 +1,6 @@
 //! diff, explain and sensitivity, with real programs.
 
+mod baseline;
 mod components;
 mod diff;
 mod interplay;
@@ -7,6 +8,7 @@ mod interplay;
 mod lab;
 mod numbers;
 mod replay;
+mod rounds;
 mod sensitivity;
 
 use lab::{Lab, strings};

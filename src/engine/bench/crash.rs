@@ -5,20 +5,21 @@ use std::time::Duration;
 use bstr::{BString, ByteSlice};
 
 use super::{Bench, Trial};
+use crate::engine::evaluate::Slot;
 use crate::error::Result;
 use crate::model::{Blob, Exit};
 use crate::stats::search::{Set, Stopped};
 
 impl Bench<'_> {
     /// It ended as neither end does. Two failures with one status are told apart by their last words.
-    pub(super) fn has_crashed(&mut self, trial: &Trial, cell: u32) -> Result<bool, Stopped> {
+    pub(super) fn has_crashed(&mut self, trial: &Trial, slot: Slot) -> Result<bool, Stopped> {
         let Some(ends) = self.ends.clone() else { return Ok(false) };
         for end in ends.iter().filter(|_| !trial.has_failed) {
-            let first = self.kept(end, cell, 0)?;
+            let first = self.kept_at(end, slot, 0)?;
             if first.run.exit == trial.run.exit
                 && (first.run.exit == Exit::Code(0)
                     || first.complaint == trial.complaint
-                    || first.complaint != self.kept(end, cell, 1)?.complaint)
+                    || first.complaint != self.kept_at(end, slot, 1)?.complaint)
             {
                 return Ok(false);
             }
@@ -33,9 +34,9 @@ impl Bench<'_> {
     }
 
     /// A hybrid that takes far longer than both ends has hung.
-    pub(super) fn patience(&self, world: &Set, cell: u32) -> Duration {
+    pub(super) fn patience(&self, world: &Set, slot: Slot) -> Duration {
         let ends = self.ends.iter().filter(|ends| !ends.contains(world)).flatten();
-        let times = ends.filter_map(|end| Some(self.kept.get(&(end.clone(), cell))?.plain.first()?.run.usage.time));
+        let times = ends.filter_map(|end| Some(self.kept.get(&(end.clone(), slot))?.plain.first()?.run.usage.time));
         times.reduce(f64::max).map_or(Duration::MAX, |longest| Duration::from_secs_f64(5.0 + 10.0 * longest))
     }
 

@@ -1,6 +1,6 @@
-//! A quantity or a value, as the search sees it: one number from one run of each cell that it uses.
+//! A quantity or a value, as the search sees it: one number from the runs of each cell that it uses.
 
-use super::{Bench, Drawn};
+use super::{Bench, Drawn, slot};
 use crate::engine::runner::Manner;
 use crate::error::Result;
 use crate::model::{Bundle, Evaluation, Sample, SampleKind, Source};
@@ -21,6 +21,10 @@ pub struct Figure {
     /// As recorded.
     pub value: f64,
     pub interval: Option<Interval>,
+    /// The rounds that are run. More than the first matter only where a command holds `{trial}`.
+    pub rounds: Vec<u32>,
+    /// The recorded samples that stand in for the other rounds.
+    pub unchanged: Vec<Sample>,
 }
 
 pub struct FigureWatch<'b, 'a> {
@@ -52,13 +56,23 @@ impl Figure {
                 name: measurement.name.clone(),
                 value,
                 interval: measurement.interval,
+                rounds: vec![0],
+                unchanged: Vec::new(),
             }));
         }
         let lost = values_lost(evaluation, samples)?;
         for (place, value) in summary.values.into_iter().enumerate() {
             let cells = (0..).zip(&lost).filter(|(_, lost)| lost[place]).map(|(cell, _)| cell).collect();
             let (name, interval) = (value.name, value.interval);
-            figures.extend(value.value.map(|value| Self { name, source: None, cells, value, interval }));
+            figures.extend(value.value.map(|value| Self {
+                name,
+                source: None,
+                cells,
+                value,
+                interval,
+                rounds: vec![0],
+                unchanged: Vec::new(),
+            }));
         }
         figures.sort_by_key(Self::is_usage);
         Ok(figures)
@@ -70,6 +84,15 @@ impl Figure {
 
     pub fn is_constant(&self) -> bool {
         !self.is_usage() && self.interval.is_none_or(|interval| interval.low == interval.high)
+    }
+
+    /// What these samples make of it.
+    pub fn number(&self, evaluation: &Evaluation, samples: &[Sample]) -> Option<f64> {
+        let summary = value::summarize(evaluation, samples).ok()?;
+        match self.source {
+            Some(_) => summary.measurements.into_iter().find(|it| it.name == self.name)?.mean,
+            None => summary.values.into_iter().find(|it| it.name == self.name)?.value,
+        }
     }
 
     /// `other` is its value on the other side.
@@ -106,31 +129,24 @@ impl<'b, 'a> FigureWatch<'b, 'a> {
     }
 
     pub fn see(&mut self, world: &Set, age: Age) -> Result<Option<Seen>, Stopped> {
-        let mut samples = Vec::new();
-        for &cell in &self.figure.cells {
+        let Figure { cells, rounds, unchanged, .. } = self.figure;
+        let mut samples = unchanged.clone();
+        for slot in rounds.iter().flat_map(|round| cells.iter().map(|cell| slot(*cell, *round))) {
             let trial = match age {
-                Age::Fresh if self.varies => self.bench.trial(world, cell, Manner::Plain, 0)?,
-                _ => self.bench.draw(world, cell, age, &mut self.drawn)?,
+                Age::Fresh if self.varies => self.bench.trial(world, slot, Manner::Plain, 0)?,
+                _ => self.bench.draw(world, slot, age, &mut self.drawn)?,
             };
-            if self.bench.has_crashed(&trial, cell)? {
+            if self.bench.has_crashed(&trial, slot)? {
                 return Ok(None);
             }
             samples.push(trial.sample.clone());
         }
-        let Some(number) = self.number(&samples) else { return Ok(None) };
+        let Some(number) = self.figure.number(self.bench.evaluation(), &samples) else { return Ok(None) };
         let class = self.classes.iter().position(|known| *known == number).unwrap_or_else(|| {
             self.classes.push(number);
             self.classes.len() - 1
         });
         Ok(Some(Seen { class, number: Some(number) }))
-    }
-
-    fn number(&self, samples: &[Sample]) -> Option<f64> {
-        let summary = value::summarize(self.bench.evaluation(), samples).ok()?;
-        match self.figure.source {
-            Some(_) => summary.measurements.into_iter().find(|it| it.name == self.figure.name)?.mean,
-            None => summary.values.into_iter().find(|it| it.name == self.figure.name)?.value,
-        }
     }
 
     /// Whether these worlds each gave one number twice.

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::{Bench, Kept, REFERENCE_RUNS, Trial};
+use super::{Bench, Kept, REFERENCE_RUNS, Trial, slot};
 use crate::engine::runner::Manner;
 use crate::error::Result;
 use crate::model::judge::{self, Case, Judgement, Replayed, Side, Wants};
@@ -16,7 +16,7 @@ impl Bench<'_> {
     /// How `side` stands to the runs of `world`. That is run again where this can show a field to be volatile.
     pub fn judge(&mut self, side: Side, world: &Set, cell: u32) -> Result<Judgement, Stopped> {
         let usual = Duration::from_secs_f64(self.kept(world, cell, 0)?.run.usage.time);
-        let key = (world.clone(), cell);
+        let key = (world.clone(), slot(cell, 0));
         loop {
             let Kept { plain, slowed } = &self.kept[&key];
             let runs =
@@ -27,7 +27,7 @@ impl Bench<'_> {
             if counts.0 < REFERENCE_RUNS && judgement.outcomes.iter().any(|it| it.verdict == Verdict::Inconclusive) {
                 self.kept(world, cell, counts.0)?;
             } else if counts.1 < SLOWED_RUNS && judgement.wants == Wants::SlowedRerun {
-                let trial = self.trial(world, cell, Manner::Slowed(usual), (REFERENCE_RUNS + counts.1) as u32)?;
+                let trial = self.trial(world, key.1, Manner::Slowed(usual), (REFERENCE_RUNS + counts.1) as u32)?;
                 self.kept.entry(key.clone()).or_default().slowed.push(trial);
             } else {
                 return Ok(judgement);

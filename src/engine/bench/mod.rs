@@ -1,15 +1,17 @@
 //! Runs numbered variants of a world and keeps what they gave, within a budget. Explain and sensitivity share it.
 
+mod baseline;
 mod crash;
 mod figure;
 pub mod instructions;
 mod judging;
 mod output;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+pub use baseline::{still_withheld, unlike_quantities};
 use bstr::BString;
 pub use figure::{Figure, FigureWatch};
 pub use output::{Output, OutputWatch, differs};
@@ -74,14 +76,14 @@ pub struct Bench<'a> {
     pub purpose: String,
     /// The two worlds whose results are known to be no crash. Without them, every result counts.
     pub ends: Option<[Set; 2]>,
-    bundle: &'a Bundle,
+    pub bundle: &'a Bundle,
     make: &'a dyn Fn(&Set) -> Result<Variant<'a>>,
     deadline: Option<Instant>,
     /// Writes have to cost what they would outside a sandbox.
     is_timing: bool,
     halt: Option<Result<Stop>>,
     variants: Vec<(Set, Rc<Variant<'a>>)>,
-    kept: BTreeMap<(Set, u32), Kept>,
+    kept: HashMap<(Set, Slot), Kept>,
     judged: HashMap<(usize, usize), Rc<Judgement>>,
 }
 
@@ -140,13 +142,17 @@ impl<'a> Bench<'a> {
 
     /// The run of this world with that index, which is made only once.
     pub fn kept(&mut self, world: &Set, cell: u32, index: usize) -> Result<Rc<Trial>, Stopped> {
+        self.kept_at(world, slot(cell, 0), index)
+    }
+
+    fn kept_at(&mut self, world: &Set, slot: Slot, index: usize) -> Result<Rc<Trial>, Stopped> {
         loop {
-            let count = match self.kept.get(&(world.clone(), cell)) {
+            let count = match self.kept.get(&(world.clone(), slot)) {
                 Some(kept) if index < kept.plain.len() => return Ok(kept.plain[index].clone()),
                 kept => kept.map_or(0, |kept| kept.plain.len()),
             };
-            let trial = self.trial(world, cell, Manner::Plain, count as u32)?;
-            self.kept.entry((world.clone(), cell)).or_default().plain.push(trial);
+            let trial = self.trial(world, slot, Manner::Plain, count as u32)?;
+            self.kept.entry((world.clone(), slot)).or_default().plain.push(trial);
         }
     }
 
@@ -165,18 +171,18 @@ impl<'a> Bench<'a> {
     pub fn lacking(&mut self, world: &Set, cell: u32) -> Result<Vec<BString>, Stopped> {
         self.check()?;
         // Where tracing is forbidden, nothing is known to be lacking.
-        let trace = self.execute(world, cell, Manner::Traced, 0).ok().and_then(|(ran, ..)| ran.trace);
+        let trace = self.execute(world, slot(cell, 0), Manner::Traced, 0).ok().and_then(|(ran, ..)| ran.trace);
         Ok(trace.into_iter().flat_map(|trace| trace.lacking).collect())
     }
 
     /// The run that `age` asks for. `drawn` counts the fresh ones that one outcome has had of each world.
-    fn draw(&mut self, world: &Set, cell: u32, age: Age, drawn: &mut Drawn) -> Result<Rc<Trial>, Stopped> {
+    fn draw(&mut self, world: &Set, slot: Slot, age: Age, drawn: &mut Drawn) -> Result<Rc<Trial>, Stopped> {
         if age == Age::Any {
-            return self.kept(world, cell, 0);
+            return self.kept_at(world, slot, 0);
         }
-        let count = drawn.entry((world.clone(), cell)).or_default();
+        let count = drawn.entry((world.clone(), slot)).or_default();
         *count += 1;
-        self.kept(world, cell, REFERENCE_RUNS + *count - 1)
+        self.kept_at(world, slot, REFERENCE_RUNS + *count - 1)
     }
 
     fn check(&mut self) -> Result<(), Stopped> {
@@ -196,9 +202,9 @@ impl<'a> Bench<'a> {
         })
     }
 
-    fn trial(&mut self, world: &Set, cell: u32, manner: Manner, turn: u32) -> Result<Rc<Trial>, Stopped> {
+    fn trial(&mut self, world: &Set, slot: Slot, manner: Manner, turn: u32) -> Result<Rc<Trial>, Stopped> {
         self.check()?;
-        let trial = self.execute(world, cell, manner, turn).and_then(|(ran, sample, variant)| {
+        let trial = self.execute(world, slot, manner, turn).and_then(|(ran, sample, variant)| {
             let complaint = self.last_words(ran.run.stderr)?;
             let has_failed = ran.failure.is_some() && ran.not_started.is_none();
             let world = self.around_outputs(&variant.world, &ran.run);
@@ -211,14 +217,14 @@ impl<'a> Bench<'a> {
         self.unless_failed(trial).map(Rc::new)
     }
 
-    fn execute(&mut self, set: &Set, cell: u32, manner: Manner, turn: u32) -> Result<(Ran, Sample, Rc<Variant<'a>>)> {
+    fn execute(&mut self, set: &Set, slot: Slot, manner: Manner, turn: u32) -> Result<(Ran, Sample, Rc<Variant<'a>>)> {
         self.runs += 1;
         self.workspace.watcher.step(&format!("run {}: {}", self.runs, self.purpose));
         let variant = self.variant(set)?;
         let own = variant.evaluation.as_ref().map(|evaluation| Meter::new(evaluation, self.workspace)).transpose()?;
-        let (meter, slot) = (own.as_ref().unwrap_or(self.meter), Slot { kind: SampleKind::Trial, cell, round: 0 });
+        let meter = own.as_ref().unwrap_or(self.meter);
         let mut job = meter.job(&variant.world, slot, variant.runner.time_limit);
-        (job.time_limit, job.fixed_addresses) = (job.time_limit.min(self.patience(set, cell)), variant.fixed_addresses);
+        (job.time_limit, job.fixed_addresses) = (job.time_limit.min(self.patience(set, slot)), variant.fixed_addresses);
         job.is_timed = self.is_timing;
         let ran = variant.runner.run_job(&variant.world, &job, manner, turn)?;
         let sample = meter.measure(&variant.world, slot, &ran)?.sample;
@@ -236,7 +242,11 @@ impl<'a> Bench<'a> {
     }
 }
 
-type Drawn = BTreeMap<(Set, u32), usize>;
+type Drawn = HashMap<(Set, Slot), usize>;
+
+fn slot(cell: u32, round: u32) -> Slot {
+    Slot { kind: SampleKind::Trial, cell, round }
+}
 
 impl Trial {
     pub fn side(&self) -> Side<'_> {

@@ -1,6 +1,6 @@
 //! An exit status, a stream or a file, as the search sees it: equal results fall into one class.
 
-use super::{Bench, Drawn, Trial};
+use super::{Bench, Drawn, Trial, slot};
 use crate::model::judge::{Judgement, Outcome, Side};
 use crate::model::{Evaluation, Verdict};
 use crate::stats::search::{Age, Seen, Set, Stopped};
@@ -56,8 +56,8 @@ impl<'b, 'a> OutputWatch<'b, 'a> {
 
     pub fn see(&mut self, world: &Set, age: Age) -> Result<Option<Seen>, Stopped> {
         let cell = self.output.cell;
-        let trial = self.bench.draw(world, cell, age, &mut self.drawn)?;
-        if self.bench.has_crashed(&trial, cell)? {
+        let trial = self.bench.draw(world, slot(cell, 0), age, &mut self.drawn)?;
+        if self.bench.has_crashed(&trial, slot(cell, 0))? {
             return Ok(None);
         }
         let class = match self.class_of(&trial)? {

@@ -1,6 +1,7 @@
 //! Puts B's subject into A's world, and runs both in the same shuffled rounds.
 
 use super::subject::Subject;
+use crate::engine::bench::{still_withheld, unlike_quantities};
 use crate::engine::evaluate::{self, Meter, Rounds, Slot};
 use crate::engine::replay::{Note, ReplayOptions, Stage, prepare_again};
 use crate::engine::runner::{Manner, Ran};
@@ -11,7 +12,9 @@ use crate::model::hybrid::{Hybrid, Swap};
 use crate::model::{Bundle, Evaluation, Sample, SampleKind, path};
 use crate::stats::LOOKS;
 use crate::store::Found;
-use crate::value::{self, Pairing};
+use crate::value::{self, Pairing, Standing};
+
+const CHANGES_NAMED: usize = 6;
 
 /// Returns the id of the bundle that holds the trials, and how B's subject stands to A's.
 pub fn run(
@@ -41,13 +44,16 @@ pub fn run(
         return Err(Error::new(format!("`prepare` cannot be repeated here, and the {product} that it made differs"))
             .with_hint(format!("add --subject {product} to take it from B as it is")));
     }
-    warm_up(workspace, &a.bundle, &stages[0], &meters[0], "A", false)?;
+    let mut fresh = Vec::new();
+    for (cell, ran) in meters[0].cells().zip(warm_up(workspace, &a.bundle, &stages[0], &meters[0], "A", false)?) {
+        fresh.push(meters[0].measure(&stages[0].world, Slot::warm_up(cell), &ran)?.sample);
+    }
     let firsts = warm_up(workspace, &a.bundle, &stages[1], &meters[1], "in A's world, B's subject", options.host)?;
 
     let mut rounds = Rounds::new(&meters[0], &*workspace.watcher, Vec::new(), true);
     rounds.budget = options.budget.or(rounds.budget);
     let mut wanted = options.trials.unwrap_or(value::first_look(&a.bundle.samples).max(LOOKS[0]));
-    let figures = loop {
+    let mut figures = loop {
         let is_complete = rounds.run_until(wanted, |slot, samples| {
             let side = usize::from(slot.kind == SampleKind::Trial);
             stages[side].trial(&meters[side], slot).map(|sample| samples.push(sample))
@@ -63,6 +69,12 @@ pub fn run(
         rounds.limit_further_rounds();
     };
 
+    fresh.extend(rounds.samples.iter().filter(|sample| sample.kind == SampleKind::Control).cloned());
+    let unlike = unlike_quantities(&meters[0], &stages[0].world, &a.bundle.samples, &fresh);
+    if !unlike.is_empty() {
+        doubt(&mut figures, &unlike, &a.bundle, options, notes);
+    }
+
     workspace.watcher.step("saving the trials");
     let parent =
         Found { id: a.id, bundle: Bundle { evaluation: Some(evaluations[1].clone().into_owned()), ..mixed.clone() } };
@@ -71,6 +83,29 @@ pub fn run(
     bundle.samples = rounds.samples;
     [a, b].into_iter().try_for_each(|found| workspace.keep_parent(found))?;
     Ok((workspace.commit(bundle)?.id.to_string(), figures))
+}
+
+/// A's world gave other numbers than it did when recorded. The verdicts stand only if that was asked for.
+fn doubt(
+    figures: &mut value::Comparison,
+    unlike: &[(String, String)],
+    a: &Bundle,
+    options: &ReplayOptions,
+    notes: &mut Vec<Note>,
+) {
+    let changes: Vec<_> = unlike.iter().take(CHANGES_NAMED).map(|(name, detail)| format!("{name} {detail}")).collect();
+    notes.push(Note::new(format!("A's world does not give A's recorded results here: {}", changes.join(", ")), None));
+    let withheld = still_withheld(a, &options.env);
+    let variables = options.env.iter().map(|(name, _)| format!("env:{}", name.display()));
+    let mut given = variables.chain(options.with.iter().map(|(file, _)| format!("file:{}", file.display())));
+    let is_asked_for = options.host || options.cpus.is_some() || given.any(|name| !a.withheld.contains(&name));
+    if withheld.is_some() || !is_asked_for {
+        for outcome in figures.outcomes.iter_mut().filter(|outcome| outcome.verdict != Standing::Incomparable) {
+            let note = Some("A does not run here as it was recorded".into());
+            (outcome.verdict, outcome.more_trials, outcome.note) = (Standing::Inconclusive, None, note);
+        }
+    }
+    notes.extend(withheld);
 }
 
 /// A's bundle with B's subject in it.

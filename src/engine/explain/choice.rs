@@ -1,7 +1,8 @@
 //! Which outcomes of two recordings may differ, and so are worth runs.
 
-use super::ExplainOptions;
+use super::{ExplainOptions, rounds};
 use crate::engine::bench::{Figure, Output, differs, namesake};
+use crate::engine::evaluate::Meter;
 use crate::engine::workspace::Workspace;
 use crate::error::Result;
 use crate::model::judge::{self, Case, Replayed, Side};
@@ -13,6 +14,8 @@ pub struct Choice<'a> {
     pub figures: Vec<(Figure, Figure)>,
     /// Of all the outcomes that the two share.
     pub names: Vec<String>,
+    /// The figures whose commands hold `{trial}`.
+    pub by_round: Vec<String>,
     is_named: bool,
 }
 
@@ -57,16 +60,25 @@ impl<'a> Choice<'a> {
             }
         }
         let others = Figure::all_of(bundles[1], &evaluations[1])?;
-        let mut figures = Vec::new();
-        for figure in Figure::all_of(bundles[0], &evaluations[0])? {
+        let meters = [Meter::new(&evaluations[0], workspace)?, Meter::new(&evaluations[1], workspace)?];
+        let changes_by_round = |index: usize, figure: &Figure| {
+            let world = bundles[index].world.as_ref();
+            world.is_some_and(|world| figure.cells.iter().any(|cell| meters[index].changes_by_round(world, *cell)))
+        };
+        let (mut figures, mut by_round) = (Vec::new(), Vec::new());
+        for mut figure in Figure::all_of(bundles[0], &evaluations[0])? {
             let Some(other) = others.iter().find(|other| other.name == figure.name) else { continue };
             names.push(figure.name.clone());
             let is_wanted = options.wants(&figure.name) || options.names_a_claim() && figure.source.is_none();
             if is_wanted && !figure.cells.is_empty() && figure.cells.iter().all(|it| shared(*it).is_some()) {
+                if changes_by_round(0, &figure) || changes_by_round(1, other) {
+                    rounds::choose(&mut figure, other, bundles, evaluations);
+                    by_round.push(figure.name.clone());
+                }
                 figures.push((figure, other.clone()));
             }
         }
-        Ok(Self { outputs, figures, names, is_named: !options.outcomes.is_empty() })
+        Ok(Self { outputs, figures, names, by_round, is_named: !options.outcomes.is_empty() })
     }
 
     /// Timings always differ, and take many runs. `is_alone` says that no other outcome has been found to differ.

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::choice::{Choice, Recorded, are_apart};
 use super::items::Items;
 use super::report::{Cause, Evidence, ExplainReport, Unexplained, change};
+use super::rounds;
 use crate::engine::bench::{Bench, Figure, FigureWatch, OutputWatch};
 use crate::engine::replay::Difference;
 use crate::error::Result;
@@ -65,7 +66,8 @@ impl<'a> Inquiry<'a> {
             }
             self.bench.purpose = format!("explaining {name}");
             let known = self.report.causes.len();
-            if self.figure(figure, other, part.is_some()).is_err() {
+            let scope = if choice.by_round.contains(name) { rounds::text(figure) } else { String::new() };
+            if self.figure(figure, other, part.is_some(), &scope).is_err() {
                 self.unfinished(name, Some(change(figure.value, other.value)));
             }
             let found = &mut self.report.causes[known..];
@@ -111,7 +113,8 @@ impl<'a> Inquiry<'a> {
         Ok(())
     }
 
-    fn figure(&mut self, figure: &Figure, other: &Figure, is_rescored: bool) -> Result<(), Stopped> {
+    /// `scope` names the trials that are run, where the others are not like them.
+    fn figure(&mut self, figure: &Figure, other: &Figure, is_rescored: bool, scope: &str) -> Result<(), Stopped> {
         let (name, plan) = (&figure.name, self.plan(true));
         let mut watch = FigureWatch::new(&mut self.bench, figure, false);
         if watch.holds_still(&self.ends)? {
@@ -125,7 +128,7 @@ impl<'a> Inquiry<'a> {
                 self.report.differs(name, change(figure.value, other.value));
                 let is_same = narrowed.0.ending == Ending::Same;
                 if self.conclude(name, narrowed) && is_same && is_repeated == [true; 2] {
-                    self.report.leaves(name, "it does not differ when both worlds are run here");
+                    self.report.leaves(name, format!("it does not differ{scope} when both worlds are run here"));
                 }
                 self.suspect(name, is_repeated);
                 return Ok(());
@@ -141,7 +144,8 @@ impl<'a> Inquiry<'a> {
         self.report.differs(name, change(figure.value, other.value));
         self.conclude(name, (finding, Vec::new()));
         if is_same {
-            self.report.leaves(name, "when both worlds are run here, it differs no more than it varies");
+            self.report
+                .leaves(name, format!("when both worlds are run here, it differs no more than it varies{scope}"));
             let hardware = Some(self.items.hardware()).filter(|hardware| is_apart && !hardware.is_empty());
             self.report.causes.extend(hardware.map(|hardware| Cause::new(name, Evidence::Suspected, hardware)));
         }

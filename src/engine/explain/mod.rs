@@ -5,6 +5,7 @@ mod inquiry;
 mod items;
 mod remedy;
 mod report;
+mod rounds;
 mod scoring;
 mod stages;
 #[cfg(test)]

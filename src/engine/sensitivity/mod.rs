@@ -9,8 +9,8 @@ use survey::Survey;
 
 use super::bench::{Bench, Figure, Stop, Variant, evaluation_of};
 use super::evaluate::Meter;
-use super::explain::ExplainOptions;
-use super::replay::Stage;
+use super::explain::{Differing, ExplainOptions};
+use super::replay::{Note, Stage};
 use super::workspace::{Workspace, world_of};
 use crate::capture::hardware;
 use crate::error::{Error, Result};
@@ -19,6 +19,10 @@ use crate::stats::search::Set;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct SensitivityReport {
+    /// The outcomes that repeat here and are not as recorded. If there are any, no component is cleared.
+    pub unlike_recording: Vec<Differing>,
+    /// What may account for them.
+    pub notes: Vec<Note>,
     /// One for each outcome that a component moves, and one for each component that moved none.
     pub factors: Vec<Factor>,
     /// The outcomes that differ from run to run whatever is held fixed. Nothing is known of what moves them.

@@ -4,10 +4,14 @@ use std::collections::BTreeSet;
 
 use super::perturb::Perturbation;
 use super::{Factor, SensitivityReport};
-use crate::engine::bench::{Bench, Figure, FigureWatch, Output, OutputWatch, differs};
-use crate::engine::explain::{ExplainOptions, change};
+use crate::engine::bench::{
+    Bench, Figure, FigureWatch, Output, OutputWatch, differs, still_withheld, unlike_quantities,
+};
+use crate::engine::explain::{Differing, ExplainOptions, change};
+use crate::engine::replay::Note;
 use crate::error::{Error, Result};
-use crate::model::{World, layer, path};
+use crate::model::judge::Side;
+use crate::model::{Verdict, World, layer, path};
 use crate::stats::search::{Age, Exact, Gauge, Noisy, Set, Stopped};
 
 /// Two results that are equally likely go unnoticed in this many further runs once in 256 times.
@@ -50,9 +54,51 @@ impl<'a> Survey<'a> {
             return Err(Error::new(reason).with_hint("`evarc replay` says what the run lacks"));
         }
         // The bench knows why it stopped.
-        let _ = self.pin(pins).and_then(|()| families.iter().try_for_each(|family| self.halve(family)));
+        let _ = self
+            .check_baseline()
+            .and_then(|()| self.pin(pins))
+            .and_then(|()| families.iter().try_for_each(|family| self.halve(family)));
+        if !self.report.unlike_recording.is_empty() {
+            self.clear_nothing();
+        }
+        if self.bench.meter.cells().any(|cell| self.bench.meter.changes_by_round(self.world, cell)) {
+            self.report.untested.push("the later trials of commands that hold {trial}".into());
+        }
         self.report.factors.sort_by_key(|factor| !factor.matters);
         Ok(SensitivityReport { runs: self.bench.runs, stopped: self.bench.finish()?, ..self.report })
+    }
+
+    /// Finds what is the same in every run here, and was otherwise when recorded.
+    fn check_baseline(&mut self) -> Result<(), Stopped> {
+        let (bundle, unchanged) = (self.bench.bundle, Set::new());
+        let varying = self.varying_outputs(&unchanged)?;
+        let (mut unlike, mut fresh) = (Vec::new(), Vec::new());
+        for (cell, run) in self.bench.meter.cells().filter_map(|cell| Some((cell, bundle.run_of(cell)?))) {
+            for outcome in self.bench.judge(Side { run, world: self.world }, &unchanged, cell)?.outcomes {
+                let name = Output { cell, name: outcome.name }.label(self.bench.evaluation());
+                if outcome.verdict >= Verdict::Inconclusive && !varying.contains(&name) {
+                    unlike.push((name, outcome.detail.unwrap_or_default()));
+                }
+            }
+            for index in 0..=REPEATS {
+                fresh.push(self.bench.kept(&unchanged, cell, index)?.sample.clone());
+            }
+        }
+        unlike.extend(unlike_quantities(self.bench.meter, self.world, &bundle.samples, &fresh));
+        // A timing or a value may rest on any other outcome.
+        let wants_all = self.figures.iter().any(|figure| figure.is_usage() || figure.source.is_none());
+        unlike.retain(|(name, _)| wants_all || self.options.wants(name));
+        self.report.unlike_recording = unlike.into_iter().map(|(name, detail)| Differing { name, detail }).collect();
+        Ok(())
+    }
+
+    /// That a change does nothing to another result says nothing of the recorded one.
+    fn clear_nothing(&mut self) {
+        self.report.factors.retain(|factor| factor.matters);
+        self.report.untested.push("all that had no effect here, since the result is not the recorded one".into());
+        let hint = "`evarc replay` says what the run lacks; --outcome leaves other outcomes aside".to_owned();
+        self.report.notes.push(Note::new("the unchanged world does not give the recorded result here", hint));
+        self.report.notes.extend(still_withheld(self.bench.bundle, &self.options.env));
     }
 
     /// What has to be held fixed for an outcome to repeat is the first thing that it is fragile to.
@@ -82,7 +128,7 @@ impl<'a> Survey<'a> {
         Ok(())
     }
 
-    fn varying_in(&mut self, world: &Set) -> Result<BTreeSet<String>, Stopped> {
+    fn varying_outputs(&mut self, world: &Set) -> Result<BTreeSet<String>, Stopped> {
         let mut varying = BTreeSet::new();
         for cell in self.bench.meter.cells() {
             for index in 1..=REPEATS {
@@ -93,6 +139,11 @@ impl<'a> Survey<'a> {
                     .extend(differing.map(|it| Output { cell, name: it.name.clone() }.label(self.bench.evaluation())));
             }
         }
+        Ok(varying)
+    }
+
+    fn varying_in(&mut self, world: &Set) -> Result<BTreeSet<String>, Stopped> {
+        let mut varying = self.varying_outputs(world)?;
         for figure in &self.figures {
             if !FigureWatch::new(&mut self.bench, figure, false).holds_still(&vec![world.clone(); REPEATS - 1])? {
                 varying.insert(figure.name.clone());
