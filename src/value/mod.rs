@@ -1,5 +1,6 @@
 //! What samples say: the formula language, and the reports built on it. Pure: no files, processes or clocks.
 
+mod changed;
 mod compare;
 mod compile;
 mod formula;
@@ -19,12 +20,13 @@ mod tests;
 mod unit;
 mod validate;
 
+pub use changed::{ChangedRound, changed_rounds};
 pub use compare::{Compared, Comparison, Standing, compare};
 pub use compile::{Owner, check_formulas};
 pub use gauge::{Pairing, Scale};
 pub use mistake::Mistake;
 pub use ranking::Ranking;
-pub use replay::{Outcome, first_look, judge_replay};
+pub use replay::{Judgement, Outcome, first_look, judge_replay};
 pub use summary::{Measurement, Summary, Value, next_auto_look, score, summarize, uses_performance};
 pub use unit::Unit;
 pub use validate::{MAX_CELLS, check_requirements, validate};

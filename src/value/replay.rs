@@ -161,6 +161,9 @@ impl Judge<'_> {
     }
 
     fn next_look(&self, outcomes: &[Outcome]) -> Option<u32> {
+        if outcomes.iter().any(|outcome| outcome.verdict == Verdict::Diverged) {
+            return None;
+        }
         let rounds = self.fresh.rounds();
         let is_paired = self.gauge.pairing == Pairing::ByRound;
         // Pairing is done to learn about timings, so there an open one is followed up although it does not count.
@@ -168,12 +171,9 @@ impl Judge<'_> {
         let may_be_large = |outcome: &Outcome| {
             outcome.scale == Scale::Ratio && outcome.interval.is_some_and(|change| change.high > 1.3 * change.low)
         };
-        // Once the verdict is settled, only a timing that shows a change is worth knowing better.
-        let has_diverged = outcomes.iter().any(|outcome| outcome.verdict == Verdict::Diverged);
-        let shows_change = |outcome: &Outcome| outcome.interval.is_some_and(|change| !change.contains(1.0));
         let is_worth_it = |outcome: &&Outcome| {
             outcome.verdict == Verdict::Inconclusive
-                && (outcome.counts || is_paired && (!has_diverged || shows_change(outcome)))
+                && (outcome.counts || is_paired)
                 && (outcome.more_trials.is_some() || is_paired && may_be_large(outcome))
         };
         outcomes.iter().find(is_worth_it)?;

@@ -4,6 +4,7 @@ mod comparing;
 #[path = "../lab/mod.rs"]
 mod lab;
 mod matrix;
+mod numbered;
 mod trials;
 mod verdicts;
 

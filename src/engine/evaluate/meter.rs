@@ -101,10 +101,11 @@ impl<'a> Meter<'a> {
         Some(Job::new(Process { args, ..world.process.clone() }, time_limit, self.workspace.watcher.clone()))
     }
 
-    /// Whether the cell's command holds `{trial}`.
+    /// Whether the cell's command or result files hold `{trial}`.
     pub fn changes_by_round(&self, world: &World, cell: u32) -> bool {
         let [first, second] = [0, 1].map(|round| self.job(world, Slot { round, ..Slot::warm_up(cell) }, Duration::MAX));
-        (first.process.args, first.server) != (second.process.args, second.server)
+        (first.process.args, first.server, first.result_files)
+            != (second.process.args, second.server, second.result_files)
     }
 
     fn file_of(&self, quantity: &Quantity, world: &World, slot: Slot) -> Option<BString> {
@@ -166,13 +167,13 @@ impl<'a> Meter<'a> {
     pub fn blank(
         &self,
         world: &World,
-        cell: u32,
+        slot: Slot,
         run: &Run,
         is_chosen: impl Fn(&str) -> bool,
     ) -> Result<(Run, Vec<(String, String)>)> {
         let (mut run, mut blanked) = (run.clone(), Vec::new());
         for (quantity, extractor) in self.extractors.iter().filter(|(quantity, _)| is_chosen(&quantity.name)) {
-            let (name, content) = match self.file_of(quantity, world, Slot::warm_up(cell)) {
+            let (name, content) = match self.file_of(quantity, world, slot) {
                 None => ("stdout".into(), Some(&mut run.stdout)),
                 Some(file) => {
                     let content = run.outputs.get_mut(&file).and_then(|entry| match &mut entry.node {

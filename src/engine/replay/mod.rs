@@ -2,6 +2,7 @@
 
 mod changes;
 mod doubts;
+mod numbered;
 mod prepare;
 mod report;
 mod reruns;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 
 pub use doubts::Note;
 use doubts::Setting;
+use numbered::Numbered;
 pub use prepare::prepare_again;
 pub use report::{Difference, Outcome, ReplayReport};
 use reruns::Reruns;
@@ -123,9 +125,10 @@ pub fn replay(workspace: &Workspace, found: &Found, options: &ReplayOptions) -> 
         comparison: &comparison,
         replayed: &replayed,
     };
-    let mut trials = if has_trials { Trials::run(&replay, &firsts)? } else { Trials::default() };
+    let mut numbered = Numbered::new(&replay);
+    let mut trials = if has_trials { Trials::run(&replay, &firsts, &mut numbered)? } else { Trials::default() };
     notes.append(&mut trials.notes);
-    let mut report = replay.judge(found, firsts, &trials, notes)?;
+    let mut report = replay.judge(found, firsts, &trials, numbered, notes)?;
 
     workspace.watcher.step("saving the replay");
     replayed.samples = trials.samples;
@@ -158,7 +161,14 @@ fn is_chosen(key: &Key) -> bool {
 
 impl Replay<'_> {
     /// The report, but for the replay's own id.
-    fn judge(&self, found: &Found, firsts: Vec<(u32, Ran)>, trials: &Trials, notes: Vec<Note>) -> Result<ReplayReport> {
+    fn judge(
+        &self,
+        found: &Found,
+        firsts: Vec<(u32, Ran)>,
+        trials: &Trials,
+        numbered: Numbered,
+        notes: Vec<Note>,
+    ) -> Result<ReplayReport> {
         let mut report = ReplayReport {
             bundle: found.id.to_string(),
             replay: String::new(),
@@ -180,17 +190,14 @@ impl Replay<'_> {
             let Some(recorded_run) = found.bundle.run_of(cell) else { continue };
             failures.extend(self.setting.failure(&first));
             let usage = trials.outcomes.is_empty().then(|| Outcome::of_usage(recorded_run.usage, first.run.usage));
-            let mut reruns = Reruns::new(self, cell, recorded_run, trials, start);
+            let mut reruns = Reruns::new(self, cell, 0, recorded_run, trials, start);
             let outcomes = reruns.settle(first)?.into_iter().chain(usage.into_iter().flatten());
             report
                 .outcomes
                 .extend(outcomes.map(|it| Outcome { name: found.bundle.outcome_name(&it.name, Some(cell)), ..it }));
-            report.runs += reruns.runs.len() - 1;
-            if report.missing.is_empty() {
-                let mut missing = reruns.runs.iter().map(|(ran, _)| self.setting.missing(ran));
-                report.missing = missing.find(|paths| !paths.is_empty()).unwrap_or_default();
-            }
+            reruns.add_to(&mut report);
         }
+        failures.extend(numbered.judge_outputs(self, trials, &mut report)?);
         report.outcomes.extend(trials.outcomes.iter().cloned());
         failures.dedup_by(|one, other| one.text == other.text);
         self.weigh_doubts(&mut report, failures);

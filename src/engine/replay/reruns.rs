@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use super::trials::Trials;
-use super::{Outcome, Replay};
+use super::{Outcome, Replay, ReplayReport};
 use crate::engine::evaluate::Slot;
 use crate::engine::execution::Job;
 use crate::engine::runner::{Manner, Ran};
@@ -20,9 +20,9 @@ const MOST_RUNS: usize = 16;
 const RERUN_BUDGET: Duration = Duration::from_secs(10);
 
 pub struct Reruns<'a> {
-    pub runs: Vec<(Ran, Manner)>,
+    runs: Vec<(Ran, Manner)>,
     replay: &'a Replay<'a>,
-    cell: u32,
+    slot: Slot,
     recorded_run: &'a Run,
     /// The quantities whose numbers are left out of the text, since they are judged as numbers.
     judged_apart: BTreeMap<String, Verdict>,
@@ -30,13 +30,30 @@ pub struct Reruns<'a> {
 }
 
 impl<'a> Reruns<'a> {
-    pub fn new(replay: &'a Replay, cell: u32, recorded_run: &'a Run, trials: &Trials, start: Instant) -> Self {
-        Self { runs: Vec::new(), replay, cell, recorded_run, judged_apart: trials.varying(replay, cell), start }
+    pub fn new(
+        replay: &'a Replay,
+        cell: u32,
+        round: u32,
+        recorded_run: &'a Run,
+        trials: &Trials,
+        start: Instant,
+    ) -> Self {
+        let slot = Slot { round, ..Slot::warm_up(cell) };
+        Self { runs: Vec::new(), replay, slot, recorded_run, judged_apart: trials.varying(replay, cell, round), start }
+    }
+
+    /// Counts the runs after the first, and names the files that they wanted.
+    pub fn add_to(&self, report: &mut ReplayReport) {
+        report.runs += self.runs.len() - 1;
+        if report.missing.is_empty() {
+            let mut missing = self.runs.iter().map(|(ran, _)| self.replay.setting.missing(ran));
+            report.missing = missing.find(|paths| !paths.is_empty()).unwrap_or_default();
+        }
     }
 
     pub fn settle(&mut self, first: Ran) -> Result<Vec<Outcome>> {
         let Replay { workspace, stage, meter, setting, .. } = self.replay;
-        let job = Job { is_timed: false, ..stage.job(meter, Slot::warm_up(self.cell)) };
+        let job = Job { is_timed: false, keeps_outputs: true, ..stage.job(meter, self.slot) };
         let usual = Duration::from_secs_f64(first.run.usage.time);
         let has_failed = setting.failure(&first).is_some() && first.not_started.is_none();
         let mut is_traced = first.trace.is_some();
@@ -70,7 +87,7 @@ impl<'a> Reruns<'a> {
     }
 
     fn blank(&self, run: &Run) -> Result<(Run, Vec<(String, String)>)> {
-        self.replay.meter.blank(&self.replay.stage.world, self.cell, run, |name| self.judged_apart.contains_key(name))
+        self.replay.meter.blank(&self.replay.stage.world, self.slot, run, |name| self.judged_apart.contains_key(name))
     }
 
     fn add(&mut self, ran: Ran, manner: Manner) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::numbered::Numbered;
 use super::{Note, Outcome, Replay, ReplayOptions, Stage, changes};
 use crate::capture::hardware;
 use crate::engine::evaluate::{Rounds, Slot};
@@ -22,7 +23,7 @@ pub struct Trials {
 }
 
 impl Trials {
-    pub fn run(replay: &Replay, firsts: &[(u32, Ran)]) -> Result<Self> {
+    pub fn run(replay: &Replay, firsts: &[(u32, Ran)], numbered: &mut Numbered) -> Result<Self> {
         let Replay { workspace, options, stage, meter, setting, .. } = replay;
         let (recorded, mut notes) = (&setting.recorded.samples, Vec::new());
         let mut samples = Vec::new();
@@ -32,7 +33,7 @@ impl Trials {
             let kind = if was_warmed { SampleKind::WarmUp } else { SampleKind::Trial };
             samples.push(meter.measure(&stage.world, Slot { kind, cell: *cell, round: 0 }, first)?.sample);
         }
-        let mut wanted = options.trials.unwrap_or(value::first_look(recorded));
+        let mut wanted = options.trials.unwrap_or(numbered.recorded_rounds).max(1);
         let obstacles = stage.obstacles(setting.recorded);
         let control = if obstacles.is_empty() { control(replay, wanted, &mut notes)? } else { None };
         let pairing = match &control {
@@ -45,6 +46,7 @@ impl Trials {
         let judge = |samples: &[Sample]| value::judge_replay(meter.evaluation, recorded, samples, pairing);
         let mut rounds = Rounds::new(meter, &*workspace.watcher, samples, control.is_some());
         rounds.budget = options.budget.or(rounds.budget);
+        let mut left_out = 0;
         let judgement = if let Some(obstacle) = obstacles.first() {
             let is_needed = wanted > 1 || rounds.samples.iter().any(|sample| sample.kind == SampleKind::WarmUp);
             notes.extend(
@@ -58,11 +60,31 @@ impl Trials {
                     .try_for_each(|cell| stage.trial(meter, Slot::warm_up(cell)).map(|it| rounds.samples.push(it)))?;
             }
             loop {
-                let is_complete = rounds.run_until(wanted, |slot, samples| {
-                    let stage = control.as_ref().filter(|_| slot.kind == SampleKind::Control).unwrap_or(stage);
-                    stage.trial(meter, slot).map(|sample| samples.push(sample))
+                // A round that the author never ran may lack its input, so such rounds are tried one by one.
+                let safe = if numbered.cells.is_empty() { wanted } else { numbered.recorded_rounds };
+                let goal = wanted.min(safe.max(rounds.done + 1));
+                let mut is_complete = rounds.run_until(goal, |slot, samples| {
+                    samples.push(match &control {
+                        Some(control) if slot.kind == SampleKind::Control => {
+                            numbered.paired_trial(replay, control, slot)?
+                        }
+                        Some(_) => numbered.paired_trial(replay, stage, slot)?,
+                        None => stage.trial(meter, slot)?,
+                    });
+                    Ok(())
                 })?;
-                let judgement = judge(&rounds.samples)?;
+                if let Some(why) = numbered.obstacle(replay, &rounds.samples, goal - 1, control.is_some()) {
+                    let last = rounds.samples.extract_if(.., |sample| sample.round == goal - 1);
+                    left_out = last.filter(|sample| sample.kind != SampleKind::Calibration).count();
+                    let text =
+                        format!("round {goal} was not recorded and fails ({why}), so it is left out and is the last");
+                    notes.push(Note::new(text, None));
+                    is_complete = false;
+                } else if is_complete && goal < wanted {
+                    continue;
+                }
+                let mut judgement = judge(&rounds.samples)?;
+                numbered.judge_numbers(replay, &rounds.samples, &mut judgement)?;
                 match judgement.next_look.filter(|_| is_complete) {
                     Some(next) => wanted = next,
                     None => break judgement,
@@ -72,13 +94,16 @@ impl Trials {
         };
         let open =
             judgement.outcomes.iter().filter(|outcome| outcome.counts && outcome.verdict == Verdict::Inconclusive);
-        if let Some(more) = open.filter_map(|outcome| outcome.more_trials).max().filter(|_| obstacles.is_empty()) {
+        let has_diverged = judgement.outcomes.iter().any(|outcome| outcome.verdict == Verdict::Diverged);
+        let could_go_on = obstacles.is_empty() && left_out == 0 && !has_diverged;
+        if let Some(more) = open.filter_map(|outcome| outcome.more_trials).max().filter(|_| could_go_on) {
             let cause = if rounds.is_over_budget { "the budget ran out" } else { "the trials ended" };
             let text = format!("{cause} after round {}; about {more} more would settle what is open", rounds.done);
             let budget = if rounds.budget.is_some() { " and a larger --budget" } else { "" };
             notes.push(Note::new(text, format!("replay with --trials {}{budget}", rounds.done + more)));
         }
         let runs = rounds.samples.iter().filter(|sample| sample.kind != SampleKind::Calibration).count() - firsts.len();
+        let runs = runs + left_out + numbered.repeats.len();
         Ok(Self {
             samples: rounds.samples,
             outcomes: judgement.outcomes.into_iter().map(Outcome::from).collect(),
@@ -87,13 +112,12 @@ impl Trials {
         })
     }
 
-    /// The cell's quantities that did not always give the same number and have not diverged, with their verdicts.
-    pub fn varying(&self, replay: &Replay, cell: u32) -> BTreeMap<String, Verdict> {
+    /// The cell's quantities that did not always give this round the same number and have not diverged, with their verdicts.
+    pub fn varying(&self, replay: &Replay, cell: u32, round: u32) -> BTreeMap<String, Verdict> {
         let evaluation = replay.meter.evaluation;
-        let is_first_round =
-            |sample: &&Sample| (sample.cell, sample.round) == (cell, 0) && sample.kind != SampleKind::Calibration;
-        let samples: Vec<_> =
-            replay.setting.recorded.samples.iter().chain(&self.samples).filter(is_first_round).collect();
+        let is_of_round =
+            |sample: &&Sample| (sample.cell, sample.round) == (cell, round) && sample.kind != SampleKind::Calibration;
+        let samples: Vec<_> = replay.setting.recorded.samples.iter().chain(&self.samples).filter(is_of_round).collect();
         let verdict = |quantity: &String| {
             let mut numbers =
                 samples.iter().filter_map(|sample| sample.values.get(quantity)).map(|number| number.to_bits());
