@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use super::text::{count, some_of};
 use super::{Context, Status};
-use crate::engine::checkout::{self, OUTPUTS_FOLDER};
+use crate::engine::checkout;
 use crate::error::Result;
 
 /// Write out the project as the run found it, with its results in evarc-outputs/
@@ -23,9 +23,10 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     let report = checkout::checkout(&workspace, &workspace.resolve(&args.bundle)?.bundle, &args.dir, args.all)?;
     context.out.show(&report, |page| {
         page.line(format!(
-            "wrote {} to {}; the results are in {OUTPUTS_FOLDER}/",
+            "wrote {} to {}; the results are in {}/",
             count(report.files, "file"),
-            args.dir.display()
+            args.dir.display(),
+            report.outputs.as_deref().unwrap_or_default()
         ));
         if !report.left_out.is_empty() {
             page.line(format!("left out, as unread or withheld: {}", some_of(&report.left_out, 6)));

@@ -1,6 +1,6 @@
 use std::ffi::OsString;
 
-use super::output::{BAD, BOLD, DIM, GOOD, Page};
+use super::output::{BAD, BOLD, DIM, DOUBTFUL, GOOD, Page};
 use super::text::{count, shortened, some_of, word};
 use super::{Context, Status};
 use crate::engine::diff::{self, DiffReport};
@@ -73,6 +73,10 @@ fn write(report: &DiffReport, all: bool, page: &mut Page) {
         if !names.is_empty() {
             page.row(DIM, label, some_of(names, if all { usize::MAX } else { 6 }));
         }
+    }
+    if !report.withheld.is_empty() {
+        let names = some_of(&report.withheld, if all { usize::MAX } else { 6 });
+        page.row(DOUBTFUL, "withheld", format!("{names}: not compared, and may differ"));
     }
     let meaning = match report.equivalence {
         Equivalence::Eec => "all five layers are equal",

@@ -13,12 +13,14 @@ use crate::error::{Context, Error, Result};
 use crate::model::{Bundle, Entry, Layer, Node, Tree, World, layer, path};
 use crate::run::{remove_tree, unpack};
 
-pub const OUTPUTS_FOLDER: &str = "evarc-outputs";
-pub const OUTSIDE_FOLDER: &str = "evarc-outside";
+const OUTPUTS_FOLDER: &str = "evarc-outputs";
+const OUTSIDE_FOLDER: &str = "evarc-outside";
 
 #[derive(Serialize)]
 pub struct CheckedOut {
     pub files: usize,
+    /// The folder that holds the results.
+    pub outputs: Option<String>,
     /// Files that the bundle knows by name and size only, or withholds.
     pub left_out: Vec<String>,
 }
@@ -38,20 +40,27 @@ pub fn check_target(folder: &Path) -> Result<()> {
 pub fn checkout(workspace: &Workspace, bundle: &Bundle, folder: &Path, everything: bool) -> Result<CheckedOut> {
     let world = world_of(bundle)?;
     let mut tree = arrange(world, &world.files, b"/", |path, entry| everything || is_data(path, entry, world));
+    let outputs = unused_place(&tree, b"/", OUTPUTS_FOLDER);
     for (index, run) in bundle.runs.iter().enumerate() {
-        let top = if bundle.runs.len() == 1 {
-            format!("/{OUTPUTS_FOLDER}")
-        } else {
-            format!("/{OUTPUTS_FOLDER}/{}", index + 1)
-        };
-        tree.extend(arrange(world, &run.outputs, top.as_bytes(), |_, entry| !entry.is_dir()));
+        let top = if bundle.runs.len() == 1 { outputs.clone() } else { path::join(&outputs, (index + 1).to_string()) };
+        tree.extend(arrange(world, &run.outputs, &top, |_, entry| !entry.is_dir()));
         for (name, content) in
             [("stdout", run.stdout), ("stderr", run.stderr)].into_iter().filter(|(_, content)| content.size > 0)
         {
-            tree.entry(format!("{top}/{name}").into()).or_insert(Entry::new(Node::File(content), 0o644, run.started));
+            tree.insert(unused_place(&tree, &top, name), Entry::new(Node::File(content), 0o644, run.started));
         }
     }
-    write(workspace, tree, folder)
+    Ok(CheckedOut { outputs: Some(path::text(path::name(&outputs))), ..write(workspace, tree, folder)? })
+}
+
+/// `name` in `dir`, with a number if the project has that name already, as an earlier checkout does.
+fn unused_place(tree: &Tree, dir: &[u8], name: &str) -> BString {
+    let (mut place, mut number) = (path::join(dir, name), 1);
+    while tree.contains_key(&place) || path::range_below(tree, &place).next().is_some() {
+        number += 1;
+        place = path::join(dir, format!("{name}-{number}"));
+    }
+    place
 }
 
 /// The project as the run left it.
@@ -70,13 +79,12 @@ fn is_data(path: &[u8], entry: &Entry, world: &World) -> bool {
 
 /// Puts the project at `top`, and what is wanted of the rest in a folder below it.
 fn arrange(world: &World, files: &Tree, top: &[u8], wanted_outside: impl Fn(&[u8], &Entry) -> bool) -> Tree {
+    let outside = path::join(top, path::name(&unused_place(files, &world.project, OUTSIDE_FOLDER)));
     let place = |(path, entry): (&BString, &Entry)| {
         let place = match path::below(path, &world.project) {
             Some(rest) if rest.is_empty() => return None,
             Some(rest) => path::join(top, rest),
-            None if wanted_outside(path, entry) => {
-                path::absolute(&path::join(top, OUTSIDE_FOLDER), path::relative(path))
-            }
+            None if wanted_outside(path, entry) => path::absolute(&outside, path::relative(path)),
             None => return None,
         };
         // The user is to read, edit and remove these, whatever the run made of its folders.
@@ -102,6 +110,7 @@ fn write(workspace: &Workspace, tree: Tree, folder: &Path) -> Result<CheckedOut>
         return Err(error.during(format!("cannot fill {}", folder.display())));
     }
     Ok(CheckedOut {
+        outputs: None,
         files: entries.values().filter(|entry| !entry.is_dir()).count(),
         left_out: left_out.keys().map(|path| path::text(path::relative(path))).collect(),
     })

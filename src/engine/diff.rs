@@ -28,6 +28,8 @@ pub struct DiffReport {
     pub only_a: Vec<String>,
     /// Those that only the second used.
     pub only_b: Vec<String>,
+    /// What either one withheld, and so may differ unseen.
+    pub withheld: Vec<String>,
 }
 
 /// A difference with its details.
@@ -68,10 +70,21 @@ pub fn diff(workspace: &Workspace, a: &Bundle, b: &Bundle) -> Result<DiffReport>
             _ => false,
         })
     };
-    let (only_a, only_b): (Vec<_>, Vec<_>) = comparison.one_sided.iter().map(|(key, _)| key).partition(is_of_a);
+    let (only_a, only_b): (Vec<_>, Vec<_>) = comparison
+        .one_sided
+        .iter()
+        .map(|(key, _)| key)
+        .filter(|key| !matches!(key, Key::Hardware(_)))
+        .partition(is_of_a);
     let [only_a, only_b] = [only_a, only_b].map(|keys| keys.into_iter().map(Key::to_string).collect());
     let differences = comparison.differences.iter().filter(|it| !it.is_leftover).map(change).collect();
-    Ok(DiffReport { equivalence: comparison.equivalence(), differences, only_a, only_b })
+    Ok(DiffReport {
+        equivalence: comparison.equivalence(),
+        differences,
+        only_a,
+        only_b,
+        withheld: component::withheld_by_either(a, b),
+    })
 }
 
 /// `None` unless both sides have it as text.

@@ -82,6 +82,10 @@ pub fn record(workspace: &Workspace, options: &RecordOptions, lingering: &mut Li
     let meter = Meter::new(&evaluation, workspace)?;
     let has_evaluation = evaluation.is_matrix() || options.trials.is_some() || !options.metrics.is_empty();
     let results = if evaluation.is_matrix() {
+        // The run never reads this file, yet its values go into the bundle.
+        let file = options.spec.as_deref().unwrap_or(spec::FILE_NAME.as_ref());
+        let place = path::join(&survey.world.project, spec::FILE_NAME);
+        survey.secrets.screen_file(&place, |_| std::fs::read(file).ok());
         run_matrix(workspace, &meter, &mut survey, options)?
     } else {
         match observe(workspace, &mut survey, lingering)? {

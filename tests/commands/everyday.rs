@@ -87,6 +87,15 @@ fn an_unchanged_second_record_adds_little_to_the_store() {
 }
 
 #[test]
+fn checkout_keeps_files_that_have_the_names_of_its_own() {
+    let lab = Lab::new().with_file("evarc-outputs/out", "mine\n");
+    lab.record("cat evarc-outputs/out; echo new > out; echo file > stdout");
+    assert_eq!(lab.json(&["checkout", "latest", "../copy"])["outputs"], "evarc-outputs-2");
+    let read = |name: &str| lab.read(format!("../copy/evarc-outputs{name}"));
+    assert_eq!(["/out", "-2/out", "-2/stdout", "-2/stdout-2"].map(read), ["mine\n", "new\n", "file\n", "mine\n"]);
+}
+
+#[test]
 fn the_shell_sees_the_recorded_world_and_changes_nothing() {
     let lab = Lab::new().with_file("in", "recorded\n").with_env("SETTING", "on");
     lab.record("read line < in");

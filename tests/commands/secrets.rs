@@ -87,6 +87,25 @@ fn credential_files_are_withheld_and_taken_back_by_with() {
 }
 
 #[test]
+fn a_token_that_stands_in_evarc_toml_is_withheld() {
+    let spec = format!(
+        "[requirements]\ntrials = 2\n[instances]\ni = {{ token = '{TOKEN}' }}\n[subjects]\na = {{ run = 'echo {{token}}' }}\n"
+    );
+    let lab = Lab::new().with_file("evarc.toml", spec);
+    lab.evarc(&["record"]).succeeded();
+    assert!(withheld(&lab).contains(&"instance:i".into()));
+    assert_nowhere(&lab, &[TOKEN]);
+}
+
+#[test]
+fn diff_and_compare_name_what_they_could_not_see() {
+    let lab = Lab::new();
+    lab.sh("for v in 1 22; do echo $v > data; evarc record --name run$v --withhold data -n 2 -- cat data; done");
+    assert_eq!(lab.json(&["diff", "run1", "run22"])["withheld"], serde_json::json!(["file:data"]));
+    assert!(lab.evarc(&["compare", "run1", "run22"]).stdout.contains("file:data"));
+}
+
+#[test]
 fn a_password_in_a_git_remote_is_withheld() {
     needs("git", "git");
     let lab = Lab::new();

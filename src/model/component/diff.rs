@@ -85,6 +85,11 @@ pub fn compare(a: &Bundle, b: &Bundle) -> Result<Comparison> {
     Ok(comparison)
 }
 
+/// Nothing is known of these, not even whether they differ.
+pub fn withheld_by_either(a: &Bundle, b: &Bundle) -> Vec<String> {
+    a.withheld.iter().chain(&b.withheld).cloned().collect::<BTreeSet<_>>().into_iter().collect()
+}
+
 fn differing(a: &Components, b: &Components) -> Vec<Difference> {
     let difference = |key: &Key| {
         let (a, b) = (a.get(key), b.get(key));

@@ -10,7 +10,7 @@ use std::fmt;
 use bstr::{BString, ByteSlice};
 use globset::{Glob, GlobMatcher};
 
-pub use diff::{Comparison, Difference, Equivalence, compare};
+pub use diff::{Comparison, Difference, Equivalence, compare, withheld_by_either};
 pub use files::{Files, Known};
 
 use super::{Bundle, Condition, Digest, Exit, Layer, Rules, StreamKind, World, path};
