@@ -60,6 +60,10 @@ pub fn compare(workspace: &Workspace, a: &Found, b: &Found, options: &CompareOpt
         return Ok(CompareReport { equivalence, subject, confounders, differences, control: Some(id), figures, notes });
     }
 
+    let withheld = component::withheld_by_either(&a.bundle, &b.bundle);
+    if !withheld.is_empty() {
+        notes.push(Note::new(format!("withheld, and so a possible confounder: {}", withheld.join(", ")), None));
+    }
     let ((of_a, samples_a), (of_b, samples_b)) =
         (measurements(workspace, &a.bundle)?, measurements(workspace, &b.bundle)?);
     let machines = a.bundle.world.as_ref().zip(b.bundle.world.as_ref());
