@@ -161,9 +161,9 @@ impl Judge<'_> {
     }
 
     fn next_look(&self, outcomes: &[Outcome]) -> Option<u32> {
-        if outcomes.iter().any(|outcome| outcome.verdict == Verdict::Diverged) {
-            return None;
-        }
+        // Once the verdict is known, only the claims, which come last, are still worth more rounds.
+        let has_diverged = outcomes.iter().any(|outcome| outcome.verdict == Verdict::Diverged);
+        let outcomes = if has_diverged { &outcomes[outcomes.len() - self.study.claims.len()..] } else { outcomes };
         let rounds = self.fresh.rounds();
         let is_paired = self.gauge.pairing == Pairing::ByRound;
         // Pairing is done to learn about timings, so there an open one is followed up although it does not count.
