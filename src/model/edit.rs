@@ -4,8 +4,6 @@ use bstr::{BString, ByteSlice};
 
 use super::{Entry, Listed, Node, World, path};
 
-const MOST_LINKS: usize = 40;
-
 impl World {
     /// Follows the links that this world knows of. `None` in a loop.
     pub fn resolve(&self, path: &[u8]) -> Option<BString> {
@@ -14,7 +12,7 @@ impl World {
         while let Some(name) = ahead.pop() {
             let next = path::absolute(&current, &name);
             match self.files.get(&next).map(|entry| &entry.node) {
-                Some(Node::Link(_)) if links == MOST_LINKS => return None,
+                Some(Node::Link(_)) if links == path::MOST_LINKS => return None,
                 Some(Node::Link(target)) => {
                     links += 1;
                     ahead.extend(parts(target));

@@ -7,6 +7,9 @@ use std::path::Path;
 
 use bstr::{BStr, BString, ByteSlice};
 
+/// The kernel follows no more links than this in one path.
+pub const MOST_LINKS: usize = 40;
+
 pub fn as_path(bytes: &[u8]) -> &Path {
     OsStr::from_bytes(bytes).as_ref()
 }

@@ -6,9 +6,6 @@ use super::Ledger;
 use crate::capture::trace::Tracee;
 use crate::model::{GapKind, Node, path};
 
-/// The kernel's limit.
-const MOST_LINKS: usize = 40;
-
 pub enum Place {
     /// A path with no link in it, and what is there now. Its parent exists.
     File {
@@ -66,7 +63,7 @@ impl Ledger {
                 }
             };
             links += 1;
-            if links > MOST_LINKS {
+            if links > path::MOST_LINKS {
                 return Place::Nowhere;
             }
             if target.starts_with(b"/") {

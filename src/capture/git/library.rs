@@ -4,9 +4,9 @@ use bstr::{BString, ByteSlice};
 use git2::{Delta, DiffDelta, DiffOptions, ErrorCode, IndexEntryExtendedFlag, Oid, Repository};
 
 use super::{Checkout, GITLINK, Head, Status, lfs};
-use crate::capture::inquire::as_path;
 use crate::error::{Error, Result};
 use crate::model::path;
+use crate::model::path::as_path;
 
 impl From<git2::Error> for Error {
     fn from(error: git2::Error) -> Self {

@@ -13,8 +13,9 @@ use std::path::{Path, PathBuf};
 
 use bstr::{BString, ByteSlice};
 
-use super::inquire::{self, as_bytes, as_path};
+use super::inquire::{self, as_bytes};
 use crate::error::{Error, Result};
+use crate::model::path::as_path;
 use crate::model::{Digest, Gap, GapKind, Repository, path};
 
 /// The mode of a submodule in the index.

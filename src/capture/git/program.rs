@@ -8,9 +8,10 @@ use std::process::Command;
 use bstr::{BString, ByteSlice};
 
 use super::{Checkout, GITLINK, Head, Status, lfs};
-use crate::capture::inquire::{self, as_path};
+use crate::capture::inquire;
 use crate::error::{Error, Result};
 use crate::model::path;
+use crate::model::path::as_path;
 
 fn git(checkout: &Checkout) -> Command {
     let mut git = Command::new("git");

@@ -3,7 +3,6 @@
 #[cfg(test)]
 pub mod scene;
 
-use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
@@ -22,10 +21,6 @@ use crate::error::{Context, Error, Result};
 /// The largest real file lists are some tens of megabytes.
 const MAX_FILE: u64 = 256 << 20;
 const PATIENCE: Duration = Duration::from_secs(60);
-
-pub fn as_path(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(bytes))
-}
 
 pub fn as_bytes(path: &Path) -> &[u8] {
     path.as_os_str().as_bytes()

@@ -5,9 +5,10 @@ use std::path::Path;
 use bstr::BString;
 
 use super::Owner;
-use crate::capture::inquire::{self, as_bytes, as_path, field};
+use crate::capture::inquire::{self, as_bytes, field};
 use crate::error::{Error, Result};
 use crate::model::path;
+use crate::model::path::as_path;
 
 pub fn owner(dir: &Path, subfolders: &[String]) -> Result<Option<Owner>> {
     match npm_name(dir) {

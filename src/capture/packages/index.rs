@@ -8,9 +8,10 @@ use std::path::Path;
 use bstr::{BString, ByteSlice};
 
 use super::Owner;
-use crate::capture::inquire::{as_bytes, as_path};
+use crate::capture::inquire::as_bytes;
 use crate::error::{Error, Result};
 use crate::model::path;
+use crate::model::path::as_path;
 
 /// Eight bytes of a path's hash, then four of its owner's number.
 const ROW: usize = 12;

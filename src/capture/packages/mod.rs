@@ -19,8 +19,9 @@ use std::path::{Path, PathBuf};
 use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
-use super::inquire::{as_bytes, as_path};
+use super::inquire::as_bytes;
 use crate::error::{Error, Result};
+use crate::model::path::as_path;
 use crate::model::{Gap, GapKind, Node, Package, Tree, path};
 use index::{Builder, Index};
 

@@ -7,9 +7,10 @@ use bstr::{BString, ByteSlice};
 
 use super::index::Builder;
 use super::{Database, Owner, subfolders};
-use crate::capture::inquire::{self, as_bytes, as_path, field};
+use crate::capture::inquire::{self, as_bytes, field};
 use crate::error::{Error, Result};
 use crate::model::path;
+use crate::model::path::as_path;
 
 const SITE_NAMES: [&str; 2] = ["site-packages", "dist-packages"];
 

@@ -20,7 +20,6 @@ use crate::store::Staging;
 
 /// Larger input files are data, and are stored as they are.
 pub const MASK_LIMIT: u64 = 64 << 20;
-const MOST_LINKS: usize = 40;
 
 impl Secrets {
     /// Returns the names of the components that are withheld, whole or in part, sorted.
@@ -51,7 +50,7 @@ impl Secrets {
                 let Some(input) = stream.input else { continue };
                 let masked = inputs.blob(input, staging)?.unwrap_or(input);
                 let masked = mask_lines(masked, &secrets, staging)?;
-                withheld.extend((masked != input).then(|| stream_name(stream)));
+                withheld.extend((masked != input).then(|| stream.name()));
                 stream.input = Some(masked);
             }
             let rewriter = Rewriter { editor: &inputs, project: &self.project };
@@ -102,7 +101,7 @@ impl Secrets {
             }
         }
         for stream in &world.process.streams {
-            let (Some(input), name) = (stream.input, stream_name(stream)) else { continue };
+            let (Some(input), name) = (stream.input, stream.name()) else { continue };
             let is_small = (1..=SEARCH_LIMIT as u64).contains(&input.size);
             match self.choices.component(&name) {
                 Some(Choice::Reveal) => public.add_blobs([input]),
@@ -127,7 +126,7 @@ impl Secrets {
         };
         let links = tree.iter().filter(|(_, entry)| matches!(entry.node, Node::Link(_)));
         let targets = links.filter_map(|(link, _)| {
-            let target = std::iter::successors(follow(link), follow).take(MOST_LINKS).last()?;
+            let target = std::iter::successors(follow(link), follow).take(path::MOST_LINKS).last()?;
             let blob = tree.get(&target)?.content().filter(|blob| blob.size <= SEARCH_LIMIT as u64)?;
             let is_open = self.choice_for_file(&target).is_none()
                 && self.recorded.as_ref().is_none_or(|recorded| !recorded.has_content(&target));
@@ -147,7 +146,7 @@ impl Secrets {
     fn withhold_streams(&self, streams: &mut [Stream], staging: &Staging) -> Result<Vec<String>> {
         let mut names = Vec::new();
         for stream in streams.iter_mut().filter(|stream| stream.input.is_some()) {
-            let name = stream_name(stream);
+            let name = stream.name();
             if self.choices.component(&name) == Some(Choice::Withhold) {
                 stream.input = Some(staging.put_bytes(&mark(&name.to_uppercase(), ""))?);
                 names.push(name);
@@ -243,8 +242,4 @@ pub fn file_name(file: &[u8], project: &[u8]) -> String {
 
 fn git_name(repository: &Repository, project: &[u8]) -> String {
     format!("git:{}", path::text(path::portable(&repository.path, project)))
-}
-
-fn stream_name(stream: &Stream) -> String {
-    if stream.fd == 0 { "stdin".into() } else { format!("fd:{}", stream.fd) }
 }
