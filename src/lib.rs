@@ -26,6 +26,9 @@ pub mod cli;
 mod engine;
 mod error;
 mod formats;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod model;
 mod publish;
 mod run;

@@ -30,3 +30,5 @@ pub use evaluate::journal::sweep as sweep_journals;
 pub use evaluate::{Placement, Task};
 pub use watcher::{Unwatched, Watcher};
 pub use workspace::Workspace;
+#[cfg(any(test, fuzzing))]
+pub use workspace::new_bundle;

@@ -30,6 +30,8 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+#[cfg(any(test, fuzzing))]
+pub use archive::is_sound as is_sound_file;
 pub use archive::{ZSTD_MAGIC, append as append_member};
 pub use atomic::write_atomically;
 pub use borrowed::open_of_size;

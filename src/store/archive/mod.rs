@@ -34,3 +34,9 @@ fn member_name(digest: Digest) -> String {
 fn trailer(before: Digest) -> Vec<u8> {
     [&TRAILER_START, &before.0[..]].concat()
 }
+
+/// As `verify` reads a file, without a store.
+#[cfg(any(test, fuzzing))]
+pub fn is_sound(file: &std::fs::File) -> bool {
+    read(file, Default::default(), &mut |blob, content| Ok(super::reader::hash(content, blob.size)?)).is_ok()
+}
