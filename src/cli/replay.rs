@@ -11,6 +11,7 @@ use crate::engine::Workspace;
 use crate::engine::explain::Next;
 use crate::engine::replay::{self, Outcome, ReplayOptions, ReplayReport};
 use crate::error::Result;
+use crate::formats::spec::parse_seconds;
 use crate::model::Verdict;
 
 const ROWS_SHOWN: usize = 12;
@@ -47,9 +48,8 @@ pub struct Args {
 }
 
 pub fn duration(text: &str) -> Result<Duration, String> {
-    let plain = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let with_unit = || text.parse::<jiff::SignedDuration>().ok()?.try_into().ok();
-    plain.or_else(with_unit).ok_or_else(|| "write a time such as 90s, 10m or 2h".into())
+    let duration = parse_seconds(text).and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.ok_or_else(|| "write a time such as 90s, 10m or 2h".into())
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {

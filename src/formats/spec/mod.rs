@@ -1,5 +1,6 @@
 //! `evarc.toml`: reading it, filling in its commands, and finding its quantities in what a trial wrote.
 
+mod duration;
 mod extract;
 mod matrix;
 mod node;
@@ -11,6 +12,7 @@ mod template;
 mod tests;
 pub(super) mod text;
 
+pub use duration::parse_seconds;
 pub use extract::{Extractor, parse_metric, tail};
 pub use slurm::{SlurmSettings, read_slurm, sbatch_option};
 pub use template::Placeholders;

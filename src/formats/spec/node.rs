@@ -5,8 +5,9 @@ use std::ops::Range;
 use toml::Spanned;
 use toml::de::DeValue;
 
+use super::parse_seconds;
 use crate::model::CommandLine;
-use crate::value::{Mistake, Unit};
+use crate::value::Mistake;
 
 pub type Checked<T> = Result<T, Mistake>;
 
@@ -148,22 +149,8 @@ impl<'a> Node<'a> {
 
     /// A number of seconds, or text such as `"90s"`, `"10m"` or `"1h 30m"`.
     pub fn seconds(self) -> Checked<f64> {
-        let wrong = || self.must_be("a duration").with_hint("write it like \"90s\", \"10m\" or \"1h 30m\"");
-        let Some(mut rest) = self.as_str().map(str::trim) else { return self.number().map_err(|_| wrong()) };
-        let mut seconds = 0.0;
-        while !rest.is_empty() {
-            let (number, tail) = rest.split_at(rest.find(char::is_alphabetic).ok_or_else(wrong)?);
-            let (word, tail) = tail.split_at(tail.find(|letter: char| !letter.is_alphabetic()).unwrap_or(tail.len()));
-            let unit = Unit::parse(match word {
-                "m" | "mins" => "min",
-                "d" => "day",
-                word => word,
-            });
-            let number = number.trim().parse().ok().filter(|_| unit.power_of("s") == 1).ok_or_else(wrong)?;
-            seconds += unit.convert(number);
-            rest = tail;
-        }
-        Ok(seconds)
+        let seconds = self.as_str().map_or_else(|| self.number().ok(), parse_seconds);
+        seconds.ok_or_else(|| self.must_be("a duration").with_hint("write it like \"90s\", \"10m\" or \"1h 30m\""))
     }
 
     pub fn choice<T: Copy>(self, kind: &str, choices: &[(&str, T)]) -> Checked<T> {

@@ -1,6 +1,9 @@
 //! The `[slurm]` table, and the flags that stand for it. None of it goes into a bundle.
 
+use std::time::Duration;
+
 use super::node::{Checked, Node};
+use super::parse_seconds;
 use crate::value::Mistake;
 
 /// Options that evarc sets itself, or that would break its hold on the jobs; each with its short form.
@@ -67,11 +70,12 @@ pub fn sbatch_option(text: &str) -> Result<String, String> {
     })
 }
 
-/// Of a time with a unit, such as `2h`. Slurm's own forms are left to it.
+/// Of a time with a unit, such as `2h`. Slurm's own forms are left to it: there a bare number is minutes.
 fn minutes(time: &str) -> Option<String> {
-    let span = time.parse::<jiff::Span>().ok().filter(|_| time.ends_with(char::is_alphabetic))?;
-    let minutes = span.total(jiff::SpanTotal::from(jiff::Unit::Minute).days_are_24_hours()).ok()?;
-    Some(minutes.ceil().to_string())
+    let seconds = parse_seconds(time).filter(|_| time.ends_with(char::is_alphabetic))?;
+    // Whole nanoseconds, or the last bit of `1.1h` would add a minute.
+    let nanoseconds = Duration::try_from_secs_f64(seconds).ok()?.as_nanos();
+    Some(nanoseconds.div_ceil(Duration::from_secs(60).as_nanos()).to_string())
 }
 
 /// Of a file that need hold nothing else, as a reviewer's does not.
@@ -119,6 +123,14 @@ mod tests {
         let settings = table(lines).unwrap();
         let expected = "--partition=a,b --time=90 --cpus-per-task=4 --exclusive --gres=gpu:1 -N1 --time=1-12";
         assert_eq!((settings.options.join(" "), settings.retries), (expected.into(), Some(0)));
+    }
+
+    #[test]
+    fn a_time_with_a_unit_becomes_minutes_and_slurms_own_forms_stay() {
+        let own = ["90", "10:00", "02:00:00", "UNLIMITED", "infinite"].map(|time| (time, time));
+        for (time, passed) in [("61s", "2"), ("1.1h", "66"), ("1.5d", "2160")].into_iter().chain(own) {
+            assert_eq!(sbatch_option(&format!("time={time}")), Ok(format!("--time={passed}")));
+        }
     }
 
     #[test]
