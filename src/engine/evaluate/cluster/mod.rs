@@ -1,5 +1,7 @@
 //! Runs rounds as tasks on Slurm. Each task is evarc again, with the same arguments, on a node.
 
+mod attempt;
+mod batches;
 mod queue;
 mod task;
 

@@ -3,21 +3,19 @@
 //! A task's own files say that it has ended. The controller is asked, rarely, only to learn of those that died.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::task::Ending;
+use super::attempt::{Attempt, End};
+use super::batches::Batches;
 use super::{Placement, Work};
 use crate::engine::Watcher;
 use crate::engine::evaluate::journal::Journal;
-use crate::error::{Context, Error, Result};
-use crate::formats::spec::{SlurmSettings, tail};
-use crate::run::slurm::{Limits, Script, Slurm, State, Submitted};
+use crate::error::{Error, Result};
+use crate::formats::spec::SlurmSettings;
+use crate::run::slurm::{Limits, State, Submitted};
 use crate::text::count;
 
 const RETRIES: u32 = 3;
-/// A task that got further before its time ran out or it was pre-empted has not failed. This many times.
-const MOST_CONTINUATIONS: u32 = 100;
 /// The pause between two requests grows with the wait, from the first of these to the second.
 const BETWEEN_LOOKS: [Duration; 2] = [Duration::from_secs(4), Duration::from_secs(60)];
 const BETWEEN_LISTINGS: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(5)];
@@ -25,23 +23,18 @@ const BETWEEN_LISTINGS: [Duration; 2] = [Duration::from_millis(100), Duration::f
 const FILE_DELAY: Duration = Duration::from_secs(90);
 /// How long to wait for one particular node, for room in a queue that holds nothing of ours, or for the controller.
 const PATIENCE: Duration = Duration::from_secs(600);
-const SHARE_THEM: &str = "the store (--store), the project and evarc must be on a file system that the nodes share";
 
 pub struct Queue<'a> {
     pub settings: &'a SlurmSettings,
     pub most_live: usize,
-    placement: &'a Placement,
+    batches: Batches<'a>,
     journal: &'a Journal,
     watcher: &'a dyn Watcher,
     limits: Limits,
-    program: PathBuf,
-    working_folder: PathBuf,
     waiting: VecDeque<Attempt>,
     live: Vec<Attempt>,
     /// Since when Slurm has refused to answer, or to take more.
     stuck_since: Option<Instant>,
-    /// Those that the user has been told.
-    hindrances: BTreeSet<String>,
 }
 
 /// What is left of a task that has ended.
@@ -50,69 +43,31 @@ pub struct Rest {
     pub has_advanced: bool,
 }
 
-#[derive(Clone)]
-struct Attempt {
-    work: Work,
-    /// The node that it waits for.
-    node: Option<String>,
-    failures: u32,
-    continuations: u32,
-    name: String,
-    state: State,
-    state_since: Instant,
-}
-
-enum End {
-    Told(Ending),
-    /// With Slurm's word for it, and the script's exit code.
-    Died(String, u32),
-    /// Its node stayed busy.
-    Impatient,
-}
-
-impl Attempt {
-    fn new(work: Work) -> Self {
-        let node = if let Work::Trials(share) = &work { share.node.clone() } else { None };
-        let (name, state, state_since) = (String::new(), State::Pending, Instant::now());
-        Self { work, node, failures: 0, continuations: 0, name, state, state_since }
-    }
-
-    fn batch(&self) -> &str {
-        self.name.split('-').next().unwrap_or_default()
-    }
-}
-
 impl<'a> Queue<'a> {
     /// A batch that Slurm does not show is withdrawn, so that it does nothing if its submission was only slow.
     pub fn adopt(journal: &'a Journal, placement: &'a Placement, watcher: &'a dyn Watcher) -> Result<Self> {
         let settings = &placement.slurm;
-        let limits = Slurm { options: &settings.options, is_interrupted: &|| watcher.is_interrupted() }.limits()?;
+        let batches = Batches::new(journal, placement, watcher)?;
         let mut queue = Self {
+            settings,
             most_live: settings.parallel.map_or(usize::MAX, |most| most as usize),
-            program: std::env::current_exe().context("cannot tell where evarc is")?,
-            working_folder: std::env::current_dir().context("cannot tell the working folder")?,
+            limits: batches.limits()?,
+            batches,
+            journal,
+            watcher,
             waiting: VecDeque::new(),
             live: Vec::new(),
             stuck_since: None,
-            hindrances: BTreeSet::new(),
-            settings,
-            placement,
-            journal,
-            watcher,
-            limits,
         };
-        let batches = journal.names("batch");
-        let states = if batches.is_empty() { HashMap::new() } else { queue.states()? };
-        for batch in batches {
+        let earlier = journal.names("batch");
+        let states = if earlier.is_empty() { HashMap::new() } else { queue.batches.states()? };
+        for batch in earlier {
             let work: Vec<Work> = journal.get(&format!("{batch}.batch"))?.unwrap_or_default();
-            let tasks = work
-                .into_iter()
-                .zip(0..)
-                .map(|(work, at)| Attempt { name: format!("{batch}-{at}"), ..Attempt::new(work) });
+            let tasks = work.into_iter().zip(0..).map(|(work, index)| Attempt::new(work).submitted_as(&batch, index));
             let known = queue.live.len();
             queue.live.extend(tasks.filter(|it| matches!(states.get(&it.name), Some(State::Pending | State::Running))));
             if queue.live.len() == known {
-                queue.withdraw(&batch)?;
+                queue.batches.withdraw(&batch)?;
             }
         }
         if !queue.live.is_empty() {
@@ -141,8 +96,8 @@ impl<'a> Queue<'a> {
         let lost = self.watch(&mut settle);
         let batches: BTreeSet<_> = self.live.iter().map(Attempt::batch).collect();
         for batch in batches {
-            let cancelled = self.with_slurm(|slurm| slurm.cancel(&self.job_name(batch)));
-            cancelled.and(self.withdraw(batch)).unwrap_or_else(|error| self.watcher.remark(&error.to_string()));
+            let cancelled = self.batches.cancel(batch);
+            cancelled.and(self.batches.withdraw(batch)).unwrap_or_else(|error| self.watcher.remark(&error.to_string()));
         }
         self.waiting.clear();
         std::mem::take(&mut self.live).iter().try_for_each(|task| settle(&task.name, &task.work, None).map(drop))?;
@@ -179,7 +134,7 @@ impl<'a> Queue<'a> {
 
     /// Takes the tasks that have ended out of the live ones.
     fn ended(&mut self, asks_slurm: bool) -> Result<Vec<(Attempt, End)>> {
-        let states = match (asks_slurm && !self.live.is_empty()).then(|| self.states()) {
+        let states = match (asks_slurm && !self.live.is_empty()).then(|| self.batches.states()) {
             Some(Err(error)) => self.bear(error).map(|()| None)?,
             Some(Ok(states)) => {
                 self.stuck_since = self.stuck_since.filter(|_| !self.waiting.is_empty());
@@ -201,8 +156,8 @@ impl<'a> Queue<'a> {
                 Some(State::Completed) if task.state_since.elapsed() < FILE_DELAY => None,
                 Some(State::Completed) | None => Some(End::Died("gone without a result".into(), 0)),
                 Some(State::Pending) if task.node.is_some() && task.state_since.elapsed() > PATIENCE => {
-                    self.withdraw(task.batch())?;
-                    self.with_slurm(|slurm| slurm.cancel(&self.job_name(task.batch()))).ok().map(|()| End::Impatient)
+                    self.batches.withdraw(task.batch())?;
+                    self.batches.cancel(task.batch()).ok().map(|()| End::Impatient)
                 }
                 Some(State::Pending | State::Running) => None,
             };
@@ -217,56 +172,16 @@ impl<'a> Queue<'a> {
         if rest.work.is_empty() {
             return Ok(Vec::new());
         }
-        let word = if let End::Died(word, _) = &end { word.as_str() } else { "" };
-        let leaves_node = matches!(end, End::Impatient) || ["NODE_FAIL", "BOOT_FAIL"].contains(&word);
-        let is_blameless =
-            matches!(end, End::Impatient) || rest.has_advanced && ["TIMEOUT", "PREEMPTED"].contains(&word);
-        let cause = self.cause(&task, end)?;
-        match is_blameless && task.continuations < MOST_CONTINUATIONS {
-            true => task.continuations += 1,
-            false => task.failures += 1,
-        }
+        let cause = task.cause(&end, &self.batches.script(task.batch()), self.journal)?;
+        task.count(&end, rest.has_advanced);
         if task.failures > self.settings.retries.unwrap_or(RETRIES) {
             let error = cause.during(format!("a task was given up after {}", count(task.failures as usize, "attempt")));
             return Ok(rest.work.into_iter().map(|work| (work, error.clone())).collect());
         }
         let cause = cause.to_string();
         self.watcher.remark(&format!("a task is tried again: {}", cause.lines().next().unwrap_or_default()));
-        for next in rest.work.into_iter().map(Attempt::new) {
-            let node = next.node.clone().filter(|_| !leaves_node);
-            self.waiting.push_back(Attempt {
-                node,
-                failures: task.failures,
-                continuations: task.continuations,
-                ..next
-            });
-        }
+        self.waiting.extend(rest.work.into_iter().map(|work| task.followed_by(work, &end)));
         Ok(Vec::new())
-    }
-
-    /// Fails where no task can ever succeed.
-    fn cause(&self, task: &Attempt, end: End) -> Result<Error> {
-        let (word, code) = match end {
-            End::Told(ending) => {
-                return Ok(ending.map_or_else(Error::from, |_| Error::new("its trials are not all there")));
-            }
-            End::Impatient => return Ok(Error::new("the node that began its trials stays busy")),
-            End::Died(word, code) => (word, code),
-        };
-        if let Some(unseen) = self.script(task.batch()).unseen(code) {
-            let error = Error::new(unseen).with_hint(SHARE_THEM);
-            return if self.journal.names("log").is_empty() { Err(error) } else { Ok(error) };
-        }
-        let printed = std::fs::read(self.journal.path(&task.name, "err"));
-        let hint = match word.as_str() {
-            "TIMEOUT" => Some("allow more with --time"),
-            "OUT_OF_MEMORY" => Some("ask for more, as with --sbatch=--mem=16G"),
-            "CANCELLED" => None,
-            _ => printed.is_err().then_some(SHARE_THEM),
-        };
-        let printed = printed.ok().filter(|text| !text.is_empty()).map(|text| tail("stderr", &text));
-        let error = Error::new(format!("its job ended as {word}{}", printed.unwrap_or_default()));
-        Ok(hint.into_iter().fold(error, Error::with_hint))
     }
 
     fn submit(&mut self) -> Result<()> {
@@ -281,21 +196,15 @@ impl<'a> Queue<'a> {
             }
             let batch = self.journal.next_name();
             let work: Vec<_> = self.waiting.iter().take(size).map(|task| &task.work).collect();
-            self.journal.put(&format!("{batch}.batch"), &work)?;
-            let (name, what) = (self.job_name(&batch), work[0].name());
-            let submitted = self.with_slurm(|slurm| slurm.submit(&name, size, node.as_deref(), &self.script(&batch)));
-            if !matches!(submitted, Ok(Submitted::Job(_))) {
-                self.withdraw(&batch)?;
-            }
-            match submitted? {
+            let what = work[0].name();
+            match self.batches.submit(&batch, &work, node.as_deref())? {
                 Submitted::Job(id) => {
                     self.watcher.remark(&format!("submitted job {id}: {what}, {}", count(size, "task")));
-                    let named =
-                        |(task, at)| Attempt { name: format!("{batch}-{at}"), state_since: Instant::now(), ..task };
+                    let named = |(task, index): (Attempt, usize)| task.submitted_as(&batch, index);
                     self.live.extend(self.waiting.drain(..size).zip(0..).map(named));
                     self.stuck_since = None;
                 }
-                _ if self.watcher.is_interrupted() => self.with_slurm(|slurm| slurm.cancel(&name))?,
+                _ if self.watcher.is_interrupted() => self.batches.cancel(&batch)?,
                 Submitted::NotNow(_) if size > 1 => most = size / 2,
                 Submitted::NotNow(why) => {
                     self.stuck_since = self.stuck_since.filter(|_| self.live.is_empty());
@@ -326,40 +235,5 @@ impl<'a> Queue<'a> {
         let running = self.live.iter().filter(|task| task.state == State::Running).count();
         let left = count(self.live.len() + self.waiting.len(), "task");
         self.watcher.step(&format!("waiting for Slurm: {left} left, {running} seen running"));
-    }
-
-    /// By the task's name. Slurm accepts jobs that can never start, so its reasons are passed on.
-    fn states(&mut self) -> Result<HashMap<String, State>> {
-        let prefix = self.job_name("");
-        let queued = self.with_slurm(|slurm| slurm.queue(&prefix))?;
-        for reason in queued.iter().filter_map(|task| task.hindrance.as_ref()) {
-            if self.hindrances.insert(reason.clone()) {
-                self.watcher.remark(&format!("Slurm holds a task back: {reason}"));
-            }
-        }
-        Ok(queued.into_iter().map(|it| (format!("{}-{}", &it.job_name[prefix.len()..], it.index), it.state)).collect())
-    }
-
-    /// Its number stays taken.
-    fn withdraw(&self, batch: &str) -> Result<()> {
-        match std::fs::rename(self.journal.path(batch, "batch"), self.journal.path(batch, "withdrawn")) {
-            Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
-                Err(error).context("cannot write the journal")
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn job_name(&self, batch: &str) -> String {
-        format!("evarc-{}-{batch}", self.journal.id())
-    }
-
-    fn script(&self, batch: &str) -> Script<'_> {
-        let (program, working_folder, arguments) = (&self.program, &self.working_folder, &self.placement.arguments);
-        Script { program, working_folder, arguments, stem: self.journal.folder().join(batch) }
-    }
-
-    fn with_slurm<T>(&self, ask: impl FnOnce(&Slurm) -> T) -> T {
-        ask(&Slurm { options: &self.settings.options, is_interrupted: &|| self.watcher.is_interrupted() })
     }
 }
