@@ -39,12 +39,9 @@ impl Next {
 
 /// Adds the causes of what diverged to the report. Its verdict stands, whatever happens here.
 pub fn after_replay(workspace: &Workspace, bundles: [&Found; 2], options: &ReplayOptions, report: &mut ReplayReport) {
-    if report.verdict == Verdict::Diverged
-        && let Err(error) = add_causes(workspace, bundles, options, report)
-    {
-        report
-            .notes
-            .push(Note::new(format!("the divergence could not be explained: {error}"), error.hint().map(String::from)));
+    if let Err(error) = add_causes(workspace, bundles, options, report) {
+        let text = format!("the divergence could not be explained: {error}");
+        report.notes.push(Note::new(text, error.hint().map(String::from)));
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use bstr::BString;
 
-use super::ReplayOptions;
+use super::{Note, ReplayOptions};
 use crate::capture::secrets::Secrets;
 use crate::engine::workspace::now;
 use crate::error::{Context, Error, Result};
@@ -158,4 +158,13 @@ impl Supplier<'_> {
             _ => Entry::new(Node::File(content), found.mode() & 0o777, now()),
         })
     }
+}
+
+/// For a name among those that `Supplied` has as unknown.
+pub fn note_on_unknown(given: &str, world: &World) -> Note {
+    let files = world.files.iter().filter(|(_, entry)| entry.content().is_some());
+    let names = files.map(|(file, _)| path::text(path::portable(file, &world.project)));
+    let is_near = |name: &String| strsim::damerau_levenshtein(name, given) <= 2 || name.ends_with(&format!("/{given}"));
+    let hint = names.filter(is_near).min_by_key(String::len).map(|name| format!("did you mean {name}?"));
+    Note::new(format!("--with names {given}, which the recorded run did not use"), hint)
 }

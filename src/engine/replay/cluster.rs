@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::sitting::{Sitting, open_journal};
-use super::{Replay, ReplayOptions, ReplayReport, evaluation_of, locate, quick, run, trials};
+use super::{Replay, ReplayOptions, ReplayReport, evaluation_of, has_trials, locate, run, trials, was_warmed};
 use crate::engine::evaluate::journal::{Note, Share};
 use crate::engine::evaluate::{Cluster, Executor, Meter, Placement, Rounds, Task, Work};
 use crate::engine::record::spec_content;
@@ -25,8 +25,8 @@ pub struct Judged {
 
 pub fn on_cluster(workspace: &Workspace, found: &Found, options: &ReplayOptions) -> Result<Judged> {
     let (recorded, watcher) = (&found.bundle, &*workspace.watcher);
-    let (world, mut evaluation) = (world_of(recorded)?, evaluation_of(recorded, options));
-    quick::choose(recorded, options, &mut evaluation)?;
+    let world = world_of(recorded)?;
+    let (evaluation, _) = evaluation_of(recorded, options)?;
     options.keep.as_deref().map(checkout::check_target).transpose()?;
     for (_, local) in options.with.iter().filter(|(_, local)| !local.exists()) {
         watcher.remark(&format!("--with names {}, which is not here: each node must have it", local.display()));
@@ -45,8 +45,7 @@ pub fn on_cluster(workspace: &Workspace, found: &Found, options: &ReplayOptions)
     cluster.round_seconds = meter.cells().filter_map(|cell| recorded.run_of(cell)).map(|run| run.usage.time).sum();
 
     // The judge's first run of a cell that had no warm-up is its trial in the first round.
-    let is_warmed = |cell| recorded.samples.iter().any(|it| (it.kind, it.cell) == (SampleKind::WarmUp, cell));
-    cluster.done = u32::from(!meter.cells().all(is_warmed));
+    cluster.done = u32::from(!meter.cells().all(|cell| was_warmed(recorded, cell)));
     let recorded_rounds = meter.recorded_rounds(&recorded.samples);
     let is_changed = options.changes_the_settings() || !options.with.iter().all(|(name, _)| is_large_data(world, name));
     let rounds = match (meter.cells().any(|cell| meter.changes_by_round(world, cell)), options.trials) {
@@ -55,9 +54,8 @@ pub fn on_cluster(workspace: &Workspace, found: &Found, options: &ReplayOptions)
         (true, asked) => asked.unwrap_or(recorded_rounds).min(recorded_rounds),
         (false, asked) => asked.unwrap_or(recorded_rounds),
     };
-    let has_trials = recorded.samples.iter().any(|sample| sample.kind == SampleKind::Trial);
     let is_judging = cluster.is_running(&Work::Verdict);
-    if has_trials && rounds > cluster.done && !is_judging {
+    if has_trials(recorded) && rounds > cluster.done && !is_judging {
         cluster.run_until(rounds)?;
     }
     cluster.loss.take().map_or(Ok(()), Err)?;
@@ -115,8 +113,8 @@ pub(super) fn run_share(replay: &Replay, share: &Share) -> Result<()> {
     control.iter().for_each(|_| sitting.log.begin_with(Note::Paired));
     let mut rounds = Rounds::new(meter, &*workspace.watcher, Vec::new(), control.is_some());
     rounds.log = Some(&sitting.log);
-    let was_warmed = |cell| setting.recorded.samples.iter().any(|it| (it.kind, it.cell) == (SampleKind::WarmUp, cell));
-    rounds.run_share(share, was_warmed, |slot, samples| {
+    let needs_warming = |cell| was_warmed(setting.recorded, cell);
+    rounds.run_share(share, needs_warming, |slot, samples| {
         let stage = control.as_ref().filter(|_| slot.kind == SampleKind::Control).unwrap_or(stage);
         stage.trial(meter, slot).map(|sample| samples.push(sample))
     })

@@ -5,6 +5,7 @@ mod cluster;
 mod doubts;
 mod harness;
 mod numbered;
+mod options;
 mod prepare;
 mod quick;
 mod report;
@@ -12,75 +13,31 @@ mod reruns;
 mod sitting;
 mod stage;
 mod trials;
-
-use std::ffi::OsString;
-use std::path::PathBuf;
-use std::time::{Duration, Instant};
+mod verdict;
 
 pub use changes::locate;
 pub use cluster::{assist, on_cluster};
 pub use doubts::Note;
 use doubts::Setting;
 use numbered::Numbered;
+pub use options::ReplayOptions;
 pub use prepare::prepare_again;
 pub use quick::Subset;
 pub use report::{Difference, Outcome, ReplayReport};
-use reruns::Reruns;
 pub use stage::Stage;
 use trials::Trials;
 
 use super::evaluate::journal::{Journal, Share};
-use super::evaluate::{self, Meter, Placement, Slot};
+use super::evaluate::{self, Meter, Slot};
 use super::execution::Job;
 use super::runner::{Manner, Ran};
 use super::workspace::{Workspace, world_of};
 use super::{checkout, explain};
+use crate::capture::secrets::Secrets;
 use crate::error::{Error, Result};
 use crate::model::component::{self, Comparison, Key};
-use crate::model::{Bundle, Evaluation, SampleKind, Verdict, World, judge};
-use crate::run::Isolation;
+use crate::model::{Bundle, Digest, Evaluation, SampleKind, Verdict, judge};
 use crate::store::Found;
-
-/// What to change in the recorded world, and where to put the result.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct ReplayOptions {
-    /// Take the software from this machine.
-    pub host: bool,
-    /// How many CPUs the command may use. By default, as many as it had.
-    pub cpus: Option<usize>,
-    /// Variables to set.
-    pub env: Vec<(OsString, OsString)>,
-    /// Paths of the bundle, each with the local file or folder that takes its place.
-    pub with: Vec<(PathBuf, PathBuf)>,
-    /// A new or empty folder for the project as the replay leaves it.
-    pub keep: Option<PathBuf>,
-    /// Let the command use this machine's network.
-    pub network: bool,
-    /// For each run. By default a minute, and fifty times the recorded time.
-    pub timeout: Option<Duration>,
-    /// How many rounds of trials to run at least. By default, as many as were recorded.
-    pub trials: Option<u32>,
-    /// For all trials together. By default, the author's.
-    pub budget: Option<Duration>,
-    /// Do not look for the causes of a divergence.
-    pub no_explain: bool,
-    /// Run only a random subset of the instances, large enough to estimate the values.
-    pub quick: bool,
-    /// For the draw of that subset. By default, the bundle's.
-    pub seed: Option<u64>,
-    pub(crate) placement: Placement,
-}
-
-impl ReplayOptions {
-    pub(crate) fn changes_the_world(&self) -> bool {
-        self.changes_the_settings() || !self.with.is_empty()
-    }
-
-    fn changes_the_settings(&self) -> bool {
-        self.host || self.cpus.is_some() || !self.env.is_empty()
-    }
-}
 
 /// One replay, once each cell has run for the first time.
 struct Replay<'a> {
@@ -105,10 +62,10 @@ fn run(
     share: Option<&Share>,
 ) -> Result<Option<ReplayReport>> {
     let recorded = &found.bundle;
-    let (recorded_world, mut evaluation) = (world_of(recorded)?, evaluation_of(recorded, options));
-    let why_whole = quick::choose(recorded, options, &mut evaluation)?;
+    let recorded_world = world_of(recorded)?;
+    let (evaluation, why_whole) = evaluation_of(recorded, options)?;
     let meter = Meter::new(&evaluation, workspace)?;
-    let has_trials = recorded.samples.iter().any(|sample| sample.kind == SampleKind::Trial);
+    let has_trials = has_trials(recorded);
     let cells: Vec<u32> = meter.cells().filter(|cell| has_trials || recorded.run_of(*cell).is_some()).collect();
     if cells.is_empty() {
         return Err(Error::new(format!("{} holds no run to replay", recorded.name)));
@@ -117,7 +74,7 @@ fn run(
     options.keep.as_deref().map(checkout::check_target).transpose()?;
     let mut stage = Stage::set(workspace, recorded, options)?;
     let mut notes: Vec<_> =
-        stage.unknown.iter().map(|path| unknown_path(path, recorded_world)).chain(why_whole).collect();
+        stage.unknown.iter().map(|path| changes::note_on_unknown(path, recorded_world)).chain(why_whole).collect();
     let prepared = match stage.is_changed {
         true => prepare_again(workspace, recorded, &meter, &mut stage, options, &mut notes)?,
         false => None,
@@ -157,7 +114,7 @@ fn run(
         sandbox: &stage.runner.options,
         world_changed: options.host
             || options.cpus.is_some()
-            || comparison.differences.iter().any(|difference| is_chosen(&difference.key)),
+            || comparison.differences.iter().any(|difference| !matches!(difference.key, Key::Hardware(_))),
     };
     let replay = Replay {
         workspace,
@@ -176,125 +133,63 @@ fn run(
     notes.append(&mut trials.notes);
     let mut report = replay.judge(found, firsts, &trials, numbered, notes)?;
 
-    workspace.watcher.step("saving the replay");
     replayed.samples = trials.samples;
     replayed.evaluation.iter_mut().for_each(|stored| stored.machines = std::mem::take(&mut trials.machines));
-    evaluate::mask_samples(&mut replayed.samples, &stage.runner.secrets);
-    let texts = report.outcomes.iter_mut().filter_map(|outcome| outcome.detail.as_mut());
-    texts
-        .chain(report.notes.iter_mut().map(|note| &mut note.text))
-        .for_each(|text| *text = stage.runner.secrets.mask_text(text));
-    workspace.keep_parent(found)?;
-    replayed.judgement = Some(report.judgement(&stage.runner.secrets));
-    // Kept before it is explained, so that a crash in the search loses no run.
-    let mut replay = workspace.commit(replayed)?;
-    trials.journal.take().inspect(Journal::finish);
-    if let Some(folder) = &options.keep {
-        checkout::write_final_state(workspace, &replay.bundle, folder)?;
-    }
-    explain::after_replay(workspace, [found, &replay], options, &mut report);
-    if report.verdict == Verdict::Diverged {
-        let unexplained = replay.id;
-        replay =
-            workspace.commit(Bundle { judgement: Some(report.judgement(&stage.runner.secrets)), ..replay.bundle })?;
-        if replay.id != unexplained {
-            workspace.store.remove(unexplained)?;
-            report.next.iter_mut().for_each(|next| next.rename(unexplained, replay.id));
-        }
-    }
-    Ok(Some(ReplayReport { replay: replay.id.to_string(), ..report }))
+    let secrets = &stage.runner.secrets;
+    let id = keep_and_explain(workspace, found, (replayed, trials.journal), options, secrets, &mut report)?;
+    Ok(Some(ReplayReport { replay: id.to_string(), ..report }))
 }
 
-fn evaluation_of(recorded: &Bundle, options: &ReplayOptions) -> Evaluation {
+/// Keeps the replay, explains a divergence, and keeps the causes too. Returns the id that it has in the end.
+fn keep_and_explain(
+    workspace: &Workspace,
+    found: &Found,
+    (mut replayed, journal): (Bundle, Option<Journal>),
+    options: &ReplayOptions,
+    secrets: &Secrets,
+    report: &mut ReplayReport,
+) -> Result<Digest> {
+    workspace.watcher.step("saving the replay");
+    evaluate::mask_samples(&mut replayed.samples, secrets);
+    let details = report.outcomes.iter_mut().filter_map(|outcome| outcome.detail.as_mut());
+    let texts = details.chain(report.notes.iter_mut().map(|note| &mut note.text));
+    texts.for_each(|text| *text = secrets.mask_text(text));
+    workspace.keep_parent(found)?;
+    replayed.judgement = Some(report.judgement(secrets));
+    // Kept before it is explained, so that a crash in the search loses no run.
+    let kept = workspace.commit(replayed)?;
+    journal.inspect(Journal::finish);
+    if let Some(folder) = &options.keep {
+        checkout::write_final_state(workspace, &kept.bundle, folder)?;
+    }
+    if report.verdict != Verdict::Diverged {
+        return Ok(kept.id);
+    }
+    explain::after_replay(workspace, [found, &kept], options, report);
+    let explained = workspace.commit(Bundle { judgement: Some(report.judgement(secrets)), ..kept.bundle })?;
+    if explained.id != kept.id {
+        workspace.store.remove(kept.id)?;
+        report.next.iter_mut().for_each(|next| next.rename(kept.id, explained.id));
+    }
+    Ok(explained.id)
+}
+
+/// The evaluation as this replay runs it, and why that is all of it although `--quick` was given.
+fn evaluation_of(recorded: &Bundle, options: &ReplayOptions) -> Result<(Evaluation, Option<Note>)> {
     let mut evaluation = recorded.evaluation_or_command().into_owned();
     if options.timeout.is_some() {
         // The stage has the reviewer's.
         evaluation.requirements.timeout = None;
     }
-    evaluation
+    let why_whole = quick::choose(recorded, options, &mut evaluation)?;
+    Ok((evaluation, why_whole))
 }
 
-fn is_chosen(key: &Key) -> bool {
-    !matches!(key, Key::Hardware(_))
+fn has_trials(recorded: &Bundle) -> bool {
+    recorded.samples.iter().any(|sample| sample.kind == SampleKind::Trial)
 }
 
-impl Replay<'_> {
-    /// The report, but for the replay's own id.
-    fn judge(
-        &self,
-        found: &Found,
-        firsts: Vec<(u32, Ran)>,
-        trials: &Trials,
-        numbered: Numbered,
-        notes: Vec<Note>,
-    ) -> Result<ReplayReport> {
-        let mut report = ReplayReport {
-            bundle: found.id.to_string(),
-            replay: String::new(),
-            verdict: Verdict::Inconclusive,
-            equivalence: self.comparison.equivalence(),
-            outcomes: Vec::new(),
-            differences: Difference::all_of(self.comparison),
-            causes: Vec::new(),
-            unexplained: Vec::new(),
-            no_effect: Vec::new(),
-            explain_runs: 0,
-            next: None,
-            subset: None,
-            missing: Vec::new(),
-            notes,
-            runs: firsts.len() + trials.runs,
-            isolation: Isolation::in_force()?,
-        };
-        let (start, mut failures) = (Instant::now(), doubts::refusals(firsts.iter().map(|(_, ran)| ran)));
-        for (cell, first) in firsts {
-            let Some(recorded_run) = found.bundle.run_of(cell) else { continue };
-            failures.extend(self.setting.failure(&first));
-            let usage = trials.outcomes.is_empty().then(|| Outcome::of_usage(recorded_run.usage, first.run.usage));
-            let mut reruns = Reruns::new(self, cell, 0, recorded_run, trials, start);
-            let outcomes = reruns.settle(first)?.into_iter().chain(usage.into_iter().flatten());
-            report
-                .outcomes
-                .extend(outcomes.map(|it| Outcome { name: found.bundle.outcome_name(&it.name, Some(cell)), ..it }));
-            reruns.add_to(&mut report);
-        }
-        failures.extend(numbered.judge_outputs(self, trials, &mut report)?);
-        report.outcomes.extend(trials.outcomes.iter().cloned());
-        failures.dedup_by(|one, other| one.text == other.text);
-        quick::qualify(self.meter.evaluation, &mut report);
-        self.weigh_doubts(&mut report, failures);
-        harness::qualify(self.meter.evaluation, trials, &mut report);
-        report.verdict = Verdict::overall(report.outcomes.iter().filter(|it| it.counts).map(|it| it.verdict));
-        Ok(report)
-    }
-
-    /// A difference says nothing about the recorded result while the replay lacks what the recording had.
-    fn weigh_doubts(&self, report: &mut ReplayReport, failures: Vec<Note>) {
-        let ReplayReport { outcomes, missing, notes, .. } = report;
-        if !outcomes.iter().any(|outcome| outcome.counts && outcome.verdict >= Verdict::Inconclusive) {
-            notes.extend(self.setting.without_gpu());
-            return missing.clear();
-        }
-        let doubts: Vec<_> =
-            failures.into_iter().chain(self.setting.lacks()).chain(self.setting.read_a_stand_in(missing)).collect();
-        for outcome in outcomes.iter_mut().filter(|outcome| outcome.verdict == Verdict::Diverged && !doubts.is_empty())
-        {
-            outcome.verdict = Verdict::Inconclusive;
-        }
-        notes.extend(doubts.into_iter().chain(self.setting.suspects()));
-        notes.extend(missing.first().map(|path| {
-            Note::new(
-                format!("the run wanted what the bundle lacks: {}", missing.join(", ")),
-                format!("supply it: --with {path}=LOCAL"),
-            )
-        }));
-    }
-}
-
-fn unknown_path(path: &str, world: &World) -> Note {
-    let files = world.files.iter().filter(|(_, entry)| entry.content().is_some());
-    let names = files.map(|(file, _)| crate::model::path::text(crate::model::path::portable(file, &world.project)));
-    let near = names.filter(|name| strsim::damerau_levenshtein(name, path) <= 2 || name.ends_with(&format!("/{path}")));
-    let hint = near.min_by_key(String::len).map(|name| format!("did you mean {name}?"));
-    Note::new(format!("--with names {path}, which the recorded run did not use"), hint)
+/// Where the author spared a long command its warm-up, so does the replay.
+fn was_warmed(recorded: &Bundle, cell: u32) -> bool {
+    recorded.samples.iter().any(|sample| (sample.kind, sample.cell) == (SampleKind::WarmUp, cell))
 }

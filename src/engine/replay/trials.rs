@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::numbered::Numbered;
 use super::sitting::Sitting;
-use super::{Note, Outcome, Replay, ReplayOptions, Stage, changes, harness};
+use super::{Note, Outcome, Replay, ReplayOptions, Stage, changes, harness, was_warmed};
 use crate::engine::evaluate::harness::calibrations;
 use crate::engine::evaluate::journal::{self, Journal};
 use crate::engine::evaluate::{Rounds, Slot};
@@ -35,9 +35,8 @@ impl Trials {
         let (recorded, mut notes) = (&setting.recorded.samples, Vec::new());
         let (mut samples, paired_rounds) = (calibrations(meter.evaluation), harness::paired_rounds(replay));
         for (cell, first) in firsts {
-            // Where the author spared a long command its warm-up, so does the replay.
-            let was_warmed = recorded.iter().any(|sample| (sample.kind, sample.cell) == (SampleKind::WarmUp, *cell));
-            let kind = if was_warmed || paired_rounds > 0 { SampleKind::WarmUp } else { SampleKind::Trial };
+            let is_warm_up = was_warmed(setting.recorded, *cell) || paired_rounds > 0;
+            let kind = if is_warm_up { SampleKind::WarmUp } else { SampleKind::Trial };
             samples.push(meter.measure(&stage.world, Slot { kind, cell: *cell, round: 0 }, first)?.sample);
         }
         let mut wanted = options.trials.unwrap_or(numbered.recorded_rounds.max(paired_rounds)).max(1);
@@ -135,7 +134,7 @@ impl Trials {
         })
     }
 
-    /// The cell's quantities that did not always give this round the same number and have not diverged, with their verdicts.
+    /// The verdicts of the cell's quantities that vary within this round and have not diverged.
     pub fn varying(&self, replay: &Replay, cell: u32, round: u32) -> BTreeMap<String, Verdict> {
         let evaluation = replay.meter.evaluation;
         let is_of_round =

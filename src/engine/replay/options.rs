@@ -1,0 +1,48 @@
+//! What the reviewer asks of a replay.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::engine::evaluate::Placement;
+
+/// What to change in the recorded world, and where to put the result.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ReplayOptions {
+    /// Take the software from this machine.
+    pub host: bool,
+    /// How many CPUs the command may use. By default, as many as it had.
+    pub cpus: Option<usize>,
+    /// Variables to set.
+    pub env: Vec<(OsString, OsString)>,
+    /// Paths of the bundle, each with the local file or folder that takes its place.
+    pub with: Vec<(PathBuf, PathBuf)>,
+    /// A new or empty folder for the project as the replay leaves it.
+    pub keep: Option<PathBuf>,
+    /// Let the command use this machine's network.
+    pub network: bool,
+    /// For each run. By default a minute, and fifty times the recorded time.
+    pub timeout: Option<Duration>,
+    /// How many rounds of trials to run at least. By default, as many as were recorded.
+    pub trials: Option<u32>,
+    /// For all trials together. By default, the author's.
+    pub budget: Option<Duration>,
+    /// Do not look for the causes of a divergence.
+    pub no_explain: bool,
+    /// Run only a random subset of the instances, large enough to estimate the values.
+    pub quick: bool,
+    /// For the draw of that subset. By default, the bundle's.
+    pub seed: Option<u64>,
+    pub(crate) placement: Placement,
+}
+
+impl ReplayOptions {
+    pub(crate) fn changes_the_world(&self) -> bool {
+        self.changes_the_settings() || !self.with.is_empty()
+    }
+
+    pub(super) fn changes_the_settings(&self) -> bool {
+        self.host || self.cpus.is_some() || !self.env.is_empty()
+    }
+}

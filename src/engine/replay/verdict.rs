@@ -1,0 +1,86 @@
+//! Gathers the outcomes of a replay's runs and trials into its verdict.
+
+use std::time::Instant;
+
+use super::numbered::Numbered;
+use super::reruns::Reruns;
+use super::trials::Trials;
+use super::{Difference, Note, Outcome, Replay, ReplayReport, doubts, harness, quick};
+use crate::engine::runner::Ran;
+use crate::error::Result;
+use crate::model::Verdict;
+use crate::run::Isolation;
+use crate::store::Found;
+
+impl Replay<'_> {
+    /// The report, but for the replay's own id.
+    pub(super) fn judge(
+        &self,
+        found: &Found,
+        firsts: Vec<(u32, Ran)>,
+        trials: &Trials,
+        numbered: Numbered,
+        notes: Vec<Note>,
+    ) -> Result<ReplayReport> {
+        let mut report = ReplayReport {
+            bundle: found.id.to_string(),
+            replay: String::new(),
+            verdict: Verdict::Inconclusive,
+            equivalence: self.comparison.equivalence(),
+            outcomes: Vec::new(),
+            differences: Difference::all_of(self.comparison),
+            causes: Vec::new(),
+            unexplained: Vec::new(),
+            no_effect: Vec::new(),
+            explain_runs: 0,
+            next: None,
+            subset: None,
+            missing: Vec::new(),
+            notes,
+            runs: firsts.len() + trials.runs,
+            isolation: Isolation::in_force()?,
+        };
+        let (start, mut failures) = (Instant::now(), doubts::refusals(firsts.iter().map(|(_, ran)| ran)));
+        for (cell, first) in firsts {
+            let Some(recorded_run) = found.bundle.run_of(cell) else { continue };
+            failures.extend(self.setting.failure(&first));
+            let usage = trials.outcomes.is_empty().then(|| Outcome::of_usage(recorded_run.usage, first.run.usage));
+            let mut reruns = Reruns::new(self, cell, 0, recorded_run, trials, start);
+            let outcomes = reruns.settle(first)?.into_iter().chain(usage.into_iter().flatten());
+            report
+                .outcomes
+                .extend(outcomes.map(|it| Outcome { name: found.bundle.outcome_name(&it.name, Some(cell)), ..it }));
+            reruns.add_to(&mut report);
+        }
+        failures.extend(numbered.judge_outputs(self, trials, &mut report)?);
+        report.outcomes.extend(trials.outcomes.iter().cloned());
+        failures.dedup_by(|one, other| one.text == other.text);
+        quick::qualify(self.meter.evaluation, &mut report);
+        self.weigh_doubts(&mut report, failures);
+        harness::qualify(self.meter.evaluation, trials, &mut report);
+        report.verdict = Verdict::overall(report.outcomes.iter().filter(|it| it.counts).map(|it| it.verdict));
+        Ok(report)
+    }
+
+    /// A difference says nothing about the recorded result while the replay lacks what the recording had.
+    fn weigh_doubts(&self, report: &mut ReplayReport, failures: Vec<Note>) {
+        let ReplayReport { outcomes, missing, notes, .. } = report;
+        if !outcomes.iter().any(|outcome| outcome.counts && outcome.verdict >= Verdict::Inconclusive) {
+            notes.extend(self.setting.without_gpu());
+            return missing.clear();
+        }
+        let doubts: Vec<_> =
+            failures.into_iter().chain(self.setting.lacks()).chain(self.setting.read_a_stand_in(missing)).collect();
+        for outcome in outcomes.iter_mut().filter(|outcome| outcome.verdict == Verdict::Diverged && !doubts.is_empty())
+        {
+            outcome.verdict = Verdict::Inconclusive;
+        }
+        notes.extend(doubts.into_iter().chain(self.setting.suspects()));
+        notes.extend(missing.first().map(|path| {
+            Note::new(
+                format!("the run wanted what the bundle lacks: {}", missing.join(", ")),
+                format!("supply it: --with {path}=LOCAL"),
+            )
+        }));
+    }
+}
