@@ -87,7 +87,7 @@ impl Watcher for Progress {
         locked(&self.bar).iter().for_each(|bar| bar.set_message(format!("(about {} left)", HumanDuration(left))));
     }
 
-    fn search_started(&self) {
+    fn trials_started(&self) {
         self.catching.get_or_init(|| _ = catch_signals(&self.interrupted));
     }
 

@@ -124,7 +124,6 @@ impl Site<'_> {
         }
         Ok(Ran {
             run: Run { cell: None, started, exit, usage, stdout, stderr, outputs: Tree::new() },
-            timed_out: cut_off == Some(FailureCause::Timeout),
             not_started,
             failure: failure.map(|(cause, detail)| Failure { cause, detail }),
             notes,

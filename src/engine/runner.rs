@@ -14,7 +14,7 @@ use crate::capture::streams::StreamHooks;
 use crate::capture::view::View;
 use crate::capture::{Observer, outputs, reorder};
 use crate::error::{Error, Result};
-use crate::model::{Failure, Run, Tree, World, path, pid_shift};
+use crate::model::{Failure, FailureCause, Hardware, Run, Tree, World, path, pid_shift};
 use crate::run::{Base, Bind, HollowFiles, Mode, Sandbox, SandboxOptions, bind_large_files};
 use crate::store::Staging;
 
@@ -24,6 +24,11 @@ pub const GRACE: Duration = Duration::from_millis(250);
 /// For a command that has taken this many seconds before.
 pub fn usual_time_limit(seconds: f64) -> Duration {
     Duration::try_from_secs_f64(60.0 + 50.0 * seconds).unwrap_or(Duration::MAX)
+}
+
+/// How many CPUs a run with this hardware may use.
+pub fn usable_cpus(hardware: &Hardware) -> Option<usize> {
+    hardware.get("cpu:affinity")?.parse().ok()
 }
 
 pub struct Runner {
@@ -45,7 +50,6 @@ pub enum Manner {
 pub struct Ran {
     /// Its secrets are masked.
     pub run: Run,
-    pub timed_out: bool,
     pub not_started: Option<std::io::Error>,
     /// What went wrong, beyond an exit that is not 0.
     pub failure: Option<Failure>,
@@ -68,7 +72,6 @@ impl Ran {
     pub fn of(run: Run) -> Self {
         Self {
             run,
-            timed_out: false,
             not_started: None,
             failure: None,
             notes: Vec::new(),
@@ -78,6 +81,10 @@ impl Ran {
             unsupported: BTreeSet::new(),
             pids: Vec::new(),
         }
+    }
+
+    pub fn failure_cause(&self) -> Option<FailureCause> {
+        self.failure.as_ref().map(|failure| failure.cause)
     }
 }
 
@@ -97,7 +104,7 @@ impl Runner {
             supervisor: &sandbox.supervisor,
             root: sandbox.device_root.as_fd(),
             scratch: &scratch,
-            cpus: world.hardware.get("cpu:affinity").and_then(|count| count.parse().ok()),
+            cpus: usable_cpus(&world.hardware),
             staging: &self.staging,
         };
         let is_observed = manner == Manner::Traced || mode == Mode::Namespaces && reorder::is_needed(&world.files);

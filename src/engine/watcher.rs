@@ -16,10 +16,8 @@ pub trait Watcher: Send + Sync {
     fn command_stopped(&self, _signal: i32) {}
     fn command_continued(&self) {}
     fn command_ended(&self) {}
-    /// From now on, the user may ask for an early end that keeps what is finished.
+    /// Those of an evaluation or of a search. From now on, the user may ask for an early end that keeps what is done.
     fn trials_started(&self) {}
-    /// Likewise, for the runs that explain a difference.
-    fn search_started(&self) {}
     fn is_interrupted(&self) -> bool {
         false
     }

@@ -55,7 +55,7 @@ pub fn audit(workspace: &Workspace, found: &Found) -> Result<AuditReport> {
     Ok(AuditReport { bundle: found.id.to_string(), findings, axioms, reliability, validity, notes })
 }
 
-/// A withheld variable is no finding, since most go unread; nor is a package's unknown version, since its files are held.
+/// A withheld variable is no finding, since most go unread; nor is an unknown version, since the files are held.
 fn incomplete_capture(bundle: &Bundle) -> Option<Finding> {
     let gaps = bundle.gaps.iter().filter(|gap| gap.kind != GapKind::Metadata);
     let withheld = bundle.world.iter().flat_map(|world| {

@@ -113,22 +113,21 @@ impl<'a> Bench<'a> {
         let seconds = |time: f64| Duration::try_from_secs_f64(time).unwrap_or(Duration::MAX);
         let usual = seconds(USUAL_RUNS * longest).max(USUAL_BUDGET);
         let deadline = Instant::now().checked_add(budget.unwrap_or(usual).saturating_sub(seconds(longest)));
-        workspace.watcher.search_started();
-        let (runs, purpose, ends, halt, variants, kept, judged) = Default::default();
+        workspace.watcher.trials_started();
         Self {
             workspace,
             meter,
-            runs,
-            purpose,
-            ends,
+            runs: 0,
+            purpose: String::new(),
+            ends: None,
             bundle,
             make,
             deadline,
             is_timing: false,
-            halt,
-            variants,
-            kept,
-            judged,
+            halt: None,
+            variants: Vec::new(),
+            kept: HashMap::new(),
+            judged: HashMap::new(),
         }
     }
 

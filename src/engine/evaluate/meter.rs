@@ -190,7 +190,7 @@ impl<'a> Meter<'a> {
         Ok(Measured { sample, unread })
     }
 
-    /// The run with the numbers of the chosen quantities blanked, and the outputs that held one, each with that quantity.
+    /// The run with the numbers of the chosen quantities blanked, and each such output with its quantity.
     pub fn blank(
         &self,
         world: &World,

@@ -3,6 +3,7 @@
 use crate::capture::hardware;
 use crate::engine::bench::instructions;
 use crate::engine::replay::Difference;
+use crate::engine::runner::usable_cpus;
 use crate::model::component::Key;
 use crate::model::hybrid::{Hybrid, Swap};
 use crate::model::{Evaluation, Hardware, World};
@@ -23,8 +24,7 @@ pub struct Items<'a> {
 impl<'a> Items<'a> {
     pub fn new(hybrid: &'a Hybrid<'a>, worlds: [&World; 2], evaluations: &'a [Evaluation; 2]) -> Self {
         let here = hardware::fingerprint();
-        let cpus = |hardware: &Hardware| hardware.get("cpu:affinity").and_then(|count| count.parse::<usize>().ok());
-        let granted = worlds.map(|world| cpus(&world.hardware).into_iter().chain(cpus(&here)).min());
+        let granted = worlds.map(|world| usable_cpus(&world.hardware).into_iter().chain(usable_cpus(&here)).min());
         let levels = worlds.map(|world| instructions::level_for(&world.hardware, &here));
         let is_possible_here = |swap: &Swap| match swap {
             Swap::Component(Key::Hardware(name)) if name == "cpu:count" => granted[0] != granted[1],

@@ -1,7 +1,7 @@
 //! The explanation that follows a replay, and the command that a reviewer would type next.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Serialize;
@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::{ExplainOptions, ExplainReport, explain};
 use crate::capture::hardware;
 use crate::engine::bench::instructions;
-use crate::engine::replay::{Note, ReplayOptions, ReplayReport};
+use crate::engine::replay::{Note, ReplayOptions, ReplayReport, locate};
 use crate::engine::workspace::{Workspace, world_of};
 use crate::error::Result;
 use crate::model::{Digest, Node, Verdict, World, path};
@@ -79,10 +79,8 @@ fn secrets_among(options: &ReplayOptions, replayed: &World) -> ExplainOptions {
     let is_secret =
         |(name, value): &&(OsString, OsString)| replayed.process.variable(path::of(name)) != Some(path::of(value));
     let is_secret_file = |(place, _): &&(PathBuf, PathBuf)| {
-        let places = places_of(place, replayed);
-        let mut below =
-            replayed.files.iter().filter(|(file, _)| places.iter().any(|place| path::is_within(file, place)));
-        below.any(|(_, entry)| entry.node == Node::Withheld || entry.masked)
+        let mut secret = replayed.files.iter().filter(|(_, entry)| entry.node == Node::Withheld || entry.masked);
+        secret.any(|(file, _)| is_covered(file, place, replayed))
     };
     ExplainOptions {
         env: options.env.iter().filter(is_secret).cloned().collect(),
@@ -92,14 +90,9 @@ fn secrets_among(options: &ReplayOptions, replayed: &World) -> ExplainOptions {
     }
 }
 
-/// Where a path given to `--with` may lie.
-fn places_of(given: &PathBuf, world: &World) -> Vec<bstr::BString> {
-    let name = path::of(given);
-    let name = name.strip_prefix(b"file:").unwrap_or(name);
-    [&world.project, &world.process.cwd]
-        .into_iter()
-        .filter_map(|base| world.resolve(&path::absolute(base, name)))
-        .collect()
+/// Whether `file` is at or below the path that `--with` was given.
+fn is_covered(file: &[u8], given: &Path, world: &World) -> bool {
+    locate(world, path::of(given)).is_ok_and(|place| path::is_within(file, &place))
 }
 
 /// The reviewer's changes, less those that brought the causes in. `None` if one of those came in otherwise.
@@ -110,9 +103,7 @@ fn without(options: &ReplayOptions, explanation: &ExplainReport, recorded: &Worl
             let files = component.strip_prefix("file:").into_iter().chain(cause.files.iter().map(String::as_str));
             let files: Vec<_> = files.map(|file| path::absolute(&recorded.project, file.as_bytes())).collect();
             let sets = |(name, _): &(OsString, OsString)| *component == format!("env:{}", name.display());
-            let replaces = |(place, _): &(PathBuf, PathBuf)| {
-                places_of(place, recorded).iter().any(|place| files.iter().any(|file| path::is_within(file, place)))
-            };
+            let replaces = |(place, _): &(PathBuf, PathBuf)| files.iter().any(|file| is_covered(file, place, recorded));
             kept.env.retain(|variable| !sets(variable));
             kept.with.retain(|file| !replaces(file));
             match component.as_str() {

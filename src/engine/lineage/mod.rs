@@ -30,7 +30,7 @@ pub fn trace(workspace: &Workspace, what: &OsStr) -> Result<Lineage> {
     if let Some(item) = &item
         && let Some((node, made)) = catalogue.producer(&Sought::on_disk(item), &[])?
     {
-        let graph = Graph::from(&mut catalogue, node)?;
+        let graph = Graph::behind(&mut catalogue, node)?;
         let mut lineage = graph.describe();
         stale::check(&mut catalogue, &graph, Some((item, &made)), &mut lineage)?;
         let subject = Subject { made_as: Some(made.name), ..Subject::new(file, Some(item)) };
@@ -39,7 +39,7 @@ pub fn trace(workspace: &Workspace, what: &OsStr) -> Result<Lineage> {
     match workspace.resolve(what) {
         Ok(found) => {
             let node = catalogue.add(&found);
-            let graph = Graph::from(&mut catalogue, node)?;
+            let graph = Graph::behind(&mut catalogue, node)?;
             let mut lineage = graph.describe();
             stale::check(&mut catalogue, &graph, None, &mut lineage)?;
             Ok(Lineage { notes: catalogue.notes, ..lineage })
@@ -67,7 +67,7 @@ pub fn trace(workspace: &Workspace, what: &OsStr) -> Result<Lineage> {
 pub fn ancestry(workspace: &Workspace, found: &Found) -> Result<Lineage> {
     let mut catalogue = Catalogue::open(workspace)?;
     let node = catalogue.add(found);
-    let lineage = Graph::from(&mut catalogue, node)?.describe();
+    let lineage = Graph::behind(&mut catalogue, node)?.describe();
     Ok(Lineage { notes: catalogue.notes, ..lineage })
 }
 

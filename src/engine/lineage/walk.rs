@@ -51,7 +51,7 @@ impl Vertex {
 
 impl Graph {
     /// Depth first, and without recursion: a file that each run appends to makes a chain of any length.
-    pub fn from(catalogue: &mut Catalogue, start: Rc<Node>) -> Result<Self> {
+    pub fn behind(catalogue: &mut Catalogue, start: Rc<Node>) -> Result<Self> {
         let mut seen = HashSet::from([start.id]);
         let (mut trail, mut open, mut done) = (vec![start], Vec::new(), Vec::new());
         while !trail.is_empty() {

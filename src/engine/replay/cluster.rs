@@ -39,7 +39,7 @@ pub fn on_cluster(workspace: &Workspace, found: &Found, options: &ReplayOptions)
         watcher.step("copying the bundle for the nodes");
         workspace.staging.export(found, &journal.path(RECORDED, BUNDLE))?;
     }
-    watcher.search_started();
+    watcher.trials_started();
     let mut cluster = Cluster::new(&journal, &evaluation, &placement, watcher)?;
     cluster.budget = options.budget.or(cluster.budget);
     cluster.round_seconds = meter.cells().filter_map(|cell| recorded.run_of(cell)).map(|run| run.usage.time).sum();
@@ -93,7 +93,7 @@ pub fn assist(workspace: &Workspace, task: &Task, options: &ReplayOptions) -> Re
     let found = workspace.resolve(journal.path(RECORDED, BUNDLE).as_os_str())?;
     let share = if let Work::Trials(share) = task.work()? { Some(share) } else { None };
     if share.is_some() {
-        workspace.watcher.search_started();
+        workspace.watcher.trials_started();
     }
     let report = run(workspace, &found, options, share.as_ref())?;
     if let Some(report) = &report {

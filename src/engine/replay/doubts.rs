@@ -6,9 +6,8 @@ use crate::capture::hardware;
 use crate::engine::evaluate::DURING_PREPARE;
 use crate::engine::runner::Ran;
 pub use crate::model::judgement::Note;
-use crate::model::{Bundle, Exit, FailureCause, GapKind, Hardware, Node, World, layer, path};
-use crate::run::Mode;
-use crate::run::SandboxOptions;
+use crate::model::{Bundle, Entry, Exit, FailureCause, GapKind, Hardware, Node, World, layer, path};
+use crate::run::{Mode, SandboxOptions};
 
 const MOST_MISSING: usize = 10;
 
@@ -62,7 +61,7 @@ impl Setting<'_> {
             };
             notes.push(Note::new(format!("when recorded, {}", gap.detail), hint));
         }
-        let still_masked = |path, entry: &crate::model::Entry| {
+        let still_masked = |path, entry: &Entry| {
             entry.masked && self.recorded_world.files.get(path).is_some_and(|recorded| recorded.node == entry.node)
         };
         for (path, _) in
@@ -100,11 +99,11 @@ impl Setting<'_> {
     pub fn failure(&self, ran: &Ran) -> Option<Note> {
         let missing = hardware::missing_features(&self.recorded_world.hardware, self.here);
         let is_illegal = |exit: Exit| exit.status() == Exit::Signal(libc::SIGILL).status();
-        if let Some(failure) = ran.failure.as_ref().filter(|failure| failure.cause != FailureCause::Timeout) {
-            Some(Note::new(failure.detail.clone(), None))
-        } else if ran.timed_out {
+        if ran.failure_cause() == Some(FailureCause::Timeout) {
             let text = format!("the replay was ended after {:.0} s", ran.run.usage.time);
             Some(Note::new(text, "allow it more time with --timeout".to_owned()))
+        } else if let Some(failure) = &ran.failure {
+            Some(Note::new(failure.detail.clone(), None))
         } else if is_illegal(ran.run.exit) && !missing.is_empty() {
             let text = format!("the program needs instructions that this CPU lacks, among: {}", missing.join(" "));
             Some(Note::new(text, "replay it on a CPU that has them".to_owned()))

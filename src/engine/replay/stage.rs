@@ -11,11 +11,11 @@ use crate::capture::secrets::Secrets;
 use crate::capture::{hardware, packages};
 use crate::engine::evaluate::{Meter, Slot, out_of_reach};
 use crate::engine::execution::Job;
-use crate::engine::runner::{Manner, Ran, Runner, usual_time_limit};
+use crate::engine::runner::{Manner, Ran, Runner, usable_cpus, usual_time_limit};
 use crate::engine::thin;
 use crate::engine::workspace::{Workspace, new_bundle, world_of};
 use crate::error::{Error, Result};
-use crate::model::{Bundle, Entry, Gap, Kind, Node, Sample, Tree, World, path};
+use crate::model::{Bundle, Entry, Gap, Hardware, Kind, Node, Sample, Tree, World, path};
 use crate::run::{Base, Isolation, Mode, SandboxOptions, clear_outputs, host};
 use crate::store::Found;
 use crate::sync::locked;
@@ -170,10 +170,10 @@ fn used_by<'a>(traces: impl Iterator<Item = &'a Files>) -> Tree {
 }
 
 /// This machine, held to no more CPUs than the world asks for.
-fn hardware_used(world: &World) -> crate::model::Hardware {
+fn hardware_used(world: &World) -> Hardware {
     let mut here = hardware::fingerprint();
     let number = |text: &String| text.parse::<usize>().ok();
-    if let Some(most) = world.hardware.get("cpu:affinity").and_then(number) {
+    if let Some(most) = usable_cpus(&world.hardware) {
         for name in ["cpu:affinity", "cpu:count"] {
             here.entry(name.into())
                 .and_modify(|count| *count = number(count).map_or(most, |count| count.min(most)).max(1).to_string());

@@ -5,6 +5,7 @@ use std::path::Path;
 use bstr::{BString, ByteSlice};
 
 use crate::engine::bench::{Variant, instructions};
+use crate::engine::runner::usable_cpus;
 use crate::model::{Hardware, World, path};
 
 const THREAD_VARIABLES: [&str; 7] = [
@@ -116,9 +117,8 @@ pub fn families(world: &World, here: &Hardware) -> Vec<Vec<Perturbation>> {
     families.extend(ZONES.map(|zone| set_all(&["TZ"], zone)));
     families.push(set_all(&["LC_ALL"], "C"));
 
-    let cpus = |hardware: &Hardware| hardware.get("cpu:affinity").and_then(|count| count.parse::<usize>().ok());
-    let most = cpus(here).unwrap_or(1);
-    let granted = cpus(&world.hardware).map_or(most, |count| count.min(most));
+    let most = usable_cpus(here).unwrap_or(1);
+    let granted = usable_cpus(&world.hardware).map_or(most, |count| count.min(most));
     let counts =
         std::collections::BTreeSet::from([1, granted.div_ceil(2), most]).into_iter().filter(|count| *count != granted);
     let levels = (0..instructions::LEVELS.len()).rev();

@@ -7,6 +7,7 @@ use crate::engine::evaluate::Slot;
 use crate::engine::execution::Job;
 use crate::engine::runner::Manner;
 use crate::error::{Error, Result};
+use crate::model::FailureCause;
 
 impl Author<'_, '_> {
     /// Traces the cells in the sandbox until it has seen that. Some cells may be meant for the CPU.
@@ -20,7 +21,7 @@ impl Author<'_, '_> {
             let job = self.meter.job(world, Slot::warm_up(cell), Duration::MAX);
             let job = Job { time_limit: Duration::from_secs_f64(LONG_RUN), keeps_outputs: false, ..job };
             let ran = runner.run_job(world, &job, Manner::Traced, 0)?;
-            was_cut_short |= ran.timed_out || job.watcher.is_interrupted();
+            was_cut_short |= ran.failure_cause() == Some(FailureCause::Timeout) || job.watcher.is_interrupted();
             gaps.extend(ran.trace.into_iter().flat_map(|trace| trace.gaps));
             unused = runner.options.gpus.left_unused(&gaps);
             if unused.is_none() {

@@ -38,11 +38,7 @@ impl Author<'_, '_> {
         if self.fetch(&ran.hollow_files)? {
             return Ok(true);
         }
-        if ran
-            .failure
-            .as_ref()
-            .is_some_and(|failure| !matches!(failure.cause, FailureCause::Error | FailureCause::Server))
-        {
+        if !matches!(ran.failure_cause(), None | Some(FailureCause::Error | FailureCause::Server)) {
             return Ok(false);
         }
         let cell = measured.sample.cell as usize;

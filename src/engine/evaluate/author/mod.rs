@@ -74,29 +74,26 @@ impl<'a, 'w> Author<'a, 'w> {
         in_place: bool,
         sitting: Option<&'a Sitting>,
     ) -> Result<Self> {
-        let uses_timings = value::uses_performance(meter.evaluation)?;
-        let (prepared, references, samples, remarks, traced, unread, sandbox) = Default::default();
-        let (machines, saved, samples_saved, has_grown, written) = Default::default();
         let mut author = Self {
+            prepared: None,
+            references: BTreeMap::new(),
+            samples: Vec::new(),
+            remarks: Vec::new(),
+            machines: Vec::new(),
             survey,
-            prepared,
-            references,
-            samples,
-            remarks,
             meter,
             workspace,
             in_place,
-            uses_timings,
-            traced,
-            unread,
-            sandbox,
-            machines,
+            uses_timings: value::uses_performance(meter.evaluation)?,
+            traced: Vec::new(),
+            unread: BTreeMap::new(),
+            sandbox: None,
             sitting,
-            saved,
-            samples_saved,
+            saved: Saved::default(),
+            samples_saved: 0,
             is_in_other_job: false,
-            has_grown,
-            written,
+            has_grown: false,
+            written: BTreeSet::new(),
         };
         let runs_here = |sitting: &&Sitting| !sitting.placement.on_slurm || sitting.placement.task.is_some();
         if let Some(Sitting { tally, .. }) = sitting.filter(runs_here)
@@ -157,7 +154,7 @@ impl<'a, 'w> Author<'a, 'w> {
             if !is_clean {
                 self.references.remove(&cell);
             }
-            match ran.failure.as_ref().map(|failure| failure.cause) {
+            match ran.failure_cause() {
                 Some(FailureCause::Server) => {
                     return Err(self.meter.failure_of(&format!("`{name}`"), &ran)?.with_hint(CORRECT_IT));
                 }

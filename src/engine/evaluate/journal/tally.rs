@@ -34,6 +34,7 @@ pub struct Machine {
     pub hardware: Hardware,
 }
 
+#[derive(Default)]
 pub struct Tally {
     /// Log by log, each in run order.
     pub samples: Vec<Sample>,
@@ -68,21 +69,7 @@ impl Tally {
         for (instance, _) in instances.iter().zip(cells).filter(|(_, cell)| evaluation.runs(cell)) {
             *sizes.entry(*instance).or_default() += 1;
         }
-        let (samples, machines, checkpoint, is_surveyed, conditions, problem, steps, is_paired, trials) =
-            Default::default();
-        Self {
-            samples,
-            machines,
-            checkpoint,
-            is_surveyed,
-            conditions,
-            problem,
-            steps,
-            is_paired,
-            instances,
-            sizes,
-            trials,
-        }
+        Self { instances, sizes, ..Self::default() }
     }
 
     /// Of the logs that `is_wanted` chooses by name.
