@@ -1,10 +1,10 @@
 use std::ffi::OsString;
 
 use super::output::{BAD, BOLD, DIM, GOOD, Page};
-use super::text::{count, word};
 use super::{Context, Status};
 use crate::engine::audit::{self, AuditReport, Finding, Standing};
 use crate::error::Result;
+use crate::text::{count, word};
 
 /// Look for faults of method in an evaluation
 #[derive(clap::Args)]

@@ -2,10 +2,10 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::changes::Whereabouts;
-use super::text::{count, some_of};
 use super::{Context, Status};
 use crate::engine::checkout;
 use crate::error::Result;
+use crate::text::{count, some_of};
 
 /// Write out the project as the run found it, with its results in evarc-outputs/
 #[derive(clap::Args)]

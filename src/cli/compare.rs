@@ -4,11 +4,11 @@ use std::time::Duration;
 use super::changes::Changes;
 use super::output::{BAD, BOLD, DIM, DOUBTFUL, GOOD, Page};
 use super::replay::duration;
-use super::text::{count, short_id, shortened, some_of, word};
 use super::{Context, Status, figures};
 use crate::engine::compare::{self, CompareOptions, CompareReport};
 use crate::engine::replay::{Difference, ReplayOptions};
 use crate::error::{Error, Result};
+use crate::text::{short_id, shortened, some_of, word};
 use crate::value::{Compared, Standing};
 
 /// Say whether B did better than A, and what besides the subject differs between them
@@ -23,7 +23,8 @@ pub struct Args {
     #[arg(long)]
     control: bool,
     /// With --control: run at least this many rounds [default: as many as A has, or 5]
-    #[arg(short = 'n', long, value_name = "N", requires = "control", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    #[arg(short = 'n', long, value_name = "N", requires = "control")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     trials: Option<u32>,
     /// With --control: start no round that would end after this long
     #[arg(long, value_name = "TIME", requires = "control", value_parser = duration)]
@@ -82,10 +83,7 @@ fn write(report: &CompareReport, page: &mut Page) {
             page.row(DOUBTFUL, label, some_of(names, 12));
         }
     }
-    for note in &report.notes {
-        page.row(DOUBTFUL, "note", &note.text);
-        note.hint.iter().for_each(|hint| page.row(BOLD, "hint", hint));
-    }
+    page.notes(&report.notes);
 }
 
 fn change(Difference { component, a, b, .. }: &Difference) -> String {
@@ -104,9 +102,7 @@ fn describe(outcome: &Compared) -> String {
     let mut parts = vec![format!("{} {a} -> {b}", outcome.name)];
     let interval = outcome.interval.map(|interval| figures::change(interval.into(), outcome.scale, unit));
     parts.extend(interval.or(outcome.ratio.map(|ratio| format!("ratio {ratio:.3}"))));
-    parts.extend(
-        outcome.more_trials.map(|more| format!("about {} would settle it", count(more as usize, "more trial"))),
-    );
+    parts.extend(outcome.more_trials.map(figures::would_settle));
     parts.extend(outcome.note.clone());
     parts.join("; ")
 }

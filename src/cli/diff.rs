@@ -1,12 +1,12 @@
 use std::ffi::OsString;
 
 use super::output::{BAD, BOLD, DIM, DOUBTFUL, GOOD, Page};
-use super::text::{count, shortened, some_of, word};
 use super::{Context, Status};
 use crate::engine::diff::{self, DiffReport};
 use crate::engine::replay::Difference;
 use crate::error::Result;
 use crate::model::component::Equivalence;
+use crate::text::{count, shortened, some_of, word};
 
 const ROWS_SHOWN: usize = 40;
 const LONGEST_LINE: usize = 160;

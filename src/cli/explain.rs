@@ -3,14 +3,12 @@ use std::time::Duration;
 
 use super::changes::Supplies;
 use super::diff::describe;
-use super::output::{BAD, BOLD, DIM, DOUBTFUL, Page};
-use super::text::{count, some_of, word};
+use super::output::{BAD, BOLD, DIM, DOUBTFUL, Page, ROWS_SHOWN};
 use super::{Context, Status, figures};
 use crate::engine::bench::Stop;
 use crate::engine::explain::{self, Cause, Evidence, ExplainOptions, ExplainReport, Unexplained};
 use crate::error::Result;
-
-pub const ROWS_SHOWN: usize = 12;
+use crate::text::{count, some_of, word};
 
 /// Prove which differences between two bundles make their results differ
 #[derive(clap::Args)]
@@ -57,13 +55,9 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
 }
 
 fn write(report: &ExplainReport, page: &mut Page) {
-    for outcome in report.outcomes.iter().take(ROWS_SHOWN) {
-        page.row(BAD, "differs", format!("{} {}", outcome.name, outcome.detail));
-    }
-    match report.outcomes.len() {
-        0 if report.stopped.is_none() => page.row(BOLD, "same", "no outcome differs, so there is nothing to explain"),
-        0..=ROWS_SHOWN => {}
-        all => page.row(BAD, "differs", format!("{} more; --json lists them", all - ROWS_SHOWN)),
+    page.rows(BAD, "differs", report.outcomes.iter().map(|outcome| format!("{} {}", outcome.name, outcome.detail)));
+    if report.outcomes.is_empty() && report.stopped.is_none() {
+        page.row(BOLD, "same", "no outcome differs, so there is nothing to explain");
     }
     write_causes(&report.causes, &report.unexplained, &report.no_effect, report.runs, page);
     write_stop(report.stopped, report.runs, page);
@@ -105,16 +99,14 @@ pub fn write_causes(causes: &[Cause], unexplained: &[Unexplained], no_effect: &[
             .filter(|other| is_alike(cause, other))
             .map(|it| part(&it.outcome, it.share, it.factor))
             .collect();
-        let evidence = match (is_proven, cause.components[0].split(':').next()) {
+        let evidence = match (is_proven, cause.components.first().and_then(|name| name.split(':').next())) {
             (false, _) => "not proven".into(),
             (true, Some("value" | "const")) => "proven by scoring again".into(),
             (true, _) => format!("proven in {}", count(runs, "run")),
         };
         page.row(DIM, "", format!("{} layer, {evidence}: {}", word(cause.layer), some_of(&moved, 4)));
     }
-    if firsts.len() > ROWS_SHOWN {
-        page.row(BOLD, "cause", format!("{} more; --json lists them", firsts.len() - ROWS_SHOWN));
-    }
+    page.rows_left_out(BOLD, "cause", firsts.len().saturating_sub(ROWS_SHOWN));
     if !no_effect.is_empty() {
         page.row(DIM, "no effect", count(no_effect.len(), "other difference"));
     }

@@ -5,7 +5,6 @@ use serde::Serialize;
 
 use super::changes::Whereabouts;
 use super::size::{Contents, Large};
-use super::text::size;
 use super::{Context, Status};
 use crate::engine::{Workspace, thin};
 use crate::error::{Error, Result};
@@ -13,6 +12,7 @@ use crate::model::thin::LargeData;
 use crate::publish::ro_crate::{self, Credit};
 use crate::publish::{csv, oci, prov, target};
 use crate::store::{Found, write_atomically};
+use crate::text::size;
 
 /// Write a bundle to one file
 #[derive(clap::Args)]

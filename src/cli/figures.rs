@@ -1,9 +1,9 @@
 //! Measurements, values, claims and rankings for people.
 
 use super::output::{BAD, BOLD, DIM, DOUBTFUL, GOOD, Page};
-use super::text::{count, some_of};
 use crate::engine::show::levels;
 use crate::model::Requirements;
+use crate::text::{count, some_of};
 pub use crate::value::shown::{amount, change, truth, value};
 use crate::value::shown::{mean, number, order};
 use crate::value::{Measurement, Summary};
@@ -21,11 +21,14 @@ fn warnings(results: &Summary) -> impl Iterator<Item = String> {
     results.warnings.iter().take(WARNINGS_SHOWN).cloned().chain(rest)
 }
 
+pub fn would_settle(more_trials: u32) -> String {
+    format!("about {} would settle it", count(more_trials as usize, "more trial"))
+}
+
 /// For a single command.
 pub fn in_short(results: &Summary) -> Vec<String> {
     let figures: Vec<_> = results.measurements.iter().map(|it| format!("{} {}", it.name, mean(it))).collect();
-    let trials = results.measurements.iter().map(|measurement| measurement.trials).max().unwrap_or(0);
-    [format!("{}: {}", count(trials, "trial"), some_of(&figures, FIGURES_SHOWN))]
+    [format!("{}: {}", count(trials(results), "trial"), some_of(&figures, FIGURES_SHOWN))]
         .into_iter()
         .chain(warnings(results))
         .collect()
@@ -54,8 +57,7 @@ pub fn write(results: &Summary, requirements: &Requirements, page: &mut Page) {
     }
     results.values.iter().for_each(|it| page.row(BOLD, "value", format!("{} = {}", it.name, value(it))));
     for claim in &results.claims {
-        let more =
-            claim.more_trials.map(|more| format!("about {} would settle it", count(more as usize, "more trial")));
+        let more = claim.more_trials.map(would_settle);
         let parts: Vec<_> = [Some(format!("{}: {}", claim.name, claim.formula)), more, claim.note.clone()]
             .into_iter()
             .flatten()
@@ -89,5 +91,5 @@ fn write_table(measurements: &[Measurement], page: &mut Page) {
         let figure = |quantity: &&String| cell.iter().find(|it| it.quantity == **quantity).map_or("-".into(), mean);
         used(place(&cell[0])).chain(quantities.iter().map(figure)).collect()
     });
-    page.table([heading.collect()].into_iter().chain(rows));
+    page.table(&heading.collect::<Vec<_>>(), rows);
 }

@@ -1,10 +1,10 @@
 use serde_json::json;
 
-use super::text::{count, size};
 use super::{Context, Status};
 use crate::engine::{Watcher, sweep_journals};
 use crate::error::Result;
 use crate::run::{Base, scratch};
+use crate::text::{count, size};
 
 pub fn run(context: &Context) -> Result<Status> {
     let store = context.store()?;

@@ -70,11 +70,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         }
         let row =
             |it: &Figure| vec![name(it), it.plain(0).unwrap_or("no value".into()), it.plain(1).unwrap_or_default()];
-        page.table(
-            [["name", "value", "interval"].map(String::from).into()]
-                .into_iter()
-                .chain(figures.iter().take(SHOWN).map(row)),
-        );
+        page.table(&["name", "value", "interval"], figures.iter().take(SHOWN).map(row));
         if figures.len() > SHOWN {
             page.line(format!("and {} more; --json lists them", figures.len() - SHOWN));
         }

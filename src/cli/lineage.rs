@@ -4,12 +4,12 @@ use std::ffi::OsString;
 use anstyle::Style;
 
 use super::output::{BAD, BOLD, DIM, DOUBTFUL, GOOD, Page};
-use super::text::{command_line, count, short_id, shortened, some_of};
 use super::{Context, Status};
 use crate::engine::lineage::{self, Input, Lineage, State, Step, Subject};
 use crate::error::{Error, Result};
 use crate::model::{Kind, Layer};
 use crate::publish::prov::dot;
+use crate::text::{command_line, count, short_id, shortened, some_of};
 
 const SOURCES_SHOWN: usize = 8;
 /// Deeper levels are indented no further.

@@ -1,11 +1,11 @@
 use serde::Serialize;
 
-use super::text::{command_line, local_time, shortened, word};
 use super::{Context, Status};
 use crate::engine::show::timestamp;
 use crate::error::Result;
 use crate::model::{Exit, Kind, path};
 use crate::store::Logged;
+use crate::text::{command_line, local_time, shortened, word};
 
 const PAGE: usize = 20;
 
@@ -53,9 +53,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
             let command = shortened(&command_line(&line.command), 60);
             vec![logged.id.short(), local_time(logged.created), word(line.kind), line.name.clone(), exit, command]
         });
-        page.table(
-            [["id", "created", "kind", "name", "exit", "command"].map(String::from).into()].into_iter().chain(rows),
-        );
+        page.table(&["id", "created", "kind", "name", "exit", "command"], rows);
     })?;
     if has_more && args.limit.is_none() {
         // On standard error, so that it is seen after `| grep` too.

@@ -7,16 +7,18 @@ use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 
 use super::Progress;
-use super::text::{safe, safe_lines};
 use crate::engine::Watcher;
 use crate::error::{Context, Error, Result};
 use crate::model::Verdict;
+use crate::model::judgement::Note;
+use crate::text::{safe, safe_lines};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
+pub const ROWS_SHOWN: usize = 12;
 const LABEL_WIDTH: usize = 12;
 
 pub struct Output {
@@ -41,10 +43,31 @@ impl Page {
         self.0 += &format!("{style}{:LABEL_WIDTH$}{style:#} {}\n", safe(label), safe(text.as_ref()));
     }
 
-    /// Columns that line up. The first row is the heading.
-    pub fn table(&mut self, rows: impl IntoIterator<Item = Vec<String>>) {
+    /// The first few under one label, and how many more there are.
+    pub fn rows(&mut self, style: Style, label: &str, texts: impl IntoIterator<Item = String>) {
+        let mut texts = texts.into_iter();
+        texts.by_ref().take(ROWS_SHOWN).for_each(|text| self.row(style, label, text));
+        self.rows_left_out(style, label, texts.count());
+    }
+
+    pub fn rows_left_out(&mut self, style: Style, label: &str, count: usize) {
+        if count > 0 {
+            self.row(style, label, format!("{count} more; --json lists them"));
+        }
+    }
+
+    pub fn notes(&mut self, notes: &[Note]) {
+        for note in notes {
+            self.row(DOUBTFUL, "note", &note.text);
+            note.hint.iter().for_each(|hint| self.row(BOLD, "hint", hint));
+        }
+    }
+
+    /// Columns that line up.
+    pub fn table(&mut self, heading: &[impl AsRef<str>], rows: impl IntoIterator<Item = Vec<String>>) {
         let mut table = comfy_table::Table::new();
         table.load_style(comfy_table::presets::NOTHING);
+        table.add_row(heading.iter().map(|cell| safe(cell.as_ref())).collect::<Vec<_>>());
         table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| safe(cell)).collect::<Vec<_>>()));
         for column in table.column_iter_mut() {
             column.set_padding((0, 2));

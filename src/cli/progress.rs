@@ -9,10 +9,10 @@ use std::time::Duration;
 use indicatif::{HumanDuration, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::relay::LATE_SIGNAL;
-use super::text::{safe, size};
 use crate::engine::Watcher;
 use crate::run::{Signaller, signals};
 use crate::sync::locked;
+use crate::text::{safe, size};
 
 const PATIENCE: Duration = Duration::from_millis(400);
 

@@ -1,10 +1,10 @@
 use std::ffi::OsString;
 
 use super::output::{DOUBTFUL, Page};
-use super::text::{count, short_id, size};
 use super::{Context, Status};
 use crate::engine::transfer::{self, Transfer};
 use crate::error::Result;
+use crate::text::{count, short_id, size};
 
 /// Copy a bundle, and its parents, to a folder or an S3 bucket
 ///

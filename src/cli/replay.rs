@@ -3,9 +3,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::changes::Changes;
-use super::output::{BOLD, DIM, DOUBTFUL, Page, style_of};
+use super::output::{BOLD, DIM, Page, style_of};
 use super::placement::PlacementFlags;
-use super::text::{command_line, count, seconds, short_id, some_of, word};
 use super::{Context, Status, diff, explain, figures};
 use crate::engine::Workspace;
 use crate::engine::explain::Next;
@@ -13,8 +12,7 @@ use crate::engine::replay::{self, Outcome, ReplayOptions, ReplayReport};
 use crate::error::Result;
 use crate::formats::spec::parse_seconds;
 use crate::model::Verdict;
-
-const ROWS_SHOWN: usize = 12;
+use crate::text::{command_line, count, seconds, short_id, some_of, word};
 
 /// Run a bundle again in a sandbox, and judge the result
 #[derive(clap::Args)]
@@ -90,7 +88,7 @@ fn write(report: &ReplayReport, page: &mut Page) {
         counting.sort_by_key(|outcome| (!outcome.name.starts_with("claim:"), outcome.name.contains('(')));
         let (told, named): (Vec<_>, Vec<_>) =
             counting.into_iter().partition(|outcome| verdict != Verdict::Reproduced || !outcome.name.contains('('));
-        rows(page, style_of(verdict), &word(verdict), &told.into_iter().map(describe).collect::<Vec<_>>());
+        page.rows(style_of(verdict), &word(verdict), told.into_iter().map(describe));
         if !named.is_empty() {
             page.row(
                 style_of(verdict),
@@ -112,18 +110,13 @@ fn write(report: &ReplayReport, page: &mut Page) {
     {
         let (own, of_cells): (Vec<_>, Vec<_>) =
             of(verdict).filter(|it| !it.counts).partition(|it| !it.name.contains('('));
-        rows(
-            page,
-            DIM,
-            &word(verdict),
-            &own.into_iter().map(|it| format!("{} (not counted)", describe(it))).collect::<Vec<_>>(),
-        );
+        page.rows(DIM, &word(verdict), own.into_iter().map(|it| format!("{} (not counted)", describe(it))));
         if !of_cells.is_empty() {
             let names = some_of(&of_cells.iter().map(|it| &it.name).collect::<Vec<_>>(), 2);
             page.row(DIM, &word(verdict), format!("{names}: {why} (not counted)"));
         }
     }
-    rows(page, DIM, "volatile", &report.outcomes.iter().filter_map(volatile_fields).collect::<Vec<_>>());
+    page.rows(DIM, "volatile", report.outcomes.iter().filter_map(volatile_fields));
     let unjudged: Vec<_> = of(Verdict::Unjudged).filter_map(unjudged).collect();
     if !unjudged.is_empty() {
         page.row(DIM, "unjudged", some_of(&unjudged, 4));
@@ -131,16 +124,13 @@ fn write(report: &ReplayReport, page: &mut Page) {
     explain::write_causes(&report.causes, &report.unexplained, &report.no_effect, report.explain_runs, page);
     if report.verdict >= Verdict::Inconclusive {
         let differences = report.differences.iter().filter(|_| report.causes.is_empty());
-        rows(page, DIM, "differs", &differences.map(diff::describe).collect::<Vec<_>>());
+        page.rows(DIM, "differs", differences.map(diff::describe));
     } else if !report.differences.is_empty() {
         page.row(DIM, "despite", some_of(&report.differences.iter().map(|it| &it.component).collect::<Vec<_>>(), 6));
     }
-    for note in &report.notes {
-        page.row(DOUBTFUL, "note", &note.text);
-        note.hint.iter().for_each(|hint| page.row(BOLD, "hint", hint));
-    }
+    page.notes(&report.notes);
     if let Some(caveat) = report.isolation.caveat() {
-        rows(page, DIM, "isolation", &[report.isolation.summary.clone(), caveat]);
+        page.rows(DIM, "isolation", [report.isolation.summary.clone(), caveat]);
     } else if report.isolation.mode == crate::run::Mode::Container {
         page.row(DIM, "isolation", &report.isolation.summary);
     }
@@ -175,18 +165,9 @@ fn describe(outcome: &Outcome) -> String {
         None => format!("{} {} -> {}", outcome.name, shown(&outcome.recorded), shown(&outcome.replayed)),
     }];
     parts.extend(outcome.interval.map(|interval| figures::change(interval, outcome.scale, unit)));
-    parts.extend(
-        outcome.more_trials.map(|more| format!("about {} would settle it", count(more as usize, "more trial"))),
-    );
+    parts.extend(outcome.more_trials.map(figures::would_settle));
     parts.extend(outcome.detail.clone().filter(|_| outcome.counts));
     parts.join("; ")
-}
-
-fn rows(page: &mut Page, style: anstyle::Style, label: &str, lines: &[String]) {
-    lines.iter().take(ROWS_SHOWN).for_each(|line| page.row(style, label, line));
-    if lines.len() > ROWS_SHOWN {
-        page.row(style, label, format!("{} more; --json lists them", lines.len() - ROWS_SHOWN));
-    }
 }
 
 fn volatile_fields(outcome: &Outcome) -> Option<String> {

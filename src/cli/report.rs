@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::export::check_target;
-use super::text::size;
 use super::{Context, Status};
 use crate::error::Result;
 use crate::publish::{report, target};
 use crate::store::write_atomically;
+use crate::text::size;
 
 /// Write a report on a bundle as one HTML file
 #[derive(clap::Args)]

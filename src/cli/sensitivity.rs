@@ -1,11 +1,11 @@
 use std::ffi::OsString;
 
-use super::explain::{ROWS_SHOWN, Scope, write_stop};
+use super::explain::{Scope, write_stop};
 use super::output::{BAD, BOLD, DIM, DOUBTFUL, Page};
-use super::text::{count, some_of};
 use super::{Context, Status};
 use crate::engine::sensitivity::{self, Factor, SensitivityReport};
 use crate::error::Result;
+use crate::text::{count, some_of};
 
 /// Learn which settings of the machine and the shell a result is fragile to
 #[derive(clap::Args)]
@@ -23,13 +23,9 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
 }
 
 fn write(report: &SensitivityReport, page: &mut Page) {
-    for outcome in report.unlike_recording.iter().take(ROWS_SHOWN) {
-        page.row(
-            BAD,
-            "differs",
-            format!("from the recording, with nothing changed: {} {}", outcome.name, outcome.detail),
-        );
-    }
+    let unlike = report.unlike_recording.iter();
+    let described = unlike.map(|it| format!("from the recording, with nothing changed: {} {}", it.name, it.detail));
+    page.rows(BAD, "differs", described);
     let (fragile, idle): (Vec<&Factor>, Vec<&Factor>) = report.factors.iter().partition(|factor| factor.matters);
     let by_component = || fragile.chunk_by(|a, b| a.component == b.component);
     for effects in by_component() {
@@ -54,10 +50,7 @@ fn write(report: &SensitivityReport, page: &mut Page) {
     }
     report.untested.iter().for_each(|text| page.row(DOUBTFUL, "untested", text));
     write_stop(report.stopped, report.runs, page);
-    for note in &report.notes {
-        page.row(DOUBTFUL, "note", &note.text);
-        note.hint.iter().for_each(|hint| page.row(BOLD, "hint", hint));
-    }
+    page.notes(&report.notes);
     if !report.unlike_recording.is_empty() {
         return page.row(DOUBTFUL, "inconclusive", "what the recorded result is fragile to is not known");
     }

@@ -1,11 +1,11 @@
 use std::ffi::OsString;
 
 use super::changes::Changes;
-use super::text::command_line;
 use super::{Context, Status};
 use crate::engine::shell;
 use crate::error::{Error, Result};
 use crate::model::path;
+use crate::text::command_line;
 
 /// Open a shell in a bundle's sandbox; nothing that you change there is kept
 #[derive(clap::Args)]

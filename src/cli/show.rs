@@ -1,13 +1,13 @@
 use std::ffi::OsString;
 
 use super::output::{BOLD, DIM, DOUBTFUL, Page, style_of};
-use super::text::{command_line, count, local_time, shortened, some_of, word};
 use super::{Context, Status, explain, figures};
 use crate::engine::show::{self, Summary};
 use crate::engine::thin;
 use crate::error::{Error, Result};
 use crate::model::judgement::Judgement;
 use crate::model::{Exit, Layer};
+use crate::text::{command_line, count, local_time, shortened, some_of, word};
 
 /// Say what a bundle holds
 #[derive(clap::Args)]
@@ -141,9 +141,9 @@ fn write_all(summary: &Summary, page: &mut Page) {
     components.sort_by_key(|component| component.layer);
     let rows = components.iter().map(|it| vec![word(it.layer), it.name.clone(), shortened(&it.value, 200)]);
     page.line("");
-    page.table([["layer", "component", "value"].map(String::from).into()].into_iter().chain(rows));
+    page.table(&["layer", "component", "value"], rows);
     let rows =
         summary.outputs.iter().map(|it| vec![it.name.clone(), it.state(), it.digest.clone().unwrap_or_default()]);
     page.line("");
-    page.table([["output", "size", "SHA-256"].map(String::from).into()].into_iter().chain(rows));
+    page.table(&["output", "size", "SHA-256"], rows);
 }

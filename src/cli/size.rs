@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::output::{BOLD, DOUBTFUL, Page};
-use super::text::{count, size, some_of, word};
 use crate::engine::Workspace;
 use crate::engine::thin::Space;
 use crate::error::Result;
 use crate::model::thin::{self, Lack, LargeData};
 use crate::publish::identity::{self, Finding, Identity, SEARCHED};
 use crate::store::Found;
+use crate::text::{count, size, some_of, word};
 
 /// `record -o` says what takes the space in a file above this size.
 const WORTH_EXPLAINING: u64 = 20_000_000;

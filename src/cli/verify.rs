@@ -5,12 +5,12 @@ use serde_json::json;
 
 use super::output::{BAD, BOLD, DOUBTFUL, GOOD, Page};
 use super::sign::attestation;
-use super::text::{count, short_id, size, some_of};
 use super::{Context, Status};
 use crate::error::Result;
 use crate::model::Digest;
 use crate::publish::sign::{self, AllowedSigners, Checked, Standing};
 use crate::store::Damage;
+use crate::text::{count, short_id, size, some_of};
 
 /// Check a bundle, or the whole store, against its digests and signatures
 #[derive(clap::Args)]
@@ -39,7 +39,10 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     let is_forged = signatures.iter().any(|it| it.status == Standing::Bad && is_own(it));
     let ok = found.damage.is_empty() && unvouched.is_empty() && !is_forged;
     let ids = |ids: &[Digest]| ids.iter().map(ToString::to_string).collect::<Vec<_>>();
-    let damage = |it: &Damage| json!({ "object": it.object.map(|object| object.to_string()), "bundles": ids(&it.bundles), "detail": it.cause.to_string() });
+    let damage = |it: &Damage| {
+        let object = it.object.map(|object| object.to_string());
+        json!({ "object": object, "bundles": ids(&it.bundles), "detail": it.cause.to_string() })
+    };
     let report = json!({
         "ok": ok,
         "bundles": ids(&found.bundles),
