@@ -33,10 +33,12 @@ pub struct PlacementFlags {
     #[arg(long, value_name = "N", requires = "on", help_heading = HEADING)]
     retries: Option<u16>,
     /// Keep no more than this many tasks in the queue at once
-    #[arg(long, value_name = "N", requires = "on", value_parser = value_parser!(u32).range(1..), help_heading = HEADING)]
+    #[arg(long, value_name = "N", requires = "on", help_heading = HEADING)]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
     parallel: Option<u32>,
     /// Divide the trials among this many tasks [default: one for every two minutes, from 4 to 1000]
-    #[arg(long, value_name = "N", requires = "on", value_parser = value_parser!(u32).range(1..), help_heading = HEADING)]
+    #[arg(long, value_name = "N", requires = "on", help_heading = HEADING)]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
     jobs: Option<u32>,
 }
 

@@ -36,13 +36,15 @@ const TO_SANDBOXES: Obstacles = &[
     (
         "/proc/sys/kernel/apparmor_restrict_unprivileged_userns",
         "1",
-        "ask an administrator for `sysctl kernel.apparmor_restrict_unprivileged_userns=0`, or for an AppArmor profile that gives evarc `userns`",
+        "ask an administrator for `sysctl kernel.apparmor_restrict_unprivileged_userns=0`, \
+         or for an AppArmor profile that gives evarc `userns`",
     ),
 ];
 
 const FOR_TRACING: &str =
     "it needs Linux 5.3 and /proc, outside strace, gdb or another evarc; in a container, allow ptrace";
-const FOR_NAMESPACES: &str = "it needs Linux 5.12 with user namespaces and overlayfs; in Docker add `--security-opt seccomp=unconfined --security-opt apparmor=unconfined`; in a chroot be root";
+const FOR_NAMESPACES: &str = "it needs Linux 5.12 with user namespaces and overlayfs; in Docker add \
+    `--security-opt seccomp=unconfined --security-opt apparmor=unconfined`; in a chroot be root";
 
 #[derive(Serialize)]
 pub struct Diagnosis {

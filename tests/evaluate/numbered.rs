@@ -28,7 +28,7 @@ fn what_a_later_trial_writes_in_a_changed_world_counts() {
 #[test]
 fn a_volatile_field_of_a_later_trial_does_not_count() {
     let lab = folds("cat fold{trial}; date +%FT%T.%N", "");
-    assert_eq!(lab.replay(&["--env", "UNUSED=1",]).outcome("stdout(a)")["verdict"], "identical");
+    assert_eq!(lab.replay(&["--env", "UNUSED=1"]).outcome("stdout(a)")["verdict"], "identical");
 }
 
 #[test]

@@ -126,7 +126,8 @@ fn a_trial_never_passes_with_zeroes_for_a_file_that_the_traced_run_only_looked_a
     let lab = Lab::new().with_file("data/a", "abc").with_file("data/b", "def");
     // Every run prints the same, so nothing but the reading itself gives the trial away.
     let line = "[ -s data/b ]; if [ $PPID = 1 ]; then f=b; else f=a; fi; tr -d '\\0' < data/$f | wc -c > count";
-    lab.write("evarc.toml", format!("requirements.trials = 1\nsubjects.s.run = \'\'\'{line}\'\'\'\nquantities.n = {{ file = 'count', match = '(.+)' }}"));
+    let quantity = "quantities.n = { file = 'count', match = '(.+)' }";
+    lab.write("evarc.toml", format!("requirements.trials = 1\nsubjects.s.run = '''{line}'''\n{quantity}"));
     lab.evarc(&["record"]).succeeded();
     assert_eq!(lab.samples("n(s)"), all(&[3.0]));
 }

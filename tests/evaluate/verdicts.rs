@@ -9,11 +9,11 @@ const CALM: &str =
 #[test]
 fn a_number_within_its_tolerance_does_not_fail_as_text() {
     let lab = Lab::new().with_env("SCORE", "0.930").with_env("WORD", "done");
-    let spec = format!(
-        r#"requirements.trials = 1
-        subjects.a.run = '''echo score $SCORE $WORD; echo "{{\"s\": $SCORE}}" > r.json; printf 'a,s\nx,%s\n' $SCORE > r.csv'''
-        {CALM}, p = {{ match = 'score (\S+)', tolerance = 0.01 }}, j = {{ file = "r.json", json = "s", tolerance = 0.01 }}, c = {{ file = "r.csv", column = "s", tolerance = 0.01 }} }}"#
-    );
+    let line = r#"echo score $SCORE $WORD; echo "{\"s\": $SCORE}" > r.json; printf 'a,s\nx,%s\n' $SCORE > r.csv"#;
+    let sources =
+        [r"p = { match = 'score (\S+)'", "j = { file = 'r.json', json = 's'", "c = { file = 'r.csv', column = 's'"];
+    let quantities = sources.map(|source| format!("{source}, tolerance = 0.01 }}")).join(", ");
+    let spec = format!("requirements.trials = 1\nsubjects.a.run = '''{line}'''\n{CALM}, {quantities} }}");
     lab.try_spec(&spec).succeeded();
     let replay = lab.replay(&["--env", "SCORE=0.931"]);
     assert_eq!(replay.is("reproduced").outcome("file:r.csv(a)")["verdict"], "reproduced");
@@ -42,7 +42,8 @@ fn a_changed_world_is_paired_with_the_recorded_one_and_can_overturn_a_claim() {
 fn a_replay_that_runs_out_of_budget_says_how_many_trials_would_settle_it() {
     let lab = Lab::new();
     let spec = format!(
-        "requirements.trials = 3\nsubjects.a.run = 'echo 10{{trial}}'\n{CALM}, n.match = '(\\d+)' }}\nclaims.big = 'n > 9'"
+        "requirements.trials = 3\nsubjects.a.run = 'echo 10{{trial}}'
+        {CALM}, n.match = '(\\d+)' }}\nclaims.big = 'n > 9'"
     );
     lab.try_spec(&spec).succeeded();
     lab.replay(&["--budget", "0.01"]).is("inconclusive").notes("the budget ran out after round 1; about 1 more");
@@ -64,7 +65,8 @@ fn absolute_times_from_other_hardware_are_incomparable_and_claims_are_still_judg
 #[test]
 fn a_matrix_replays_on_this_machines_software() {
     let lab = Lab::new().with_file("data", "b\na\n");
-    let spec = "prepare = 'sort data > sorted'\nrequirements.trials = 1\nsubjects = { a.run = 'head -n 1 sorted', b.run = 'tac data' }";
+    let spec = "prepare = 'sort data > sorted'\nrequirements.trials = 1
+        subjects = { a.run = 'head -n 1 sorted', b.run = 'tac data' }";
     lab.try_spec(spec).succeeded();
     let replay = lab.replay(&["--host"]);
     assert_eq!(replay.is("identical").outcome("stdout(b)")["verdict"], "identical");

@@ -116,7 +116,8 @@ fn a_module_in_another_checkout_with_its_compiled_copy() {
 #[test]
 fn a_compiler_flag() {
     needs("gcc", "gcc");
-    let source = "int printf(const char *, ...);\nint main(int n) { volatile double tiny = 1e-310; printf(\"%g\\n\", tiny * n); }";
+    let source = "int printf(const char *, ...);
+        int main(int n) { volatile double tiny = 1e-310; printf(\"%g\\n\", tiny * n); }";
     let lab = Lab::new().with_file("main.c", source);
     let explained =
         explain(&lab, ["export CFLAGS=-O1", "export CFLAGS=-ffast-math"], "-- sh -c 'gcc $CFLAGS main.c && ./a.out'");

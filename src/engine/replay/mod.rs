@@ -136,7 +136,7 @@ fn run(
     replayed.samples = trials.samples;
     replayed.evaluation.iter_mut().for_each(|stored| stored.machines = std::mem::take(&mut trials.machines));
     let secrets = &stage.runner.secrets;
-    let id = keep_and_explain(workspace, found, (replayed, trials.journal), options, secrets, &mut report)?;
+    let id = keep_and_explain(workspace, found, replayed, trials.journal, options, secrets, &mut report)?;
     Ok(Some(ReplayReport { replay: id.to_string(), ..report }))
 }
 
@@ -144,7 +144,8 @@ fn run(
 fn keep_and_explain(
     workspace: &Workspace,
     found: &Found,
-    (mut replayed, journal): (Bundle, Option<Journal>),
+    mut replayed: Bundle,
+    journal: Option<Journal>,
     options: &ReplayOptions,
     secrets: &Secrets,
     report: &mut ReplayReport,

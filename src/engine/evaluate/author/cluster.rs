@@ -54,7 +54,8 @@ impl Author<'_, '_> {
             if let Some(file) = self.overwritten_file(&traced) {
                 let name = path::text(path::portable(file, &checkpoint.world.project));
                 self.workspace.watcher.remark(&format!(
-                    "the tasks run one at a time, since trials in place write {name}; `parallel` in [slurm] overrules this"
+                    "the tasks run one at a time, since trials in place write {name}; \
+                     `parallel` in [slurm] overrules this"
                 ));
                 cluster.run_one_at_a_time();
             }
