@@ -13,6 +13,7 @@ mod isolation;
 mod large;
 mod layout;
 pub mod limits;
+pub mod mount_table;
 mod order;
 mod overlay;
 mod protocol;

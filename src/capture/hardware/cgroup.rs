@@ -2,7 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
+
 use crate::capture::inquire;
+use crate::model::path::{self, as_path};
+use crate::run::mount_table::{self, Mount};
 
 pub struct Limits {
     /// Rounded up.
@@ -12,9 +16,10 @@ pub struct Limits {
 
 pub fn limits(root: &Path) -> Limits {
     let membership = inquire::text(root.join("proc/self/cgroup")).unwrap_or_default();
-    let mounts = inquire::text(root.join("proc/self/mountinfo")).unwrap_or_default();
+    let table = inquire::read(&root.join("proc/self/mountinfo")).ok().flatten().unwrap_or_default();
+    let mounts: Vec<_> = mount_table::parse(&table).collect();
     let groups = |controller| {
-        let visible = mounts.lines().filter_map(|mount| groups_in(root, mount, &membership, controller));
+        let visible = mounts.iter().filter_map(|mount| groups_in(root, mount, &membership, controller));
         visible.flatten().collect::<Vec<_>>()
     };
     Limits {
@@ -23,22 +28,20 @@ pub fn limits(root: &Path) -> Limits {
     }
 }
 
-/// The folders of our group and its ancestors in one line of `mountinfo`.
-fn groups_in(root: &Path, mount: &str, membership: &str, controller: &str) -> Option<Vec<PathBuf>> {
-    let (place, source) = mount.split_once(" - ")?;
-    let has = |list: &str, name| list.split(',').any(|item| item == name);
-    let hierarchy = match source.split(' ').collect::<Vec<_>>()[..] {
-        ["cgroup2", ..] => "",
-        ["cgroup", _, options] if has(options, controller) => controller,
+/// The folders of our group and its ancestors in one mount.
+fn groups_in(root: &Path, mount: &Mount, membership: &str, controller: &str) -> Option<Vec<PathBuf>> {
+    let has = |list: &[u8], name: &str| list.split_str(",").any(|item| item == name.as_bytes());
+    let hierarchy = match mount.file_system.as_slice() {
+        b"cgroup2" => "",
+        b"cgroup" if has(&mount.options, controller) => controller,
         _ => return None,
     };
     let mut lines = membership.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
-    let (_, group) = lines.find(|(controllers, _)| has(controllers, hierarchy))?;
-    let mut fields = place.split(' ').skip(3).map(|field| field.replace("\\040", " ").replace("\\134", "\\"));
+    let (_, group) = lines.find(|(controllers, _)| has(controllers.as_bytes(), hierarchy))?;
     // A container often sees only its own part of the hierarchy.
-    let (mounted_part, mount_point) = (fields.next()?, fields.next()?);
-    let top = root.join(mount_point.trim_start_matches('/'));
-    Some(Path::new(group).strip_prefix(mounted_part).ok()?.ancestors().map(|group| top.join(group)).collect())
+    let visible = Path::new(group).strip_prefix(as_path(&mount.part)).ok()?;
+    let top = root.join(as_path(path::relative(&mount.place)));
+    Some(visible.ancestors().map(|group| top.join(group)).collect())
 }
 
 /// `max` and `-1`, which mean no limit, do not parse.

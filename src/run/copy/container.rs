@@ -15,7 +15,7 @@ use super::{Changes, PrivateCopy, plan, remove, stamp};
 use crate::error::{Context, Error, Result};
 use crate::model::path::{self, as_path};
 use crate::model::{Entry, Node, Run, Tree, World, nanoseconds};
-use crate::run::{Bind, image};
+use crate::run::{Bind, image, mount_table};
 use crate::store::Staging;
 use crate::sync::locked;
 
@@ -37,9 +37,10 @@ impl Container {
 /// Brings the container to the state in which this world starts.
 pub fn holding(world: &World, binds: &[Bind], staging: &Staging) -> Result<Container> {
     let mut container = locked(&CONTAINER);
-    let files = placeable(world, binds, &Mounts::read())?;
+    let mounts = Mounts::read();
+    let files = placeable(world, binds, &mounts)?;
     let mut copy = container.take().map_or_else(|| adopt(&files, staging), Ok)?;
-    copy.become_like(files, staging).context("cannot restore the image's files")?;
+    copy.become_like(files, staging, |file| mounts.check_removal(file)).context("cannot restore the image's files")?;
     *container = Some(copy);
     Ok(Container(container))
 }
@@ -109,16 +110,7 @@ fn adopt(files: &Tree, staging: &Staging) -> Result<PrivateCopy> {
         let mtime = nanoseconds(found.mtime(), found.mtime_nsec());
         copy.placed.insert(file.clone(), (Entry::new(node, found.mode() & 0o7777, mtime), stamp(&found)));
     }
-    Ok(PrivateCopy { root: "/".into(), foreign: Some(foreign), ..copy })
-}
-
-/// A run can move a folder with all that is mounted in it.
-pub(super) fn check_removal(file: &[u8]) -> Result<()> {
-    if Mounts::read().lie_within(as_path(file)) {
-        return Err(Error::new(format!("{} has to be made anew, and holds a mount", path::text(file)))
-            .with_hint("mount it outside the recorded folders"));
-    }
-    Ok(())
+    Ok(PrivateCopy { root: "/".into(), foreign, ..copy })
 }
 
 struct Mounts(BTreeSet<BString>);
@@ -126,11 +118,7 @@ struct Mounts(BTreeSet<BString>);
 impl Mounts {
     fn read() -> Self {
         let table = fs::read("/proc/self/mountinfo").unwrap_or_default();
-        let unescape = |place: &[u8]| {
-            let escapes = [("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\")];
-            escapes.into_iter().fold(place.to_vec(), |place, (escape, letter)| place.replace(escape, letter)).into()
-        };
-        Self(table.lines().filter_map(|line| line.fields().nth(4)).map(unescape).collect())
+        Self(mount_table::parse(&table).map(|mount| mount.place).collect())
     }
 
     /// The table is missing without /proc, and the attribute before Linux 5.8.
@@ -144,5 +132,14 @@ impl Mounts {
         let is_folder = fs::symlink_metadata(top).is_ok_and(|found| found.is_dir());
         let mut inside = is_folder.then(|| fs::read_dir(top)).into_iter().flatten().flatten().flatten();
         self.has(top) || inside.any(|found| self.lie_within(&found.path()))
+    }
+
+    /// A run can move a folder with all that is mounted in it.
+    fn check_removal(&self, file: &[u8]) -> Result<()> {
+        if self.lie_within(as_path(file)) {
+            return Err(Error::new(format!("{} has to be made anew, and holds a mount", path::text(file)))
+                .with_hint("mount it outside the recorded folders"));
+        }
+        Ok(())
     }
 }

@@ -22,7 +22,7 @@ use super::scratch::Scratch;
 use super::unpack::{alike, remove_tree, unpack};
 use super::{Base, Layout, SandboxOptions, Supervisor};
 use crate::error::{Context, Result};
-use crate::model::{Entry, World, path};
+use crate::model::{Entry, Tree, World, path};
 use crate::store::Staging;
 
 const SPARE_FOLDER: &str = "s";
@@ -31,8 +31,8 @@ const OWNER: u32 = 0o700;
 pub struct PrivateCopy {
     root: PathBuf,
     placed: BTreeMap<BString, (Entry, Stamp)>,
-    /// Present where the root is a container's: what is not evarc's to change there.
-    foreign: Option<BTreeSet<BString>>,
+    /// What is not evarc's to change, where the root is a container's.
+    foreign: BTreeSet<BString>,
     /// Of the latest run.
     layout: Option<Arc<Layout>>,
     /// Removes the folder, even if evarc is killed.
@@ -63,7 +63,7 @@ impl PrivateCopy {
         Ok(Self {
             root: scratch.path().join(ROOT_FOLDER),
             placed: BTreeMap::new(),
-            foreign: None,
+            foreign: BTreeSet::new(),
             layout: None,
             _keeper: keeper,
             scratch,
@@ -79,7 +79,7 @@ impl PrivateCopy {
     }
 
     fn is_foreign(&self, path: &[u8]) -> bool {
-        self.foreign.as_ref().is_some_and(|foreign| foreign.contains(path.as_bstr()))
+        self.foreign.contains(path.as_bstr())
     }
 
     /// Brings it to the state in which this world starts.
@@ -105,7 +105,7 @@ impl PrivateCopy {
 
         let mut files = plan::files(world, &shared);
         let lent = plan::lend(&mut files, base, &layers);
-        self.become_like(files, staging).context("cannot copy the world")?;
+        self.become_like(files, staging, |_| Ok(())).context("cannot copy the world")?;
         let orders = world.files.iter().filter_map(|(dir, entry)| Some((dir.clone(), entry.order.clone()?)));
         let layout = Arc::new(Layout {
             root: path::of(&self.real(b"/")).into(),
@@ -122,7 +122,12 @@ impl PrivateCopy {
         Ok((self, layout))
     }
 
-    fn become_like(&mut self, files: BTreeMap<BString, Entry>, staging: &Staging) -> Result<()> {
+    fn become_like(
+        &mut self,
+        files: Tree,
+        staging: &Staging,
+        check_removal: impl Fn(&[u8]) -> Result<()>,
+    ) -> Result<()> {
         let Changes { altered, added } = self.changes();
         let written = self.layout.take().map(|layout| layout.state().written.clone()).unwrap_or_default();
         let linked = plan::hard_links(&files);
@@ -151,9 +156,7 @@ impl PrivateCopy {
         above.iter().try_for_each(|dir| self.open_up(dir))?;
         for path in stale.iter().chain(&added).filter(|path| path::parent(path).is_none_or(|dir| !stale.contains(dir)))
         {
-            if self.foreign.is_some() {
-                container::check_removal(path)?;
-            }
+            check_removal(path)?;
             remove(&self.real(path))?;
         }
         remove(&self.spare_folder())?;
