@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::SystemTime;
@@ -14,9 +15,8 @@ use std::time::SystemTime;
 use bstr::{BStr, ByteSlice};
 use rustix::fs::AtFlags;
 
-use super::Mode;
 use super::copy::PrivateCopy;
-use super::unpack::{remove_tree, unpack};
+use super::{Mode, remove_tree, unpack};
 use crate::error::{Context, Result};
 use crate::model::{Digest, Entry, Node, Tree, World, layer, path};
 use crate::store::{Staging, Store};
@@ -89,7 +89,6 @@ fn lock_file(path: &Path) -> std::io::Result<File> {
 
 /// An eviction may remove the folder between its making and its locking.
 fn claim(home: &Path) -> Result<File> {
-    use std::os::unix::fs::MetadataExt;
     loop {
         fs::create_dir_all(home)?;
         match lock_file(&home.join(IN_USE)) {

@@ -1,11 +1,8 @@
 //! Lays a tree out as real files.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io;
+use std::fs::File;
 use std::os::fd::BorrowedFd;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
 
 use bstr::{BStr, ByteSlice};
 use rayon::prelude::*;
@@ -144,21 +141,4 @@ fn set_time(target: BorrowedFd, path: &BStr, entry: &Entry) -> rustix::io::Resul
 /// In an overlay, this hides the same name in the layers below.
 pub fn make_whiteout(dir: BorrowedFd, name: &[u8]) -> Result<(), Errno> {
     rustix::fs::mknodat(dir, name, FileType::CharacterDevice, Mode::empty(), 0)
-}
-
-/// Also where it holds folders that are read-only or of mode 000.
-pub fn remove_tree(top: &Path) -> io::Result<()> {
-    let mut ahead = vec![top.to_owned()];
-    while let Some(dir) = ahead.pop() {
-        if fs::symlink_metadata(&dir).is_ok_and(|found| found.is_dir()) {
-            fs::set_permissions(&dir, fs::Permissions::from_mode(0o700))?;
-            let folders =
-                fs::read_dir(&dir)?.flatten().filter(|found| found.file_type().is_ok_and(|kind| kind.is_dir()));
-            ahead.extend(folders.map(|found| found.path()));
-        }
-    }
-    match fs::remove_dir_all(top) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        result => result,
-    }
 }

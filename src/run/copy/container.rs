@@ -11,10 +11,11 @@ use std::sync::{Mutex, MutexGuard};
 use bstr::{BStr, BString, ByteSlice};
 use rustix::fs::{AtFlags, CWD, StatxAttributes, StatxFlags};
 
-use super::{Changes, PrivateCopy, plan, remove, stamp};
+use super::{Changes, PrivateCopy, plan, stamp};
 use crate::error::{Context, Error, Result};
 use crate::model::path::{self, as_path};
 use crate::model::{Entry, Node, Run, Tree, World, nanoseconds};
+use crate::run::removal::remove_any;
 use crate::run::{Bind, image, mount_table};
 use crate::store::Staging;
 use crate::sync::locked;
@@ -56,7 +57,7 @@ pub fn clear_outputs(world: &World, runs: &[Run]) {
         let is_made = !world.files.get(file).is_some_and(Entry::exists) && *file != image::HOME;
         if is_made && path::ancestors(file).all(is_ours) && !mounts.lie_within(as_path(file)) {
             // If it stays, the run finds it there, and the verdict shows it.
-            let _ = remove(as_path(file));
+            let _ = remove_any(as_path(file));
         }
     }
 }

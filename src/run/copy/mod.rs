@@ -18,8 +18,9 @@ use bstr::{BStr, BString, ByteSlice};
 
 use super::layout::{State, TERMINALS};
 use super::protocol::{ROOT_FOLDER, Request};
+use super::removal::remove_any;
 use super::scratch::Scratch;
-use super::unpack::{alike, remove_tree, unpack};
+use super::unpack::{alike, unpack};
 use super::{Base, Layout, SandboxOptions, Supervisor};
 use crate::error::{Context, Result};
 use crate::model::{Entry, Tree, World, path};
@@ -157,9 +158,9 @@ impl PrivateCopy {
         for path in stale.iter().chain(&added).filter(|path| path::parent(path).is_none_or(|dir| !stale.contains(dir)))
         {
             check_removal(path)?;
-            remove(&self.real(path))?;
+            remove_any(&self.real(path))?;
         }
-        remove(&self.spare_folder())?;
+        remove_any(&self.spare_folder())?;
         [self.spare_folder(), self.real(b"/")].iter().try_for_each(fs::create_dir_all)?;
 
         let due = missing.chain(&touched).map(|path| path.as_bstr()).chain(above).filter(|path| !self.is_foreign(path));
@@ -243,12 +244,5 @@ impl Drop for Looking {
         for (dir, permissions) in self.0.drain(..).rev() {
             let _ = fs::set_permissions(dir, permissions);
         }
-    }
-}
-
-fn remove(real: &std::path::Path) -> std::io::Result<()> {
-    match fs::symlink_metadata(real) {
-        Ok(found) if !found.is_dir() => fs::remove_file(real),
-        _ => remove_tree(real),
     }
 }
