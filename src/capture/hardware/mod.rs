@@ -62,12 +62,6 @@ fn installed_memory() -> u64 {
 
 /// Adds what `proc` and `sys` below `root` tell to what the processor and system calls told.
 fn complete(mut hardware: Hardware, root: &Path) -> Hardware {
-    if !hardware.contains_key("cpu:model") {
-        // Slow to read on large x86 machines, which do not need it.
-        let cpuinfo = inquire::text(root.join("proc/cpuinfo")).unwrap_or_default();
-        let features = hardware.remove("cpu:features").or_else(|| cpu::features(&cpuinfo));
-        set(&mut hardware, [("cpu:model", cpu::model(&cpuinfo)), ("cpu:features", features)]);
-    }
     let limits = cgroup::limits(root);
     let at_most = |key: &str, limit: Option<u64>| {
         let whole = hardware.get(key)?.parse::<u64>().ok()?;

@@ -26,7 +26,6 @@ fn this_machine_has_one_fingerprint_that_does_not_name_it() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 fn features_are_sorted_instruction_sets_as_linux_spells_them() {
     let here = fingerprint();
     let ours: Vec<_> = here["cpu:features"].split(' ').collect();
@@ -36,19 +35,6 @@ fn features_are_sorted_instruction_sets_as_linux_spells_them() {
         assert_eq!(ours.contains(&name), flags.split(' ').any(|flag| flag == name), "{name}");
     }
     assert!(!ours.contains(&"hypervisor") && !ours.contains(&"constant_tsc"));
-}
-
-#[test]
-fn an_arm_machine_without_a_model_name_is_told_by_its_cores() {
-    let core = |number, part, features| {
-        format!("processor\t: {number}\nFeatures\t: {features}\nCPU implementer\t: 0x41\nCPU part\t: {part}\n\n")
-    };
-    let scene = Scene::new();
-    let cores = [core(0, "0xd05", "fp asimd evtstrm aes cpuid"), core(1, "0xd0b", "fp asimd evtstrm aes sve cpuid")];
-    scene.write("proc/cpuinfo", cores.concat() + "Serial\t\t: 10000000abcdef\n");
-    let seen = seen_in(&scene);
-    assert_eq!(seen["cpu:model"], "implementer 0x41 part 0xd05 + implementer 0x41 part 0xd0b");
-    assert_eq!(seen["cpu:features"], "aes asimd fp");
 }
 
 #[test]
