@@ -12,6 +12,7 @@ pub mod packages;
 pub mod process;
 pub mod reorder;
 pub mod secrets;
+mod socket_table;
 pub mod streams;
 pub mod trace;
 pub mod view;

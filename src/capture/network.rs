@@ -3,9 +3,10 @@
 use std::collections::{BTreeSet, HashSet};
 use std::net::SocketAddr;
 
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 
 use super::files::Ledger;
+use super::socket_table::{abstract_sockets, listeners};
 use super::trace::{Address, Socket, Tracee};
 use crate::model::{GapKind, Node, path};
 
@@ -49,7 +50,7 @@ impl Network {
             }
             Address::Abstract(name) => {
                 let is_own = self.abstract_names.contains(&name);
-                let exists = is_own || table(tracee, "unix").contains_str([b" @", &name[..]].concat());
+                let exists = is_own || !abstract_sockets(tracee, &name).is_empty();
                 (exists.then_some(is_own), format!("the socket @{}", path::text(&name)))
             }
             Address::Other => return,
@@ -88,24 +89,4 @@ impl Network {
             files.note(GapKind::Network, format!("{server} waited for connections from outside the run"));
         }
     }
-}
-
-fn table(tracee: Tracee, name: &str) -> Vec<u8> {
-    std::fs::read(format!("/proc/{}/net/{name}", tracee.0)).unwrap_or_default()
-}
-
-pub(super) fn listeners(tracee: Tracee, port: u16) -> Vec<Socket> {
-    const LISTENING: &[u8] = b"0A";
-    const UNCONNECTED: &[u8] = b"07";
-    let ending = format!(":{port:04X}");
-    let mut sockets = Vec::new();
-    for (name, state) in [("tcp", LISTENING), ("tcp6", LISTENING), ("udp", UNCONNECTED), ("udp6", UNCONNECTED)] {
-        for line in table(tracee, name).lines() {
-            let fields: Vec<_> = line.fields().collect();
-            if fields.len() > 9 && fields[1].ends_with_str(&ending) && fields[3] == state {
-                sockets.push(format!("socket:[{}]", fields[9].as_bstr()).into());
-            }
-        }
-    }
-    sockets
 }

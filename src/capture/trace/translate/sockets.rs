@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
 
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{OFlags, ResolveFlags};
 use rustix::io::Errno;
@@ -15,7 +15,7 @@ use super::super::call::{Address, Socket};
 use super::edit::Edit;
 use super::resolve::{Kind, Last};
 use super::{After, Outcome, Step, Translator};
-use crate::capture::network::listeners;
+use crate::capture::socket_table::{abstract_sockets, listeners};
 use crate::model::path;
 
 const LONGEST_ADDRESS: usize = 128;
@@ -151,7 +151,7 @@ impl Translator {
                 Err(Errno::NETUNREACH)
             }
             Address::Internet(peer) if !listeners(tracee, peer.port()).iter().all(is_own) => Err(Errno::CONNREFUSED),
-            Address::Abstract(name) if !abstract_sockets(&name).iter().any(is_own) => Err(Errno::CONNREFUSED),
+            Address::Abstract(name) if !abstract_sockets(tracee, &name).iter().any(is_own) => Err(Errno::CONNREFUSED),
             // UDP takes such an address for one of IPv4.
             Address::Other if !call.is(libc::SYS_connect) && address.starts_with(&[0, 0]) => Err(Errno::AFNOSUPPORT),
             _ => Ok(None),
@@ -230,13 +230,6 @@ impl Translator {
 fn with_address(call: &mut Edit, argument: usize, address: &[u8]) -> Step {
     (call.args[argument], call.args[argument + 1]) = (call.put(address), address.len() as u64);
     Step::Run(After::Nothing)
-}
-
-fn abstract_sockets(name: &[u8]) -> Vec<Socket> {
-    let table = std::fs::read("/proc/net/unix").unwrap_or_default();
-    let ending = [b" @", &name.replace(b"\0", b"@")[..]].concat();
-    let lines = table.lines().filter(|line| line.trim_end_with(|c| c == '@').ends_with(&ending));
-    lines.filter_map(|line| Some(format!("socket:[{}]", line.fields().nth(6)?.as_bstr()).into())).collect()
 }
 
 /// The command itself has no right to, since it could change the address after the check. The tracer must not wait
