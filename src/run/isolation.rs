@@ -1,11 +1,13 @@
 //! Which kind of sandbox this machine allows, and what that kind protects.
 
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::OnceLock;
 
+use rustix::io::Errno;
+use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, getpid, pidfd_getfd, pidfd_open};
 use serde::Serialize;
 
 use super::helper::confine::landlock_version;
-use super::layout::can_borrow_descriptors;
 use super::overlay::Overlay;
 use super::{SandboxOptions, Supervisor};
 use crate::error::{Error, Result};
@@ -63,6 +65,18 @@ pub fn why_no_namespaces() -> Option<&'static Error> {
     FAILURE.get_or_init(|| attempt().err()).as_ref()
 }
 
+/// A copy of another process's descriptor.
+pub fn borrow_descriptor(process: i32, fd: i32) -> rustix::io::Result<OwnedFd> {
+    let process = pidfd_open(Pid::from_raw(process).ok_or(Errno::SRCH)?, PidfdFlags::empty())?;
+    pidfd_getfd(process, fd, PidfdGetfdFlags::empty())
+}
+
+/// Linux 5.6 can, but Docker's default filter forbids it.
+pub(super) fn can_borrow_descriptors() -> bool {
+    let own = getpid();
+    pidfd_open(own, PidfdFlags::empty()).and_then(|any| borrow_descriptor(own.as_raw_pid(), any.as_raw_fd())).is_ok()
+}
+
 impl Isolation {
     pub fn in_force() -> Result<Self> {
         Ok(match Mode::chosen()? {
@@ -100,7 +114,7 @@ impl Isolation {
         Self { mode: Mode::Translation, landlock, summary, unprotected }
     }
 
-    /// `None` where it is the full sandbox.
+    /// `None` where no tracer is relied on.
     pub fn caveat(&self) -> Option<String> {
         let (last, others) = self.unprotected.split_last()?;
         Some(format!("a program written to cheat the tracer could {}, and {last}", others.join(", ")))

@@ -3,14 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::{File, FileTimes};
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
 use std::sync::{Mutex, MutexGuard};
 
 use bstr::{BStr, BString, ByteSlice};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
-use rustix::process::{PidfdFlags, PidfdGetfdFlags};
 
 use super::protocol::Confinement;
 use crate::model::path::{self, as_path};
@@ -24,6 +23,8 @@ pub struct Layout {
     pub spare: BString,
     pub process: Process,
     pub network: bool,
+    /// Whether the tracer has to make the commands' TCP connections for them.
+    pub tracer_connects: bool,
     /// The recorded order of each folder that was listed.
     pub orders: HashMap<BString, Vec<Listed>>,
     pub(super) layers: Vec<BString>,
@@ -139,13 +140,8 @@ impl Layout {
             devices: self.devices.clone(),
             uid: self.process.uid,
             network: self.network,
-            tracer_connects: can_borrow_descriptors(),
+            tracer_connects: self.tracer_connects,
         }
-    }
-
-    /// Whether the tracer has to make the commands' TCP connections for them.
-    pub fn tracer_connects(&self) -> bool {
-        can_borrow_descriptors()
     }
 }
 
@@ -157,19 +153,10 @@ pub struct Pinned(pub OwnedFd);
 impl Pinned {
     /// It leads to the pinned file itself, even if that is a link.
     pub fn path(&self) -> String {
-        format!("/proc/thread-self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&self.0))
+        format!("/proc/thread-self/fd/{}", self.0.as_raw_fd())
     }
 }
 
 fn under(top: &[u8], rest: &[u8]) -> BString {
     if rest.is_empty() { top.into() } else { path::join(top, rest) }
-}
-
-/// Linux 5.6 can, but Docker's default filter forbids it.
-pub(super) fn can_borrow_descriptors() -> bool {
-    let own = rustix::process::pidfd_open(rustix::process::getpid(), PidfdFlags::empty());
-    own.and_then(|own| {
-        rustix::process::pidfd_getfd(&own, std::os::fd::AsRawFd::as_raw_fd(&own), PidfdGetfdFlags::empty())
-    })
-    .is_ok()
 }

@@ -35,7 +35,7 @@ pub use calibration::Kernels;
 pub use copy::container::clear_outputs;
 pub use helper::confine::shed_rights;
 pub use hollow::HollowFiles;
-pub use isolation::{Isolation, Mode, why_no_namespaces};
+pub use isolation::{Isolation, Mode, borrow_descriptor, why_no_namespaces};
 pub use large::bind_large_files;
 pub use layout::{Layout, Pinned};
 pub use overlay::has_own_shared_memory;

@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use bstr::{BStr, BString, ByteSlice};
 
+use super::isolation::can_borrow_descriptors;
 use super::layout::{State, TERMINALS};
 use super::protocol::{ROOT_FOLDER, Request};
 use super::removal::remove_any;
@@ -113,6 +114,7 @@ impl PrivateCopy {
             spare: path::of(&self.spare_folder()).into(),
             process: world.process.clone(),
             network: options.network,
+            tracer_connects: can_borrow_descriptors(),
             orders: orders.collect(),
             layers,
             shared,

@@ -2,13 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 use std::net::SocketAddr;
-use std::os::fd::OwnedFd;
 
 use bstr::BString;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{OFlags, ResolveFlags};
 use rustix::io::Errno;
-use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags};
 
 use super::super::Tracee;
 use super::super::call::{Address, Socket};
@@ -17,6 +15,7 @@ use super::resolve::{Kind, Last};
 use super::{After, Outcome, Step, Translator};
 use crate::capture::socket_table::{abstract_sockets, listeners};
 use crate::model::path;
+use crate::run::borrow_descriptor;
 
 const LONGEST_ADDRESS: usize = 128;
 const LONGEST_SOCKET_PATH: usize = 107;
@@ -162,7 +161,7 @@ impl Translator {
         let address = read_address(call, call.args[1], call.args[2])?;
         let replaced = self.peer(call, &address)?;
         match Address::parse(&address) {
-            Address::Internet(peer) if !self.layout.network && self.layout.tracer_connects() => {
+            Address::Internet(peer) if !self.layout.network && self.layout.tracer_connects => {
                 let is_of_ipv6 = address.starts_with(&(libc::AF_INET6 as u16).to_ne_bytes());
                 let peer = match peer {
                     SocketAddr::V4(peer) if is_of_ipv6 => (peer.ip().to_ipv6_mapped(), peer.port()).into(),
@@ -235,7 +234,7 @@ fn with_address(call: &mut Edit, argument: usize, address: &[u8]) -> Step {
 /// The command itself has no right to, since it could change the address after the check. The tracer must not wait
 /// for long, for the server may need it: a call that would is made again.
 fn connect_for(call: &mut Edit, peer: SocketAddr) -> Outcome {
-    let socket = borrow(call.tracee, call.int(0))?;
+    let socket = borrow_descriptor(call.tracee.process(), call.int(0))?;
     let flags = rustix::fs::fcntl_getfl(&socket)?;
     rustix::fs::fcntl_setfl(&socket, flags | OFlags::NONBLOCK)?;
     let mut result = rustix::net::connect(&socket, &peer);
@@ -251,10 +250,4 @@ fn connect_for(call: &mut Edit, peer: SocketAddr) -> Outcome {
         return Ok(Step::Run(After::Retry));
     }
     result.map(|()| Step::Return(0))
-}
-
-fn borrow(tracee: Tracee, fd: i32) -> Outcome<OwnedFd> {
-    let process =
-        rustix::process::pidfd_open(Pid::from_raw(tracee.process()).ok_or(Errno::SRCH)?, PidfdFlags::empty())?;
-    rustix::process::pidfd_getfd(process, fd, PidfdGetfdFlags::empty())
 }
