@@ -4,13 +4,14 @@
 
 use std::collections::HashMap;
 
-use bstr::{BStr, BString, ByteSlice};
+use bstr::BString;
 use rustix::fs::{Dir, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::super::Tracee;
 use super::edit::Edit;
 use super::{After, Outcome, Step, Translator};
+use crate::capture::reorder::{NAME_OFFSET, ranking};
 use crate::model::Listed;
 
 /// The listings that are being read, by thread and descriptor, each with its folder.
@@ -55,14 +56,13 @@ impl Translator {
 }
 
 fn records(real: &str, order: &[Listed]) -> Outcome<Vec<Record>> {
-    let names = [".", ".."].map(BStr::new).into_iter().chain(order.iter().map(|listed| listed.0.as_bstr()));
-    let ranks: HashMap<&BStr, usize> = names.zip(0..).collect();
+    let rank = ranking(order);
     let folder = rustix::fs::open(real, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
     let mut found = Dir::new(folder)?.collect::<Outcome<Vec<_>>>()?;
-    found.sort_by_cached_key(|it| ranks.get(it.file_name().to_bytes().as_bstr()).copied().unwrap_or(usize::MAX));
+    found.sort_by_cached_key(|it| rank(it.file_name().to_bytes()));
     let record = |(found, next): (&rustix::fs::DirEntry, u64)| {
         let name = found.file_name().to_bytes_with_nul();
-        let length = (19 + name.len()).next_multiple_of(8);
+        let length = (NAME_OFFSET + name.len()).next_multiple_of(8);
         let kind = match found.file_type() {
             rustix::fs::FileType::Unknown => libc::DT_UNKNOWN,
             kind => (kind.as_raw_mode() >> 12) as u8,
