@@ -39,9 +39,9 @@ impl SandboxOptions {
 
     /// Adds the GPUs that these gaps name, as far as this machine has them.
     pub fn with_gpus<'a>(mut self, gaps: impl IntoIterator<Item = &'a Gap>, world: &World) -> Self {
-        self.gpus = gpu::pass(gaps, world);
-        self.binds.append(&mut self.gpus.libraries);
-        self
+        let (gpus, libraries) = gpu::pass(gaps, world);
+        self.binds.extend(libraries);
+        Self { gpus, ..self }
     }
 }
 

@@ -2,6 +2,8 @@
 //!
 //! A bundle only says which kinds of device it wants. What is passed in is found here, by name.
 
+mod driver;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::FileTypeExt;
@@ -34,32 +36,11 @@ const KINDS: &[&str] = &[
 ];
 /// A driver opens these where it finds them, and computes without them.
 const OPTIONAL: &[&str] = &["-uvm-tools", "-modeset", "-nvlink", "-nvswitch", "-caps"];
-/// The beginnings of the names of NVIDIA's libraries that must be of the kernel module's version. Other makers'
-/// modules keep their interface, so the recorded libraries stay.
-const DRIVER_LIBRARIES: &[&str] = &[
-    "libcuda.so",
-    "libcudadebugger.so",
-    "libnvcuvid.so",
-    "libnvidia-",
-    "libnvoptix.so",
-    "libEGL_nvidia",
-    "libGLX_nvidia",
-];
-const LIBRARY_FOLDERS: &[&str] = &[
-    "/.singularity.d/libs",
-    "/usr/lib/x86_64-linux-gnu",
-    "/usr/lib/x86_64-linux-gnu/nvidia/current",
-    "/usr/lib64",
-    "/usr/lib",
-    "/usr/local/nvidia/lib64",
-    "/run/opengl-driver/lib",
-];
 const CHOICE_OF_CARDS: &str = "CUDA_VISIBLE_DEVICES";
 
 #[derive(Clone, Default)]
 pub struct Passage {
     pub(super) devices: Vec<BString>,
-    pub(super) libraries: Vec<Bind>,
     /// Why the command would not compute on a GPU here. Each follows "the command".
     pub lacks: Vec<String>,
     /// By kind, one of the devices that the recorded command opened.
@@ -81,24 +62,22 @@ fn kind_of(device: &str) -> Option<&'static str> {
     KINDS.iter().copied().find(|known| *known == kind && !device.ends_with('#'))
 }
 
-pub(super) fn pass<'a>(gaps: impl IntoIterator<Item = &'a Gap>, world: &World) -> Passage {
-    let own_folders = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-    let folders = LIBRARY_FOLDERS.iter().map(PathBuf::from).chain(std::env::split_paths(&own_folders));
+/// Also returns the mounts of the driver's libraries.
+pub(super) fn pass<'a>(gaps: impl IntoIterator<Item = &'a Gap>, world: &World) -> (Passage, Vec<Bind>) {
     let used: BTreeMap<_, _> = gaps.into_iter().filter_map(device_of).map(|(kind, it)| (kind, it.into())).collect();
-    let mut passage = Passage { used: used.clone(), ..Passage::default() };
+    let (mut devices, mut lacks) = (Vec::new(), Vec::new());
     for (kind, device) in &used {
         let here = devices_of_kind(kind);
         if here.is_empty() && !is_optional(kind) {
-            passage.lacks.push(format!("used the GPU device {device}, which this machine lacks or denies you"));
+            lacks.push(format!("used the GPU device {device}, which this machine lacks or denies you"));
         } else if *kind == NVIDIA_CARD {
-            passage.lacks.extend(unfit_choice(world, here.len()));
+            lacks.extend(unfit_choice(world, here.len()));
         }
-        passage.devices.extend(here);
+        devices.extend(here);
     }
-    if passage.lacks.is_empty() && used.keys().any(|kind| kind.contains("nvidia")) {
-        passage.replace_libraries(world, &driver_libraries(folders));
-    }
-    passage
+    let needs_driver = lacks.is_empty() && used.keys().any(|kind| kind.contains("nvidia"));
+    let libraries = if needs_driver { driver::replacements(world, &mut lacks) } else { Vec::new() };
+    (Passage { devices, lacks, used }, libraries)
 }
 
 /// All of them, since another machine numbers its cards in another way. A link is none.
@@ -134,27 +113,6 @@ fn is_identifier_here(card: &str) -> bool {
     cards.any(|found| fs::read(found.path().join("information")).is_ok_and(|text| text.contains_str(card)))
 }
 
-fn is_driver_library(file: &[u8]) -> bool {
-    // The toolkit's stubs are for linking only, and the rest are no part of the driver.
-    let is_other =
-        path::has_component(file, &["stubs"]) || ["-container", "-egl-"].iter().any(|it| file.contains_str(it));
-    let name = path::name(file);
-    DRIVER_LIBRARIES.iter().any(|start| name.starts_with(start.as_bytes())) && name.contains_str(".so") && !is_other
-}
-
-/// Their real paths, by name.
-fn driver_libraries(folders: impl Iterator<Item = PathBuf>) -> BTreeMap<BString, BString> {
-    let mut libraries = BTreeMap::new();
-    for found in folders.filter(|folder| folder.is_absolute()).flat_map(fs::read_dir).flatten().flatten() {
-        if is_driver_library(path::of(&found.path()))
-            && let Some(real) = found.path().canonicalize().ok().filter(|real| real.is_file())
-        {
-            libraries.entry(path::of(&found.file_name()).into()).or_insert(path::of(&real).into());
-        }
-    }
-    libraries
-}
-
 impl Passage {
     /// Whether what this gap names is either passed in or among the lacks.
     pub fn answers_for(&self, gap: &Gap) -> bool {
@@ -172,34 +130,6 @@ impl Passage {
         let opened: BTreeSet<_> = gaps.into_iter().filter_map(device_of).map(|(kind, _)| kind).collect();
         let (_, device) = self.used.iter().find(|(kind, _)| !is_optional(kind) && !opened.contains(*kind))?;
         Some(format!("used the GPU device {device}, but opens none like it in the sandbox"))
-    }
-
-    fn replace_libraries(&mut self, world: &World, here: &BTreeMap<BString, BString>) {
-        let stem = |name: &[u8]| name.split_str(".so").next().unwrap_or_default().to_vec();
-        let recorded = world.files.iter().filter(|(file, entry)| entry.content().is_some() && is_driver_library(file));
-        let mut folders = BTreeSet::new();
-        for (file, _) in recorded {
-            let name = path::name(file);
-            match here.iter().find(|(other, _)| stem(other) == stem(name)) {
-                Some((_, source)) => self.libraries.push(Bind { source: source.clone(), target: file.clone() }),
-                // The others are loaded by this one, and another version may do without them.
-                None if name.starts_with(b"libcuda.so") || name.starts_with(b"libnvidia-ml.so") => {
-                    self.lacks.push(format!("used the GPU driver's {name}, of which this machine has no version"));
-                }
-                None => {}
-            }
-            folders.extend(path::parent(file));
-        }
-        // The driver loads its other parts by names that hold its version.
-        for (folder, (name, source)) in folders.into_iter().flat_map(|folder| here.iter().map(move |it| (folder, it))) {
-            let target = path::join(folder, name);
-            let is_replaced = |bind: &Bind| bind.target == target;
-            let leads_to_one =
-                world.resolve(&target).is_some_and(|end| self.libraries.iter().any(|it| it.target == end));
-            if !self.libraries.iter().any(is_replaced) && !leads_to_one {
-                self.libraries.push(Bind { source: source.clone(), target });
-            }
-        }
     }
 }
 
