@@ -25,8 +25,10 @@ pub fn bind_large_files<'a>(world: &'a World, binds: &mut Vec<Bind>, staging: &S
                 continue;
             }
             let name = path::text(path::portable(place, &world.project));
-            return Err(Error::new(format!("{name} is held by digest only, and has changed since it was hashed"))
-                .with_hint("have the command write to another file, or record it without --digest-only and with a higher --digest-above"));
+            let hint = "have the command write to another file, \
+                        or record it without --digest-only and with a higher --digest-above";
+            let error = Error::new(format!("{name} is held by digest only, and has changed since it was hashed"));
+            return Err(error.with_hint(hint));
         };
         let found = file.metadata()?;
         let has_its_date = nanoseconds(found.mtime(), found.mtime_nsec()) == entry.mtime;

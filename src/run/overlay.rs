@@ -64,10 +64,9 @@ impl Overlay {
         }
         // Without `volatile`, every sandbox would end by syncing the whole disk.
         let volatile = if options.syncs { "" } else { ",volatile" };
-        let overlay = format!(
-            "lowerdir={layers}{MEMORY_FOLDER}/{},upperdir={place_name}/upper,workdir={place_name}/work,userxattr{volatile}",
-            order::FOLDER
-        );
+        let lower = format!("{layers}{MEMORY_FOLDER}/{}", order::FOLDER);
+        let overlay =
+            format!("lowerdir={lower},upperdir={place_name}/upper,workdir={place_name}/work,userxattr{volatile}");
         let shared_memory = has_own_shared_memory(&world.files);
         let mounts = Mounts { overlay, shared_memory, binds: options.binds.clone(), devices: options.devices() };
         let root = open_by(supervisor, &Request::Mount(mounts))?;

@@ -58,7 +58,8 @@ fn software_that_is_lent_from_this_machine_cannot_be_changed() {
 
 #[test]
 fn a_run_recorded_as_root_gets_no_hold_on_the_kernel() {
-    let commands = "test -w /proc/sys/kernel/core_pattern || echo shut; while read a b; do [ $a = CapEff: ] && echo $((0x$b >> 21 & 1)); done < /proc/self/status";
+    let commands = "test -w /proc/sys/kernel/core_pattern || echo shut
+        while read a b; do [ $a = CapEff: ] && echo $((0x$b >> 21 & 1)); done < /proc/self/status";
     for machine in BOTH_MODES {
         assert_eq!(output_of(&Lab::as_is().on(machine), commands, &[]), "shut\n0\n");
     }
@@ -133,7 +134,8 @@ fn is_running(mark: &str) -> bool {
 #[test]
 fn gc_removes_the_scratch_folder_of_a_crashed_replay_and_nothing_else() {
     let lab = Lab::new();
-    lab.sh("cd ../tmp; mkdir -p evarc-sandbox-old/root evarc-notes; touch -d yesterday *; mkdir -p evarc-sandbox-new/root; evarc gc");
+    lab.sh("cd ../tmp; mkdir -p evarc-sandbox-old/root evarc-notes; touch -d yesterday *");
+    lab.sh("cd ../tmp; mkdir -p evarc-sandbox-new/root; evarc gc");
     assert_eq!(lab.sh("ls ../tmp").stdout, "evarc-notes\nevarc-sandbox-new\n");
 }
 

@@ -91,8 +91,9 @@ fn a_reftable_is_read_by_a_git_that_can_and_is_a_gap_otherwise() {
     let scene = Scene::new();
     scene.write(".gitconfig", SETTINGS).write("p/a", "one\n");
     if !scene.sh("git init -h || true").contains("ref-format") {
-        scene.sh("cd p; git init -q; printf '[core]\nrepositoryformatversion=1\n[extensions]\nrefStorage=reftable\n' > .git/config");
-        return assert_eq!(repositories(&scene.root.join("p")).1[0].kind, crate::model::GapKind::Metadata);
+        scene.sh("git -C p init -q");
+        scene.write("p/.git/config", "[core]\nrepositoryformatversion=1\n[extensions]\nrefStorage=reftable\n");
+        return assert_eq!(repositories(&scene.root.join("p")).1[0].kind, GapKind::Metadata);
     }
     scene.sh("cd p; git init -q --ref-format=reftable; git add a");
     assert_eq!(state(&scene).commit, None);
@@ -157,7 +158,8 @@ fn sparse_split_shallow_and_partial_checkouts_are_clean() {
         "git sparse-checkout set --no-sparse-index other",
         "git sparse-checkout set --sparse-index other",
         "git update-index --split-index",
-        "git config uploadpack.allowFilter true; cd ..; mv p q; git clone -q --depth 1 --filter=blob:none file://$PWD/q p",
+        "git config uploadpack.allowFilter true; cd ..; mv p q
+         git clone -q --depth 1 --filter=blob:none file://$PWD/q p",
     ];
     for variant in variants {
         in_each_format(|scene| {

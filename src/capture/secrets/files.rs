@@ -95,7 +95,7 @@ fn role_by_name(file: &[u8]) -> Option<Role> {
 
 fn role_by_stem(stem: &[u8]) -> Option<Role> {
     static TELLING: LazyLock<Regex> = LazyLock::new(|| pattern("(?i)key|token|secret|passw|rsa|dsa|ed25519"));
-    TELLING.is_match(stem).then(|| if names::hint(stem) as u8 <= Hint::Likely as u8 { Role::Token } else { Role::Key })
+    TELLING.is_match(stem).then(|| if names::hint(stem) <= Hint::Likely { Role::Token } else { Role::Key })
 }
 
 impl Role {

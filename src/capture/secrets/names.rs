@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use bstr::ByteSlice;
 use regex::bytes::Regex;
 
-/// What a name says about its value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What a name says about its value, from the surest sign of a secret to the surest of none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Hint {
     /// Whatever the value.
     Password,
@@ -88,7 +88,7 @@ pub fn hint(name: &[u8]) -> Hint {
             || hint != Hint::Password && listed(SWITCHES, &words[0]);
         Some(if is_about_it { Hint::Setting } else { hint })
     });
-    hints.flatten().min_by_key(|hint| *hint as u8).unwrap_or_else(|| match words.last() {
+    hints.flatten().min().unwrap_or_else(|| match words.last() {
         Some(last) if listed(ATTRIBUTES, last) || listed(IDENTIFIERS, last) => Hint::Setting,
         _ => Hint::Silent,
     })
@@ -112,9 +112,9 @@ impl Hint {
 pub fn is_placeholder(value: &[u8]) -> bool {
     static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
         super::pattern(
-            r"(?x) \[withheld | ^(?: | [01] | (?i: true|false|yes|no|on|off|none|null|nil|empty|auto|x{3,} ) | [*.?~|>-]+
-            | \$[A-Z_][A-Z_0-9]* | \$\{.*\} | \$\(.*\) | \{[\w.\[\]]*\} | \{\{.*\}\} | <.*> | \[\w*\] | %\(\w+\)s | %s
-            | (?i: your[-_\ ][a-z_\ -]* ) )$",
+            r"(?x) \[withheld | ^(?: | [01] | (?i: true|false|yes|no|on|off|none|null|nil|empty|auto|x{3,} )
+            | [*.?~|>-]+ | \$[A-Z_][A-Z_0-9]* | \$\{.*\} | \$\(.*\) | \{[\w.\[\]]*\} | \{\{.*\}\} | <.*>
+            | \[\w*\] | %\(\w+\)s | %s | (?i: your[-_\ ][a-z_\ -]* ) )$",
         )
     });
     PLACEHOLDER.is_match(value)

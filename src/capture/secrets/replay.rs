@@ -54,16 +54,12 @@ impl Secrets {
             let public = &mut secrets.state().public;
             public.add_text(&command_line(&world.process.args));
             public.add_text(&world.process.cwd);
-            world
-                .process
-                .env
-                .iter()
-                .for_each(|Variable(name, value)| public.add_text(&[name, &b"="[..], value].concat()));
-            world
-                .git
-                .iter()
-                .filter_map(|git| git.remote.as_ref())
-                .for_each(|remote| public.add_text(remote.as_bytes()));
+            for Variable(name, value) in &world.process.env {
+                public.add_text(&[name, &b"="[..], value].concat());
+            }
+            for remote in world.git.iter().filter_map(|git| git.remote.as_ref()) {
+                public.add_text(remote.as_bytes());
+            }
             public.add_blobs(contents.filter(|(file, _)| secrets.is_maskable(file)).map(|(_, blob)| blob));
             public.add_blobs(world.process.streams.iter().filter_map(|stream| stream.input));
         }

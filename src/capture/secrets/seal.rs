@@ -15,7 +15,9 @@ use super::vault::{Place, Secret};
 use super::{Secrets, State};
 use crate::error::{Context, Result};
 use crate::model::layer::is_software;
-use crate::model::{Blob, Digest, Gap, MACHINE, Node, Repository, Run, Stream, Tree, Variable, World, path};
+use crate::model::{
+    Blob, Digest, Gap, MACHINE, Node, Repository, Run, Stream, Tree, Variable, World, path, withhold_machine,
+};
 use crate::store::Staging;
 
 /// Larger input files are data, and are stored as they are.
@@ -35,7 +37,7 @@ impl Secrets {
         let mut withheld: BTreeSet<String> = self.remove_variables(world).collect();
         withheld.extend(self.recorded.iter().flat_map(|recorded| recorded.withheld.iter().cloned()));
         if self.choices.component(MACHINE) == Some(Choice::Withhold) {
-            crate::model::withhold_machine(&mut world.hardware);
+            withhold_machine(&mut world.hardware);
             withheld.insert(MACHINE.into());
         }
         withheld.extend(self.withhold_streams(&mut world.process.streams, staging)?);
@@ -91,7 +93,7 @@ impl Secrets {
         self.learn_process(&world.process);
         self.withhold_link_targets(&mut world.files, staging);
         let State { vault, public, .. } = &mut *self.state();
-        for repository in &mut world.git {
+        for repository in &world.git {
             let Some(remote) = &repository.remote else { continue };
             match self.choices.component(&git_name(repository, &self.project)) {
                 Some(Choice::Reveal) => public.add_text(remote.as_bytes()),

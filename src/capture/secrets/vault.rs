@@ -46,7 +46,7 @@ impl Secret {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Vault {
     pub secrets: Vec<Secret>,
     /// The names of variables that are secret as a whole.

@@ -5,7 +5,7 @@ mod piped;
 mod typed;
 
 use std::fs::File;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 
 use rustix::fs::{FileType, OFlags, Stat};
@@ -57,12 +57,15 @@ impl Streams {
             let readable = rustix::fs::fcntl_getfl(&file)? & OFlags::ACCMODE != OFlags::WRONLY;
             all.push(Inherited { number, stat: rustix::fs::fstat(&file)?, file, readable });
         }
-        let mut taps = Vec::new();
+        let (mut taps, mut places) = (Vec::new(), Vec::new());
         for inherited in &all {
             let mut stream = Stream { fd: inherited.number, kind: kind_of(inherited), input: None, closed_after: None };
             let end = if matches!(stream.fd, 1 | 2) {
                 let (tap, end) = tap_output(inherited, stream.kind, staging).context("cannot pass on the output")?;
-                taps.push((tap, (inherited.stat.st_dev, inherited.stat.st_ino), stream.kind));
+                taps.push(tap);
+                places.extend(
+                    (stream.kind != StreamKind::Null).then_some((inherited.stat.st_dev, inherited.stat.st_ino)),
+                );
                 end
             } else {
                 streams.watch_input(inherited, &all, &mut stream, &mut hooks, staging, secrets)?
@@ -70,11 +73,11 @@ impl Streams {
             ends.add(stream.fd, end);
             streams.streams.push(stream);
         }
-        if matches!(&taps[..], [a, b] if a.1 == b.1 && a.2 != StreamKind::Null) {
-            hooks.shared = Some(Pump::start(taps.into_iter().map(|(tap, ..)| tap).collect())?);
+        if matches!(places[..], [stdout, stderr] if stdout == stderr) {
+            hooks.shared = Some(Pump::start(taps)?);
             streams.pumps.extend(hooks.shared.clone());
         } else {
-            streams.pumps = taps.into_iter().map(|(tap, ..)| Pump::start(vec![tap])).collect::<Result<_>>()?;
+            streams.pumps = taps.into_iter().map(|tap| Pump::start(vec![tap])).collect::<Result<_>>()?;
         }
         Ok((streams, hooks, ends))
     }
@@ -131,8 +134,8 @@ impl Streams {
         for stream in &mut self.streams {
             if let Some((_, content)) = inputs.iter().find(|(fd, _)| *fd == stream.fd) {
                 stream.input = Some(*content);
-            } else if let (1 | 2, Some(tapped)) =
-                (stream.fd, matches!(stream.fd, 1 | 2).then(|| tapped.next()).flatten())
+            } else if matches!(stream.fd, 1 | 2)
+                && let Some(tapped) = tapped.next()
             {
                 outputs[stream.fd as usize - 1] = tapped.content;
                 stream.closed_after = tapped.reader_left.then_some(tapped.content.size);
@@ -179,8 +182,7 @@ fn tap_output(inherited: &Inherited, kind: StreamKind, staging: &Staging) -> Res
 
 /// `None` if it is a secret. It is copied before the command starts, which may overwrite it.
 fn keep_file(file: BorrowedFd, staging: &Staging, secrets: &Secrets) -> Result<Option<Blob>> {
-    let name =
-        std::fs::read_link(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&file))).unwrap_or_default();
+    let name = std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd())).unwrap_or_default();
     let file = File::from(file.try_clone_to_owned()?);
     let head = |limit| {
         let mut bytes = vec![0; limit];

@@ -142,12 +142,19 @@ fn without_secrets_no_content_is_read() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1), cases: 64, failure_persistence: None, ..Default::default()
+    })]
 
     #[test]
-    fn chunk_boundaries_make_no_difference(gaps in prop::collection::vec((0..700usize, any::<bool>()), 0..8), chunk in 1..900u64) {
+    fn chunk_boundaries_make_no_difference(
+        gaps in prop::collection::vec((0..700usize, any::<bool>()), 0..8),
+        chunk in 1..900u64,
+    ) {
         let masker = Masker::new(&[Secret::at("A", SECRET.as_bytes(), 0..SECRET.len())]).unwrap();
-        let with = |secret, mark| gaps.iter().map(|(gap, raw)| " ".repeat(*gap) + if *raw { secret } else { mark }).collect::<String>();
+        let with = |secret, mark| {
+            gaps.iter().map(|(gap, raw)| " ".repeat(*gap) + if *raw { secret } else { mark }).collect::<String>()
+        };
         let (text, mut masked) = (with(SECRET, "[withheld:A:url]"), Vec::new());
         Outputs(&masker).stream(text.as_bytes(), chunk, Some(&mut masked)).unwrap();
         prop_assert_eq!(masked.as_bstr(), &with("[withheld]", "[withheld]"));
@@ -157,7 +164,8 @@ proptest! {
     #[test]
     fn findings_lie_inside_any_text(text in r#"(password|--token|://|[=:@"'\\ \n\x00#é]|ab1){0,24}"#) {
         for source in [Source::Configuration, Source::CommandLine, Source::Credentials] {
-            prop_assert!(find(text.as_bytes(), source).into_iter().all(|found| text.as_bytes().get(found.range).is_some()));
+            let text = text.as_bytes();
+            prop_assert!(find(text, source).into_iter().all(|found| text.get(found.range).is_some()));
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Starts programs. The kernel would look for their interpreters among this machine's files, so it never sees one named.
+//! Starts programs. The kernel never sees an interpreter named, for it would look among this machine's files.
 
 use std::fs::File;
 use std::io::Read;
@@ -11,7 +11,7 @@ use super::super::Tracee;
 use super::super::shape::{Follow, PathArgs};
 use super::edit::{Edit, USUAL_AREA};
 use super::load::{self, Image};
-use super::resolve::{Last, Place};
+use super::resolve::{Kind, Last, Place};
 use super::{After, Outcome, Step, Translator, errno};
 use crate::run::signals;
 
@@ -90,7 +90,7 @@ impl Translator {
         let real = self.readable(place);
         let is_file = |found: std::io::Result<std::fs::Metadata>| found.is_ok_and(|found| found.is_file());
         let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let no_link = if place.kind == super::resolve::Kind::Unnamed { OFlags::empty() } else { OFlags::NOFOLLOW };
+        let no_link = if place.kind == Kind::Unnamed { OFlags::empty() } else { OFlags::NOFOLLOW };
         let file = File::from(rustix::fs::open(real.as_slice(), flags | no_link, Mode::empty())?);
         rustix::fs::access(real, Access::EXEC_OK)?;
         if is_file(file.metadata()) { Ok(file) } else { Err(Errno::ACCESS) }

@@ -3,7 +3,7 @@
 use rustix::fs::{FileType, ResolveFlags};
 use rustix::io::Errno;
 
-use super::super::shape::{Follow, PathArgs, at};
+use super::super::shape::{Follow, PathArgs, at, cwd};
 use super::edit::Edit;
 use super::resolve::{Kind, Last, Place};
 use super::{After, Outcome, Step, Translator, errno};
@@ -46,7 +46,7 @@ impl Translator {
 
     pub(super) fn creat(&mut self, call: &mut Edit) -> Outcome {
         let flags = libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC;
-        self.open_as(call, PathArgs { dir: None, path: 0 }, flags as u64, call.args[1], ResolveFlags::empty())
+        self.open_as(call, cwd(0), flags as u64, call.args[1], ResolveFlags::empty())
     }
 
     pub(super) fn open_how(&mut self, call: &mut Edit) -> Outcome {
