@@ -87,7 +87,7 @@ pub fn collect(
                 candidates.entry(gone.clone()).or_insert(Candidate::Beside);
             }
         } else if candidate == Candidate::Tree {
-            let names = view.list(&path).unwrap_or_default();
+            let names = view.list(&path).map_err(|errno| gaps.push(unreadable(&path, errno))).unwrap_or_default();
             candidates.extend(names.into_iter().map(|name| (path::join(&path, name.0), candidate)));
         }
         if candidate != Candidate::Beside || !entry.exists() {
