@@ -8,7 +8,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
-use bstr::{BStr, BString, ByteSlice};
+use bstr::{BStr, BString};
 use rustix::fs::{AtFlags, CWD, StatxAttributes, StatxFlags};
 
 use super::{Changes, PrivateCopy, plan, stamp};
