@@ -13,7 +13,7 @@ use super::layout::{Layout, TEMPORARY};
 use super::pack::Packed;
 use crate::error::Result;
 
-/// Staging leaves this much of a disk free, or a sixteenth of a small one: the experiment may be writing there too.
+/// This much of a disk is left free, or a sixteenth of a small one: an experiment may be writing there too.
 const SPARED: u64 = 64 << 20;
 /// On a network file system, asking for the free space takes too long to do it for each small object.
 const BETWEEN_LOOKS: u64 = 256 << 10;
@@ -69,7 +69,7 @@ impl Heap {
 }
 
 /// Whether a file of `length` bytes may grow by `more`. Some file systems state no size.
-fn check_room(file: &File, length: u64, more: u64) -> Result<()> {
+pub fn check_room(file: &File, length: u64, more: u64) -> Result<()> {
     let is_due = (length + more) / BETWEEN_LOOKS > length / BETWEEN_LOOKS;
     let Some(disk) = is_due.then(|| fstatvfs(file).ok()).flatten() else { return Ok(()) };
     let [free, total] = [disk.f_bavail, disk.f_blocks].map(|blocks| blocks.saturating_mul(disk.f_frsize));

@@ -7,6 +7,7 @@ mod folder;
 mod minio;
 mod s3;
 mod server;
+mod space;
 mod web;
 
 use std::path::{Path, PathBuf};

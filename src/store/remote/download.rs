@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::Seek;
-use std::os::unix::fs::FileExt;
 
 use super::partial::Partial;
 use super::web::{Client, Failure, header};
@@ -34,9 +33,10 @@ impl Staging {
             let mut bytes = 0;
             loop {
                 partial.file.set_len(start)?;
-                bytes += self.receive(link, &partial.file, start)?;
+                bytes += self.receive(link, &partial, start)?;
                 match self.stage_download(link, &partial.file) {
-                    Err(_) if start > 0 => start = 0,
+                    // The earlier part may be that of another file.
+                    Err(error) if start > 0 && !error.is_lack_of_space() => start = 0,
                     staged => {
                         partial.remove();
                         let (found, sha256) = staged?;
@@ -50,11 +50,11 @@ impl Staging {
     }
 
     /// Appends the file from `start` on, and returns how much that was.
-    fn receive(&self, link: &Link, file: &File, start: u64) -> Result<u64> {
+    fn receive(&self, link: &Link, partial: &Partial, start: u64) -> Result<u64> {
         let (mut url, mut wanted, mut end) = (link.url.clone(), start..u64::MAX, start);
         let mut meter = None;
         let mut append = |bytes: &[u8], length: Option<u64>| {
-            file.write_all_at(bytes, end)?;
+            partial.append(bytes, end)?;
             end += bytes.len() as u64;
             meter.get_or_insert_with(|| self.meter(length.unwrap_or(0).saturating_sub(start))).advance(bytes.len());
             Ok(())
@@ -85,7 +85,11 @@ impl Staging {
         let size = file.metadata()?.len();
         let sha256 = hash(&mut Range::new(file, 0, size), size)?.digest;
         file.rewind()?;
-        let staged = self.stage_file(file);
+        let staged = match self.stage_file(file) {
+            // That says nothing against the file, or the digest that it is to have.
+            Err(error) if error.is_lack_of_space() => return Err(error),
+            staged => staged,
+        };
         let id = staged.as_ref().ok().map(|found| found.id);
         let Some(expected) = link.unmet(sha256, id) else { return staged.map(|found| (found, sha256)) };
         let holds = staged

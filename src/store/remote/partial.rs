@@ -10,6 +10,7 @@ use crate::error::{Context, Result};
 use crate::model::Digest;
 use crate::store::Store;
 use crate::store::layout::TEMPORARY;
+use crate::store::spool::check_room;
 use crate::sync::locked;
 
 /// A file in the store that one process at a time holds. `gc` clears those that are left.
@@ -33,6 +34,12 @@ impl Partial {
             }
         };
         Ok(Self { file: open().context("cannot write to the store")?, path })
+    }
+
+    /// Fails before the disk is full, as staging does.
+    pub fn append(&self, bytes: &[u8], end: u64) -> Result<()> {
+        check_room(&self.file, end, bytes.len() as u64)?;
+        Ok(self.file.write_all_at(bytes, end)?)
     }
 
     /// The open file stays readable.
@@ -88,7 +95,7 @@ impl Journal {
     pub fn add(&self, key: Digest, frame: &[u8]) -> Result<()> {
         let (mut state, length) = (locked(&self.state), frame.len() as u64);
         let start = state.end + HEADER as u64;
-        self.partial.file.write_all_at(&[&key.0[..], &length.to_le_bytes(), frame].concat(), state.end)?;
+        self.partial.append(&[&key.0[..], &length.to_le_bytes(), frame].concat(), state.end)?;
         state.places.insert(key, (start, length));
         state.end = start + length;
         Ok(())
