@@ -8,7 +8,8 @@ use crate::store::signatures::{Signatures, check_limits, digest_in, file_name};
 
 impl Remote {
     pub(super) fn signatures(&self, id: Digest) -> Result<Vec<Vec<u8>>> {
-        let listed = self.list_signatures(id)?;
+        let files = self.shelf.list(&format!("{SIGNATURES}/{id}"))?;
+        let listed: Vec<_> = files.into_iter().filter_map(|(name, size)| Some((digest_in(&name)?, size))).collect();
         let read = |&(digest, size): &(Digest, u64)| {
             check_limits(listed.len(), size)?;
             let name = place(id, digest);
@@ -23,11 +24,6 @@ impl Remote {
             self.write_unless_there(&place(id, digest), &signature)?;
         }
         Ok(())
-    }
-
-    fn list_signatures(&self, id: Digest) -> Result<Vec<(Digest, u64)>> {
-        let files = self.shelf.list(&format!("{SIGNATURES}/{id}"))?;
-        Ok(files.into_iter().filter_map(|(name, size)| Some((digest_in(&name)?, size))).collect())
     }
 }
 

@@ -158,11 +158,13 @@ impl Client {
                 Err(error) => break error.to_string(),
             }
         };
-        Err(match () {
-            () if wanted.is_empty() => return Ok(()),
-            () if wanted.start > began => Failure::Unfinished,
-            () => Failure::Passing(Error::new(format!("the answer of {} broke off: {cause}", self.server))),
-        })
+        if wanted.is_empty() {
+            Ok(())
+        } else if wanted.start > began {
+            Err(Failure::Unfinished)
+        } else {
+            Err(Failure::Passing(Error::new(format!("the answer of {} broke off: {cause}", self.server))))
+        }
     }
 
     fn answered(&self, result: Result<Answer, ureq::Error>) -> Attempt<Answer> {
@@ -171,7 +173,8 @@ impl Client {
         let of_tls = |cause: &rustls::Error| {
             Failure::Lasting(failure(cause).with_hint(match cause {
                 rustls::Error::InvalidCertificate(_) => {
-                    "if your site has its own certificate authority, name its PEM file in SSL_CERT_FILE or AWS_CA_BUNDLE"
+                    "if your site has its own certificate authority, name its PEM file in \
+                     SSL_CERT_FILE or AWS_CA_BUNDLE"
                 }
                 _ => "check that the server speaks https on this port",
             }))
