@@ -3,6 +3,7 @@
 pub mod check;
 pub mod csv;
 pub mod identity;
+mod naming;
 pub mod numbers;
 pub mod oci;
 pub mod pdf;

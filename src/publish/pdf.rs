@@ -4,13 +4,12 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
+use super::naming::file_name;
 use super::target::check_for_paper;
 use crate::engine::Workspace;
 use crate::error::{Context, Result};
-use crate::formats::pdf::{self, Attachment, Pdf};
+use crate::formats::pdf::{Attachment, Pdf};
 use crate::store::{Found, write_atomically};
-
-const LONGEST_NAME: usize = 80;
 
 /// What becomes of the bundles that a paper has already.
 #[derive(Clone, Copy)]
@@ -59,12 +58,4 @@ pub fn attach(
         Ok(file.flush()?)
     })?;
     Ok(Attached { name, size, replaced: replaced.into_iter().map(|bundle| bundle.name).collect() })
-}
-
-/// A viewer saves the attachment under this name, so it holds nothing that a path or a shell would act on.
-fn file_name(bundle: &str) -> String {
-    let plain = |letter: char| if letter.is_alphanumeric() || "-_.".contains(letter) { letter } else { '_' };
-    let stem: String = bundle.chars().take(LONGEST_NAME).map(plain).collect();
-    let stem = stem.trim_start_matches(['.', '-']);
-    format!("{}{}", if stem.is_empty() { "bundle" } else { stem }, pdf::ENDING)
 }

@@ -15,6 +15,7 @@ use base64::engine::general_purpose::STANDARD;
 use dossier::Dossier;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+use super::naming::file_name;
 use crate::engine::Workspace;
 use crate::error::Result;
 use crate::model::{Digest, Kind};
@@ -59,14 +60,6 @@ pub fn page(workspace: &Workspace, found: &Found) -> Result<String> {
     };
     // maud takes care of markup. This spells out control characters, wherever they came in.
     Ok(safe_lines(&page.into_string()) + "\n")
-}
-
-/// A name for the bundle's file that needs no quotes.
-pub fn file_name(name: &str) -> String {
-    let plain: String =
-        name.chars().take(60).map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).collect();
-    let plain = plain.trim_matches(['-', '_']);
-    format!("{}.evarc", if plain.is_empty() { "bundle" } else { plain })
 }
 
 fn heading(Dossier { summary, .. }: &Dossier) -> Markup {

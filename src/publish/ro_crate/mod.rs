@@ -12,6 +12,7 @@ pub use credit::Credit;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
+use super::naming::file_name;
 use super::report;
 use crate::engine::{Workspace, show};
 use crate::error::{Error, Result};
@@ -45,7 +46,7 @@ pub fn write(workspace: &Workspace, found: &Found, credit: &Credit, file: &Path)
     let packed =
         tempfile::Builder::new().prefix(".evarc-").tempfile_in(std::path::absolute(file)?.with_file_name(""))?;
     staging.export(found, packed.path())?;
-    let archive = (report::file_name(&found.bundle.name), staging.blob_of(packed.path())?);
+    let archive = (file_name(&found.bundle.name), staging.blob_of(packed.path())?);
     let contents =
         Contents { archive, report: Blob::of(&report), members: members(&found.bundle, &staging.left_out(found.id)) };
     let metadata = format!("{:#}\n", metadata::of(&summary, &found.bundle, credit, &contents));
