@@ -8,6 +8,7 @@ pub mod numbers;
 pub mod oci;
 pub mod pdf;
 pub mod prov;
+mod records;
 pub mod report;
 pub mod ro_crate;
 pub mod sign;

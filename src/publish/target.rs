@@ -1,11 +1,13 @@
-//! A slip in `-o` must cost neither a paper nor a bundle.
+//! The file that `-o` names. A slip there must cost neither a paper nor a bundle.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use tempfile::TempDir;
+
 use super::text_file::is_placeholder;
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::formats::pdf;
 use crate::store::ZSTD_MAGIC;
 
@@ -29,6 +31,13 @@ pub fn check_for_paper(file: &Path) -> Result<()> {
         true => Ok(()),
         false => Err(would_be_lost(file, "not a PDF").with_hint("give -o a PDF, which may be the paper itself")),
     }
+}
+
+/// For the parts of an export. It lies beside the file, where there is room for them.
+pub(super) fn drafts_folder(file: &Path) -> Result<TempDir> {
+    let folder = std::path::absolute(file)?.with_file_name("");
+    let drafts = tempfile::Builder::new().prefix(".evarc-").tempdir_in(folder);
+    drafts.with_context(|| format!("cannot write {}", file.display()))
 }
 
 fn check_no_paper(file: &Path, hint: &str) -> Result<()> {

@@ -11,8 +11,10 @@ use bstr::{BStr, ByteSlice};
 use serde_json::{Value, json};
 
 use self::layer::{Layer, LayerWriter};
+use super::target::drafts_folder;
 use crate::engine::Workspace;
 use crate::error::{Context, Error, Result};
+use crate::model::thin::Lack;
 use crate::model::{Entry, Node, Tree, World, path};
 use crate::run::{image, startup};
 use crate::store::{Found, write_atomically};
@@ -30,8 +32,7 @@ pub fn write(workspace: &Workspace, found: &Found, file: &Path) -> Result<Vec<St
     let files = image::files(world);
     check(world, &files)?;
     let owner = (world.process.uid.min(HIGHEST_ID), world.process.gid.min(HIGHEST_ID));
-    let folder = std::path::absolute(file)?.with_file_name("");
-    let drafts = tempfile::Builder::new().prefix(".evarc-").tempdir_in(folder).context("cannot write the image")?;
+    let drafts = drafts_folder(file)?;
     let draft = || Result::<_>::Ok(LayerWriter::new(tempfile::tempfile_in(&drafts)?, owner));
 
     workspace.watcher.step(&format!("writing {}", file.display()));
@@ -43,7 +44,7 @@ pub fn write(workspace: &Workspace, found: &Found, file: &Path) -> Result<Vec<St
     let config = config(found, world, owner, &layers);
     write_atomically(file, |file| archive::write(file, &image_name(&bundle.name), &config, &layers))?;
 
-    let remark = |lack: crate::model::thin::Lack| {
+    let remark = |lack: Lack| {
         format!("{} is held by digest only: mount it in the container, and name it with --with", lack.name)
     };
     Ok(bundle.lacks(&HashSet::new()).into_iter().map(remark).collect())

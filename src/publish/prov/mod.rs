@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::Path;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Map, Value, json};
 
+use super::records::{escaped, with};
 use super::ro_crate::Credit;
 use crate::engine::Workspace;
 use crate::engine::lineage::{self, Step};
@@ -17,8 +17,6 @@ use crate::error::Result;
 use crate::model::{Bundle, Kind};
 use crate::store::{Found, write_atomically};
 use crate::text::{command_line, word};
-
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
 /// Records by kind, and then by identifier.
 #[derive(Default)]
@@ -39,18 +37,6 @@ pub fn write(workspace: &Workspace, found: &Found, credit: &Credit, file: &Path)
     let records = document.0.into_iter().map(|(kind, records)| (kind.to_owned(), Value::Object(records)));
     let text = format!("{:#}\n", Value::Object(records.chain([("prefix".into(), prefixes)]).collect()));
     write_atomically(file, |mut file| Ok(file.write_all(text.as_bytes())?))
-}
-
-/// A path as part of an identifier.
-pub fn escaped(path: &str) -> String {
-    utf8_percent_encode(path, ESCAPED).to_string()
-}
-
-/// Neither PROV nor JSON-LD has a use for null or an empty list, so such attributes are left out.
-pub fn with(mut record: Value, attributes: Value) -> Value {
-    let known = attributes.as_object().into_iter().flatten().filter(|(_, it)| !it.is_null() && **it != json!([]));
-    known.for_each(|(name, value)| record[name] = value.clone());
-    record
 }
 
 fn within(bundle: &str, part: &str, name: &str) -> String {

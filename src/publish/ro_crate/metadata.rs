@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Contents, Credit, METADATA, Member, REPORT};
 use crate::engine::show::{Summary, timestamp};
 use crate::model::{Blob, Bundle, CommandLine, Exit, Layer, Run};
-use crate::publish::prov::{escaped, with};
+use crate::publish::records::{escaped, with};
 use crate::text::{command_line, word};
 
 const RO: &str = "https://w3id.org/ro";

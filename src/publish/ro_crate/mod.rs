@@ -14,6 +14,7 @@ use zip::{CompressionMethod, ZipWriter};
 
 use super::naming::file_name;
 use super::report;
+use super::target::drafts_folder;
 use crate::engine::{Workspace, show};
 use crate::error::{Error, Result};
 use crate::model::flow::{Item, Via};
@@ -42,11 +43,10 @@ pub fn write(workspace: &Workspace, found: &Found, credit: &Credit, file: &Path)
     let Workspace { staging, watcher, .. } = workspace;
     let (summary, report) = (show::summarise(found)?, report::page(workspace, found)?);
     watcher.step(&format!("writing {}", file.display()));
-    // Beside the crate, where there is room for it.
-    let packed =
-        tempfile::Builder::new().prefix(".evarc-").tempfile_in(std::path::absolute(file)?.with_file_name(""))?;
-    staging.export(found, packed.path())?;
-    let archive = (file_name(&found.bundle.name), staging.blob_of(packed.path())?);
+    let drafts = drafts_folder(file)?;
+    let packed = drafts.path().join("bundle");
+    staging.export(found, &packed)?;
+    let archive = (file_name(&found.bundle.name), staging.blob_of(&packed)?);
     let contents =
         Contents { archive, report: Blob::of(&report), members: members(&found.bundle, &staging.left_out(found.id)) };
     let metadata = format!("{:#}\n", metadata::of(&summary, &found.bundle, credit, &contents));
@@ -61,7 +61,7 @@ pub fn write(workspace: &Workspace, found: &Found, credit: &Credit, file: &Path)
         add(METADATA, metadata.len() as u64, plain, &mut metadata.as_bytes())?;
         add(REPORT, contents.report.size, plain, &mut report.as_bytes())?;
         let (name, archive) = &contents.archive;
-        add(name, archive.size, plain.compression_method(CompressionMethod::Stored), &mut File::open(packed.path())?)?;
+        add(name, archive.size, plain.compression_method(CompressionMethod::Stored), &mut File::open(&packed)?)?;
         for Member { place, item } in &contents.members {
             let is_program = matches!(item.via, Via::File { mode, .. } if mode & 0o100 != 0);
             let options = if is_program { plain.unix_permissions(0o755) } else { plain };
