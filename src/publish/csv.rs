@@ -5,7 +5,7 @@ use std::io::Write;
 
 use crate::error::{Error, Result};
 use crate::formats::results::table::{FACTOR_PREFIX, needs_guard};
-use crate::model::{Bundle, Evaluation, FailureCause, Quantity, Run, Sample, SampleKind, Source};
+use crate::model::{Bundle, Evaluation, FailureCause, Quantity, Run, Sample, SampleKind};
 use crate::text::word;
 use crate::value::Unit;
 
@@ -27,9 +27,9 @@ const FIGURES: [&str; 11] = [
 /// The trials in run order, in seconds and bytes. One that failed has no value.
 pub fn write(bundle: &Bundle, out: impl Write) -> Result<()> {
     let evaluation = bundle.evaluation_or_command();
-    let samples = match (&bundle.evaluation, bundle.runs.first()) {
-        (None, Some(run)) => Cow::Owned(vec![sample_of(run)]),
-        _ => Cow::Borrowed(&bundle.samples[..]),
+    let samples = match bundle.evaluation {
+        Some(_) => Cow::Borrowed(&bundle.samples[..]),
+        None => Cow::Owned(Vec::from_iter(bundle.runs.first().map(sample_of))),
     };
     let failed = |error: csv::Error| Error::from(std::io::Error::from(error));
     let mut table = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(out);
@@ -64,7 +64,7 @@ fn labels(evaluation: &Evaluation, sample: &Sample) -> Vec<String> {
 fn rows(evaluation: &Evaluation, sample: &Sample, quantity: &Quantity) -> Vec<[String; 11]> {
     let name = &quantity.name;
     let value = sample.values.get(name).copied();
-    if value.is_none() && !sample.values.is_empty() && matches!(quantity.source, Source::Harness { .. }) {
+    if value.is_none() && !sample.values.is_empty() && quantity.source.is_harness() {
         return Vec::new();
     }
     let (unit, fault) = (quantity.unit.as_deref().map_or_else(Unit::one, Unit::parse), sample.fault());

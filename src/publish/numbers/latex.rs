@@ -54,11 +54,8 @@ fn entries(numbers: &Numbers, prefix: Option<&str>) -> Vec<Entry> {
         Entry { kind: kind.into(), names: [name, long_name], forms }
     };
     let figures = numbers.figures.iter().chain(&numbers.aliases).map(|figure| {
-        entry(
-            "number",
-            &figure.name,
-            figure.forms.iter().map(|form| form.as_deref().map(line).unwrap_or_default()).collect(),
-        )
+        let forms = figure.forms.iter().map(|form| form.as_deref().map(line).unwrap_or_default());
+        entry("number", &figure.name, forms.collect())
     });
     let tables = numbers.tables.iter().map(|it| entry("table", &it.name, vec![table(it)]));
     let id = line(&[Piece::Code(numbers.id.to_string())]);

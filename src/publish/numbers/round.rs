@@ -23,11 +23,11 @@ pub fn round(value: f64, interval: Option<Interval>, is_clocked: bool) -> Rounde
     let interval = interval.filter(|interval| (interval.high - interval.low).is_finite());
     let Some(Interval { low, high }) = interval.filter(|_| varies(value, interval)) else {
         let value = match exact_place(value) {
-            Some(place) if !is_clocked || place > magnitude(value) - 3 => written(value, place, nearest),
-            _ if is_clocked => written(value, magnitude(value) - 2, nearest),
+            Some(place) if !is_clocked || place > magnitude(value) - 3 => written(value, place, f64::round),
+            _ if is_clocked => written(value, magnitude(value) - 2, f64::round),
             _ => {
                 let place = magnitude(value) - if interval.is_some() { 3 } else { 2 };
-                written(value, if value.abs() < 1e15 { place.min(0) } else { place }, nearest)
+                written(value, if value.abs() < 1e15 { place.min(0) } else { place }, f64::round)
             }
         };
         return Rounded { spread: interval.map(|_| [value.clone(), value.clone(), "0".into()]), value };
@@ -38,11 +38,7 @@ pub fn round(value: f64, interval: Option<Interval>, is_clocked: bool) -> Rounde
     // A figure that its margin dwarfs still shows its first digit.
     let place = if value != 0.0 && magnitude(value) == supported - 1 { supported - 1 } else { supported };
     let spread = [written(low, place, f64::floor), written(high, place, f64::ceil), written(half, place, f64::ceil)];
-    Rounded { value: written(value, place, nearest), spread: Some(spread) }
-}
-
-fn nearest(value: f64) -> f64 {
-    value.round()
+    Rounded { value: written(value, place, f64::round), spread: Some(spread) }
 }
 
 /// The significant digits but for the arithmetic's error, and the power of ten of the first.
