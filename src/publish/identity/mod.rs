@@ -112,14 +112,19 @@ fn statements(bundle: &Bundle) -> Vec<(String, Vec<u8>)> {
         }
         add("paths", &bstr::join("\n/", paths));
     }
-    let evaluation = bundle.evaluation.as_ref().and_then(|evaluation| serde_json::to_vec(evaluation).ok());
-    add("evaluation", &evaluation.unwrap_or_default().replace(r"\n", "\n"));
+    bundle.evaluation.iter().for_each(|evaluation| add("evaluation", &all_text_of(evaluation)));
+    bundle.judgement.iter().for_each(|judgement| add("judgement", &all_text_of(judgement)));
+    add("rules", &all_text_of(&bundle.rules));
     bundle.gaps.iter().for_each(|gap| add("gaps", gap.detail.as_bytes()));
     for sample in &bundle.samples {
         let failure = sample.failure.iter().map(|failure| &failure.detail);
         sample.notes.iter().chain(failure).for_each(|text| add("samples", text.as_bytes()));
     }
     texts
+}
+
+fn all_text_of(part: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(part).unwrap_or_default().replace(r"\n", "\n")
 }
 
 fn is_system(file: &[u8]) -> bool {
@@ -142,4 +147,26 @@ fn sources(bundle: &Bundle, left_out: &HashSet<Blob>) -> Vec<Source> {
     sources.extend(bundle.named_results().into_iter().map(own));
     sources.retain(|source| source.blob.size > 0 && !left_out.contains(&source.blob));
     sources
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::example;
+
+    #[test]
+    fn a_name_is_found_in_the_authors_rules_and_in_a_replays_judgement() {
+        let mut bundle = example::bundle::<&str>("run", []);
+        bundle.rules.ignore_files.push("/scratch/quillon/logs".into());
+        let judgement = serde_json::json!({
+            "verdict": "inconclusive", "equivalence": "leec", "outcomes": [], "causes": [], "unexplained": [],
+            "no_effect": [], "notes": [], "runs": 1, "explain_runs": 0,
+            "differences": [{ "component": "env:USER", "layer": "support", "a": "quillon", "b": null }],
+        });
+        bundle.judgement = Some(serde_json::from_value(judgement).unwrap());
+        let marks = [Mark { kind: Kind::User, text: "quillon".into() }].into();
+        let mut telling = statements(&bundle);
+        telling.retain(|(_, text)| !Text::new(text, false).marks_in(&marks, true).is_empty());
+        assert_eq!(Vec::from_iter(telling.into_iter().map(|(place, _)| place)), ["judgement", "rules"]);
+    }
 }
