@@ -6,7 +6,8 @@ use std::path::Path;
 
 use globset::GlobSet;
 
-use super::paper::{Figure, Paper, is_computed};
+use super::macros::is_computed;
+use super::paper::{Figure, Paper};
 use super::shelf::Shelf;
 use super::{Problem, Report};
 use crate::error::{Context, Result};

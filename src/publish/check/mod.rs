@@ -1,6 +1,7 @@
 //! Whether a LaTeX paper still says what its bundles do.
 
 mod figures;
+mod folders;
 mod macros;
 mod numbers;
 mod paper;
@@ -103,7 +104,8 @@ impl Problem {
             Self::Ambiguous => "write BUNDLE:NAME, or give one bundle's numbers a --prefix",
             Self::NoBundle => "put the bundle's file beside the paper, or name it with --bundle",
             Self::Figure => {
-                "record the command that draws the figure; exempt a drawing or a logo with `% evarc: ignore` on its line, or with --ignore"
+                "record the command that draws the figure; exempt a drawing or a logo \
+                 with `% evarc: ignore` on its line, or with --ignore"
             }
             Self::MissingFile => {
                 "paths count from the main file's folder; `% evarc: ignore` exempts a file that comes with TeX"

@@ -1,10 +1,9 @@
 //! Reads a paper as far as `check` needs: its files, its numbers and its figures, through the author's own macros.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
-use super::macros::Macro;
+use super::folders::Folders;
+use super::macros::{IMAGE_COMMANDS, Macros, is_computed};
 use super::source::{Cursor, clean};
 use super::{Place, Problem, Report};
 use crate::error::{Error, Result};
@@ -12,22 +11,10 @@ use crate::publish::numbers::latex::{DEFINE, meaning};
 use crate::publish::text_file::read_text;
 
 const MAX_DEPTH: usize = 64;
+/// A macro may be nested in its own argument. Deeper than this, it loops on a condition that is not read.
 const MAX_NESTING: usize = 3;
 /// Bytes of files and expanded macros together.
 const MAX_TEXT: usize = 256 << 20;
-/// In the order in which pdflatex tries them, and then those of other engines.
-const IMAGE_ENDINGS: [&str; 12] =
-    ["", ".pdf", ".png", ".jpg", ".mps", ".jpeg", ".PDF", ".PNG", ".JPG", ".JPEG", ".eps", ".ps"];
-const IMAGE_COMMANDS: [&str; 8] = [
-    "includegraphics",
-    "includepdf",
-    "pgfimage",
-    "includesvg",
-    "adjincludegraphics",
-    "adjustimage",
-    "epsffile",
-    "epsfbox",
-];
 
 #[derive(Default)]
 pub struct Paper {
@@ -52,15 +39,22 @@ pub struct Figure {
     pub path: Option<PathBuf>,
 }
 
-#[derive(Default)]
+#[derive(Clone)]
+struct Line {
+    at: Place,
+    /// By `% evarc: ignore`.
+    is_exempt: bool,
+}
+
+/// Leads from a line's number in the text that is being read to the line in the author's file.
+type Lines<'a> = &'a dyn Fn(usize) -> Line;
+
 struct Reader {
     paper: Paper,
-    macros: HashMap<String, Rc<Macro>>,
+    macros: Macros,
+    folders: Folders,
     /// The files and macros that are being read, the outermost first.
     open: Vec<String>,
-    /// Those that `\import` and `\subfile` add.
-    folders: Vec<PathBuf>,
-    graphics_folders: Vec<String>,
     is_in_preamble: bool,
     spent: usize,
 }
@@ -69,10 +63,15 @@ pub fn read(file: &Path) -> Result<Paper> {
     if file.metadata().is_ok_and(|it| it.is_file() && it.len() == 0) {
         return Err(Error::new(format!("{} is empty", file.display())).with_hint("name the paper's main .tex file"));
     }
-    let folder = file.parent().unwrap_or(file).to_owned();
-    let mut reader = Reader { paper: Paper { folder, ..Paper::default() }, ..Reader::default() };
-    let job = file.file_stem().unwrap_or_default().to_string_lossy();
-    reader.macros.insert("jobname".into(), Rc::new(Macro::plain(job.into())));
+    let folder = file.parent().unwrap_or(file);
+    let mut reader = Reader {
+        paper: Paper { folder: folder.into(), ..Paper::default() },
+        macros: Macros::new(&file.file_stem().unwrap_or_default().to_string_lossy()),
+        folders: Folders::new(folder),
+        open: Vec::new(),
+        is_in_preamble: false,
+        spent: 0,
+    };
     reader.file(file)?;
     Ok(reader.paper)
 }
@@ -91,8 +90,8 @@ impl Reader {
             return Ok(());
         }
         let (cleaned, file) = (clean(&text), path.display().to_string());
-        let place = |line| (Place { file: file.clone(), line }, cleaned.exempt.contains(&line));
-        self.scan(name, &cleaned.text, &place)
+        let lines = |line| Line { at: Place { file: file.clone(), line }, is_exempt: cleaned.exempt.contains(&line) };
+        self.scan(name, &cleaned.text, &lines)
     }
 
     /// The author's own macros may be in it. What a publisher's style includes is not the author's to answer for.
@@ -103,14 +102,13 @@ impl Reader {
         Ok(())
     }
 
-    /// `place` gives where a line of the text is, and whether the author exempted it.
-    fn scan(&mut self, name: String, text: &str, place: &dyn Fn(usize) -> (Place, bool)) -> Result<()> {
+    fn scan(&mut self, name: String, text: &str, lines: Lines) -> Result<()> {
         self.spent += text.len() + 256;
         if self.open.len() >= MAX_DEPTH || self.spent > MAX_TEXT {
             let limits = format!("{MAX_DEPTH} levels or {} MiB", MAX_TEXT >> 20);
             return Err(Error::new(format!(
                 "{}: the paper's files and macros unfold to more than {limits}",
-                place(1).0
+                lines(1).at
             )));
         }
         self.open.push(name);
@@ -125,188 +123,137 @@ impl Reader {
             if is_last {
                 break;
             }
-            self.command(command, &mut cursor, place)?;
+            self.command(command, &mut cursor, lines)?;
         }
         self.open.pop();
         Ok(())
     }
 
-    fn command(&mut self, command: &str, cursor: &mut Cursor, place: &dyn Fn(usize) -> (Place, bool)) -> Result<()> {
-        let (first_line, place_of_line) = (cursor.line, place);
+    fn command(&mut self, command: &str, cursor: &mut Cursor, lines: Lines) -> Result<()> {
+        let first_line = cursor.line;
         // The comment may follow the last line of a command that takes several.
-        let place = |cursor: &Cursor| (place(first_line).0, place(first_line).1 || place(cursor.line).1);
+        let line = |cursor: &Cursor| {
+            let Line { at, is_exempt } = lines(first_line);
+            Line { at, is_exempt: is_exempt || lines(cursor.line).is_exempt }
+        };
         match command {
             "documentclass" => self.is_in_preamble = true,
             "begin" => match cursor.group() {
                 Some("document") => self.is_in_preamble = false,
-                Some("overpic") => self.command("includegraphics", cursor, place_of_line)?,
-                Some(name) if self.macros.contains_key(name) => self.command(name, cursor, place_of_line)?,
+                Some("overpic") => self.command("includegraphics", cursor, lines)?,
+                Some(name) if self.macros.get(name).is_some() => self.command(name, cursor, lines)?,
                 _ => {}
             },
             "iffalse" => cursor.skip_false_branch(),
             "if" if !cursor.eat("00") && cursor.eat("0") => cursor.skip_false_branch(),
             "IfFileExists" => {
-                let name = self.plain(cursor.argument());
+                let name = self.macros.plain(cursor.argument());
                 let branches = [(); 2].map(|()| {
                     cursor.eat("");
                     (cursor.line, cursor.argument())
                 });
-                let (first, branch) = branches[usize::from(self.find_source(&name).is_none())];
-                self.scan(command.into(), branch, &|line| place_of_line(first + line - 1))?;
+                let (first, branch) = branches[usize::from(self.folders.find_source(&name).is_none())];
+                self.scan(command.into(), branch, &|number| lines(first + number - 1))?;
             }
             // pgfplots draws from a file of data. The same argument may be the data itself, or a macro that holds it.
             "addplot" | "pgfplotstableread" | "pgfplotstabletypeset" => {
                 let _ = (cursor.eat("3"), cursor.eat("+"), cursor.option());
                 if command != "addplot" || ["table", "file", "graphics"].iter().any(|source| cursor.eat(source)) {
                     cursor.skip_options();
-                    let name = self.plain(cursor.group().unwrap_or_default());
-                    self.find(&name).into_iter().for_each(|path| self.figure(name.clone(), Some(path), place(cursor)));
+                    let name = self.macros.plain(cursor.group().unwrap_or_default());
+                    if let Some(path) = self.folders.find(&name) {
+                        self.figure(name, Some(path), line(cursor));
+                    }
                 }
             }
             "epsfig" | "psfig" => {
                 let mut keys = cursor.argument().split(',').filter_map(|key| key.split_once('='));
                 if let Some((_, name)) = keys.find(|(key, _)| matches!(key.trim(), "file" | "figure")) {
-                    let name = self.plain(name.trim());
-                    self.figure(name.clone(), self.find_image(&name, &IMAGE_ENDINGS), place(cursor));
+                    let name = self.macros.plain(name.trim());
+                    self.figure(name.clone(), self.folders.find_image(&name, command), line(cursor));
                 }
             }
             "graphicspath" => {
                 let mut folders = Cursor::new(cursor.argument());
-                self.graphics_folders = std::iter::from_fn(|| folders.group()).map(|it| self.plain(it)).collect();
+                self.folders.graphics =
+                    std::iter::from_fn(|| folders.group()).map(|it| self.macros.plain(it)).collect();
             }
             _ if IMAGE_COMMANDS.contains(&command) => {
                 cursor.skip_options();
                 let _keys = (command == "adjustimage").then(|| cursor.group());
-                let name = self.plain(cursor.argument());
-                let path = self.find_image(&name, if command == "includesvg" { &["", ".svg"] } else { &IMAGE_ENDINGS });
-                self.figure(name, path, place(cursor));
+                let name = self.macros.plain(cursor.argument());
+                let path = self.folders.find_image(&name, command);
+                self.figure(name, path, line(cursor));
             }
             "usepackage" | "RequirePackage" => {
                 cursor.option();
-                for package in self.plain(cursor.argument()).split(',') {
-                    self.find(&format!("{}.sty", package.trim())).map(|path| self.package(&path)).transpose()?;
+                for package in self.macros.plain(cursor.argument()).split(',') {
+                    if let Some(path) = self.folders.find(&format!("{}.sty", package.trim())) {
+                        self.package(&path)?;
+                    }
                 }
             }
             "input" | "include" | "subfile" | "subfileinclude" | "InputIfFileExists" | "@input" | "@@input" => {
-                let name = self.plain(cursor.file_name());
+                let name = self.macros.plain(cursor.file_name());
                 let folder = command.starts_with("subfile").then(|| Path::new(&name).parent()).flatten();
                 let folder = folder.map(|folder| self.paper.folder.join(folder));
-                self.input(name, folder, command == "InputIfFileExists", place(cursor))?;
+                self.input(name, folder, command == "InputIfFileExists", line(cursor))?;
             }
             "import" | "inputfrom" | "includefrom" | "subimport" | "subinputfrom" | "subincludefrom" => {
                 cursor.eat("*");
-                let base = self.folders.last().filter(|_| command.starts_with("sub")).unwrap_or(&self.paper.folder);
-                let folder = base.join(self.plain(cursor.argument()));
-                let name = self.plain(cursor.argument());
-                self.input(name, Some(folder), false, place(cursor))?;
+                let base =
+                    self.folders.imported.last().filter(|_| command.starts_with("sub")).unwrap_or(&self.paper.folder);
+                let folder = base.join(self.macros.plain(cursor.argument()));
+                let name = self.macros.plain(cursor.argument());
+                self.input(name, Some(folder), false, line(cursor))?;
             }
             _ if meaning(command).is_some() => {
                 let typed = cursor.argument();
-                let name = Some(if is_computed(typed) { self.plain(typed) } else { typed.into() })
+                let name = Some(if is_computed(typed) { self.macros.plain(typed) } else { typed.into() })
                     .filter(|name| !is_computed(name));
-                if let (at, false) = place(cursor) {
+                if let Line { at, is_exempt: false } = line(cursor) {
                     self.paper.uses.push(Use { at, command: command.into(), name });
                 }
             }
-            _ => match (Macro::definition(command, cursor), self.macros.get(command).cloned()) {
-                // The internals of a package take their arguments in ways that only TeX can follow.
-                (Some((name, _)), _) if name.contains('@') => {}
-                (Some((name, definition)), _) => drop(self.macros.insert(name.into(), Rc::new(definition))),
-                (None, Some(definition)) => {
-                    let mut text = definition.expand(cursor, MAX_TEXT);
-                    if self.ends_open(&text) {
-                        text += cursor.arguments();
-                    }
-                    let place = place(cursor);
-                    // A macro may be nested in its own argument. Deeper than that, it loops on a condition that is not read.
-                    if self.open.iter().filter(|open| *open == command).count() < MAX_NESTING {
-                        self.scan(command.into(), &text, &|_| place.clone())?;
-                    }
+            _ if self.macros.learn(command, cursor) => {}
+            _ => {
+                let Some(definition) = self.macros.get(command) else { return Ok(()) };
+                let mut text = definition.expand(cursor, MAX_TEXT);
+                if self.macros.ends_open(&text) {
+                    text += cursor.arguments();
                 }
-                (None, None) => {}
-            },
+                let line = line(cursor);
+                if self.open.iter().filter(|open| *open == command).count() < MAX_NESTING {
+                    self.scan(command.into(), &text, &|_| line.clone())?;
+                }
+            }
         }
         Ok(())
     }
 
-    /// Whether its last command takes an argument from what follows, as after `\def\plot{\includegraphics[scale=2]}`.
-    fn ends_open(&self, text: &str) -> bool {
-        let mut cursor = Cursor::new(text);
-        while let Some(command) = cursor.command() {
-            if names_something(command) || self.macros.get(command).is_some_and(|it| it.takes_arguments()) {
-                cursor.skip_options();
-                if cursor.rest().trim().is_empty() {
-                    return true;
-                }
-            }
-        }
-        false
-    }
-
-    fn input(&mut self, name: String, folder: Option<PathBuf>, is_optional: bool, place: (Place, bool)) -> Result<()> {
-        let (outer, was_in_preamble) = (self.folders.len(), self.is_in_preamble);
-        self.folders.extend(folder);
-        match self.find_source(&name) {
+    fn input(&mut self, name: String, folder: Option<PathBuf>, is_optional: bool, line: Line) -> Result<()> {
+        let (outer, was_in_preamble) = (self.folders.imported.len(), self.is_in_preamble);
+        self.folders.imported.extend(folder);
+        match self.folders.find_source(&name) {
             // Plotting libraries write these, and only they are meant to read them.
-            Some(path) if name.ends_with(".pgf") => self.figure(name, Some(path), place),
+            Some(path) if name.ends_with(".pgf") => self.figure(name, Some(path), line),
             Some(path) => self.file(&path)?,
-            None if is_optional || place.1 => {}
+            None if is_optional || line.is_exempt => {}
             // A preamble often inputs files that come with TeX.
             None if self.is_in_preamble => {
-                self.paper.report.note(format!("{}: {name} is not beside the paper, and was not read", place.0))
+                self.paper.report.note(format!("{}: {name} is not beside the paper, and was not read", line.at))
             }
-            None => self.paper.report.find(place.0, Problem::MissingFile, format!("there is no file {name}")),
+            None => self.paper.report.find(line.at, Problem::MissingFile, format!("there is no file {name}")),
         }
-        self.folders.truncate(outer);
+        self.folders.imported.truncate(outer);
         self.is_in_preamble &= was_in_preamble;
         Ok(())
     }
 
-    fn figure(&mut self, name: String, path: Option<PathBuf>, (at, is_exempt): (Place, bool)) {
+    fn figure(&mut self, name: String, path: Option<PathBuf>, Line { at, is_exempt }: Line) {
         match is_exempt {
             true => self.paper.report.exempt += 1,
             false => self.paper.figures.push(Figure { at, name, path }),
         }
     }
-
-    fn find_source(&self, name: &str) -> Option<PathBuf> {
-        self.find(&format!("{name}.tex")).or_else(|| self.find(name))
-    }
-
-    fn find_image(&self, name: &str, endings: &[&str]) -> Option<PathBuf> {
-        let folders = || [""].into_iter().chain(self.graphics_folders.iter().map(String::as_str));
-        endings.iter().find_map(|ending| folders().find_map(|folder| self.find(&format!("{folder}{name}{ending}"))))
-    }
-
-    fn find(&self, name: &str) -> Option<PathBuf> {
-        let folders = self.folders.iter().rev().chain([&self.paper.folder]);
-        folders.map(|folder| folder.join(name.trim_start_matches("./"))).find(|path| path.is_file())
-    }
-
-    /// A file's name with the author's macros filled in, and without the braces and quotes that shield parts of it.
-    fn plain(&self, argument: &str) -> String {
-        let mut text = argument.to_owned();
-        for _ in 0..MAX_DEPTH {
-            let mut cursor = Cursor::new(&text);
-            let (Some(start), Some(command)) = (text.find('\\'), cursor.command()) else { break };
-            let filled = match self.macros.get(command) {
-                Some(definition) => definition.expand(&mut cursor, 4096),
-                None if matches!(command, "detokenize" | "string") => String::new(),
-                None => break,
-            };
-            text = format!("{}{filled}{}", &text[..start], cursor.rest().trim_start());
-        }
-        text.lines().map(str::trim).collect::<String>().replace(['{', '}', '"'], "")
-    }
-}
-
-/// Whether the command's argument is the name of a number, a figure or a file.
-pub fn names_something(command: &str) -> bool {
-    meaning(command).is_some() || IMAGE_COMMANDS.contains(&command) || command == "input"
-}
-
-/// Whether it holds a command or a parameter. `\_` and its like are plain signs.
-pub fn is_computed(name: &str) -> bool {
-    name.as_bytes().windows(2).any(|pair| pair[0] == b'\\' && pair[1].is_ascii_alphabetic())
-        || name.replace("\\#", "").as_bytes().windows(2).any(|pair| pair[0] == b'#' && pair[1].is_ascii_digit())
 }
