@@ -6,16 +6,23 @@ use std::path::Path;
 
 use globset::GlobSet;
 
+use super::candidates::Candidates;
 use super::macros::is_computed;
 use super::paper::{Figure, Paper};
-use super::shelf::Shelf;
-use super::{Problem, Report};
+use super::{Place, Problem, Report};
 use crate::error::{Context, Result};
 use crate::model::{Bundle, Digest, path};
 use crate::store::{Found, Link};
 
 /// Of the store's bundles that made one figure, the newest that are looked at.
 const LEADS: u32 = 50;
+
+/// A figure that was found.
+struct File<'a> {
+    at: &'a Place,
+    path: &'a Path,
+    digest: Digest,
+}
 
 /// What the bundles that were looked at produced.
 #[derive(Default)]
@@ -26,8 +33,28 @@ struct Products {
 }
 
 /// `current` are the bundles that the paper's numbers are from.
-pub fn check(paper: &Paper, shelf: &Shelf, current: &[Found], ignored: &GlobSet, report: &mut Report) -> Result<()> {
-    let mut open = Vec::new();
+pub fn check(
+    paper: &Paper,
+    candidates: &Candidates,
+    current: &[Found],
+    ignored: &GlobSet,
+    report: &mut Report,
+) -> Result<()> {
+    let files = files(paper, ignored, report)?;
+    let products = products(&files, candidates, current, report)?;
+    for File { at, path, .. } in files.into_iter().filter(|file| !products.digests.contains(&file.digest)) {
+        let detail = match products.writers.get(path.file_name().unwrap_or_default().as_bytes()) {
+            Some(writer) => format!("{} differs from the file of that name which {writer} produced", path.display()),
+            None => format!("no bundle produced {}", path.display()),
+        };
+        report.find(at.clone(), Problem::Figure, detail);
+    }
+    Ok(())
+}
+
+/// Counts the figures, and reports those without a file.
+fn files<'a>(paper: &'a Paper, ignored: &GlobSet, report: &mut Report) -> Result<Vec<File<'a>>> {
+    let mut files = Vec::new();
     for Figure { at, name, path } in &paper.figures {
         let own_path = path.as_deref().map(|path| path.strip_prefix(&paper.folder).unwrap_or(path));
         let names = [Some(Path::new(name)), own_path, own_path.and_then(Path::file_name).map(Path::new)];
@@ -39,7 +66,11 @@ pub fn check(paper: &Paper, shelf: &Shelf, current: &[Found], ignored: &GlobSet,
         match path {
             Some(path) => {
                 let digest = std::fs::read(path).map(Digest::of);
-                open.push((at, path, digest.with_context(|| format!("cannot read {}", path.display()))?));
+                files.push(File {
+                    at,
+                    path,
+                    digest: digest.with_context(|| format!("cannot read {}", path.display()))?,
+                });
             }
             None if is_computed(name) => {
                 report.find(at.clone(), Problem::Figure, format!("only TeX can tell which figure {name} is"))
@@ -47,6 +78,11 @@ pub fn check(paper: &Paper, shelf: &Shelf, current: &[Found], ignored: &GlobSet,
             None => report.find(at.clone(), Problem::MissingFile, format!("there is no figure {name}")),
         }
     }
+    Ok(files)
+}
+
+/// Of the store's bundles, only those that may have made one of the `files` are loaded.
+fn products(files: &[File], candidates: &Candidates, current: &[Found], report: &mut Report) -> Result<Products> {
     let mut products = Products::default();
     current.iter().for_each(|found| products.add(found));
     // An earlier recording does not vouch for a figure beside the numbers of a later one.
@@ -55,13 +91,13 @@ pub fn check(paper: &Paper, shelf: &Shelf, current: &[Found], ignored: &GlobSet,
             later.bundle.name == bundle.name && later.bundle.created > bundle.created && redraws(&later.bundle, bundle)
         })
     };
-    shelf.named.iter().for_each(|found| products.add(found));
-    shelf.beside.iter().filter(|found| !is_superseded(found)).for_each(|found| products.add(found));
-    let staging = &shelf.workspace.staging;
+    candidates.named.iter().for_each(|found| products.add(found));
+    candidates.beside.iter().filter(|found| !is_superseded(found)).for_each(|found| products.add(found));
+    let staging = &candidates.workspace.staging;
     for id in staging.complete_links()? {
         report.note(format!("the bundle {} is damaged, and was not searched for figures", id.short()));
     }
-    for &(_, file, digest) in &open {
+    for &File { path: file, digest, .. } in files {
         // The last of these only names the bundle that wrote another figure there.
         let place = file.canonicalize()?;
         for link in [Link::Made(digest), Link::Copied(digest), Link::Replayed(digest), Link::Wrote(path::of(&place))] {
@@ -76,14 +112,7 @@ pub fn check(paper: &Paper, shelf: &Shelf, current: &[Found], ignored: &GlobSet,
             }
         }
     }
-    for (at, path, _) in open.into_iter().filter(|(_, _, digest)| !products.digests.contains(digest)) {
-        let detail = match products.writers.get(path.file_name().unwrap_or_default().as_bytes()) {
-            Some(writer) => format!("{} differs from the file of that name which {writer} produced", path.display()),
-            None => format!("no bundle produced {}", path.display()),
-        };
-        report.find(at.clone(), Problem::Figure, detail);
-    }
-    Ok(())
+    Ok(products)
 }
 
 fn written(bundle: &Bundle) -> impl Iterator<Item = (&[u8], Digest)> {

@@ -1,11 +1,11 @@
 //! Whether a LaTeX paper still says what its bundles do.
 
+mod candidates;
 mod figures;
 mod folders;
 mod macros;
 mod numbers;
 mod paper;
-mod shelf;
 mod source;
 
 use std::ffi::OsString;
@@ -69,10 +69,12 @@ pub fn check(workspace: &Workspace, file: &Path, bundles: &[OsString], ignored: 
     let ignored = ignored.map_err(|error| Error::new(error.to_string()))?;
     let mut paper = paper::read(file)?;
     let mut report = std::mem::take(&mut paper.report);
-    let shelf = shelf::Shelf::new(workspace, &paper, bundles, &mut report)?;
-    let current = numbers::check(&paper, &shelf, &mut report)?;
-    figures::check(&paper, &shelf, &current, &ignored, &mut report)?;
-    for named in shelf.named.iter().filter(|named| !current.is_empty() && current.iter().all(|it| it.id != named.id)) {
+    let candidates = candidates::Candidates::new(workspace, &paper, bundles, &mut report)?;
+    let current = numbers::check(&paper, &candidates, &mut report)?;
+    figures::check(&paper, &candidates, &current, &ignored, &mut report)?;
+    for named in
+        candidates.named.iter().filter(|named| !current.is_empty() && current.iter().all(|it| it.id != named.id))
+    {
         let (name, id) = (&named.bundle.name, named.id.short());
         report.note(format!("none of the paper's numbers is from {name} ({id}), which --bundle names"));
     }

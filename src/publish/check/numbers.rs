@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use super::candidates::Candidates;
 use super::paper::{Paper, Use};
-use super::shelf::Shelf;
 use super::source::Cursor;
 use super::{Place, Problem, Report};
 use crate::error::Result;
@@ -26,11 +26,11 @@ struct Entries {
 }
 
 /// Returns the bundles that the numbers ought to be from.
-pub fn check(paper: &Paper, shelf: &Shelf, report: &mut Report) -> Result<Vec<Found>> {
+pub fn check(paper: &Paper, candidates: &Candidates, report: &mut Report) -> Result<Vec<Found>> {
     let (mut entries, mut bundles) = (Entries::default(), Vec::new());
     for (number, (path, text)) in paper.numbers_files.iter().enumerate() {
         add(&mut entries.written, number, parse(text));
-        let current = current(path, text, shelf, paper.numbers_files.len() == 1, report)?;
+        let current = current(path, text, candidates, paper.numbers_files.len() == 1, report)?;
         let label = current.as_ref().map(|(found, _)| format!("{} ({})", found.bundle.name, found.id.short()));
         entries.files.push((path.display().to_string(), label));
         if let Some((found, header)) = current {
@@ -65,7 +65,7 @@ pub fn check(paper: &Paper, shelf: &Shelf, report: &mut Report) -> Result<Vec<Fo
 fn current(
     path: &Path,
     text: &str,
-    shelf: &Shelf,
+    candidates: &Candidates,
     is_only: bool,
     report: &mut Report,
 ) -> Result<Option<(Found, Header)>> {
@@ -75,7 +75,7 @@ fn current(
     }
     let Some((header, _)) = header else { return Ok(None) };
     let (name, id) = (&header.name, short_id(&header.id));
-    let found = shelf.current(path, &header, is_only)?;
+    let found = candidates.current(path, &header, is_only)?;
     match &found {
         None => report.find(
             at,

@@ -19,13 +19,13 @@ use crate::store::Found;
 /// arXiv keeps a submission's ancillary files here.
 const ANCILLARY: &str = "anc";
 
-pub struct Shelf<'a> {
+pub struct Candidates<'a> {
     pub workspace: &'a Workspace,
     pub named: Vec<Found>,
     pub beside: Vec<Found>,
 }
 
-impl<'a> Shelf<'a> {
+impl<'a> Candidates<'a> {
     pub fn new(workspace: &'a Workspace, paper: &Paper, named: &[OsString], report: &mut Report) -> Result<Self> {
         let named = named.iter().map(|bundle| workspace.resolve(bundle)).collect::<Result<_>>()?;
         let folders = paper.numbers_files.iter().filter_map(|(file, _)| file.parent().map(PathBuf::from));
