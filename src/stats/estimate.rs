@@ -144,6 +144,16 @@ pub fn mean(values: &[f64]) -> f64 {
     }
 }
 
+/// NaN for no values.
+pub fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut sorted: Vec<f64> = values.collect();
+    sorted.sort_by(f64::total_cmp);
+    match sorted.len() {
+        0 => f64::NAN,
+        count => f64::midpoint(sorted[(count - 1) / 2], sorted[count / 2]),
+    }
+}
+
 fn critical_t(alpha: f64, freedom: f64) -> f64 {
     // statrs searches for the quantile, and is reliable only within these bounds and for results below a million.
     let distribution = StudentsT::new(0.0, 1.0, freedom.clamp(1.0, 2000.0)).ok().filter(|_| alpha > 0.0);

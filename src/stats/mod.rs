@@ -1,5 +1,6 @@
 //! Intervals, the verdict rule and seeded draws. Pure: no files, processes or clocks.
 
+mod concordance;
 mod draws;
 mod estimate;
 mod pattern;
@@ -8,6 +9,7 @@ pub mod search;
 #[cfg(test)]
 mod tests;
 
+pub use concordance::*;
 pub use draws::*;
 pub use estimate::*;
 pub use pattern::*;

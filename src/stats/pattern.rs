@@ -1,8 +1,6 @@
 //! Signs that a series of trials is not a run of draws from one distribution with one peak.
 
-use std::cmp::Ordering;
-
-use super::{Estimate, mean};
+use super::{Estimate, mean, median};
 
 /// A shorter series shows no pattern that chance would not.
 pub const SHORTEST_SERIES: usize = 5;
@@ -42,31 +40,6 @@ pub fn worst_stall(series: &[f64]) -> f64 {
     let later = &series[series.len() / 2..];
     let usual = median(later.iter().copied());
     later.iter().map(|value| value - usual).fold(0.0, f64::max)
-}
-
-/// NaN for no values.
-pub fn median(values: impl Iterator<Item = f64>) -> f64 {
-    let mut sorted: Vec<f64> = values.collect();
-    sorted.sort_by(f64::total_cmp);
-    match sorted.len() {
-        0 => f64::NAN,
-        count => f64::midpoint(sorted[(count - 1) / 2], sorted[count / 2]),
-    }
-}
-
-/// How far several views agree on the order of the same things, from -1 to 1: of all the times that two views both
-/// order a pair, the share that agree less the share that do not. For two views without ties it is Kendall's tau.
-pub fn concordance(views: &[Vec<Option<f64>>]) -> Option<f64> {
-    let things = views.first()?.len();
-    let (mut agreeing, mut opposed) = (0.0, 0.0);
-    for (one, other) in (0..things).flat_map(|one| (0..one).map(move |other| (one, other))) {
-        let orders = views.iter().filter_map(|view| view[one]?.partial_cmp(&view[other]?));
-        let [below, above] =
-            [Ordering::Less, Ordering::Greater].map(|way| orders.clone().filter(|order| *order == way).count() as f64);
-        agreeing += (below * (below - 1.0) + above * (above - 1.0)) / 2.0;
-        opposed += below * above;
-    }
-    (agreeing + opposed > 0.0).then(|| (agreeing - opposed) / (agreeing + opposed))
 }
 
 fn warm_up(series: &[f64]) -> Option<Pattern> {
