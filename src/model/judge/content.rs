@@ -117,7 +117,7 @@ pub fn read_up_to(input: &mut dyn Read, limit: u64) -> io::Result<Vec<u8>> {
 }
 
 fn compare_bytes(inputs: Sides<Input>, place: &str, findings: &mut Findings) -> io::Result<()> {
-    let mut sides = inputs.try_map(|input| io::Result::Ok((input, Vec::new())))?;
+    let mut sides = inputs.into_map(|input| (input, Vec::new()));
     let mut offset = 0;
     while sides.can_tell_more(findings) {
         for (input, block) in sides.iter_mut() {

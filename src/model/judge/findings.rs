@@ -126,7 +126,7 @@ impl Findings {
         self.variation.get_or_insert(change);
     }
 
-    pub fn is_volatile(&mut self, form: Form, change: impl FnOnce() -> Change) {
+    pub fn list_volatile(&mut self, form: Form, change: impl FnOnce() -> Change) {
         if self.volatile.len() == MAX_LISTED {
             self.more_volatile += 1;
             return;
@@ -143,7 +143,7 @@ impl Findings {
         let order = self.suspects_seen;
         let has_room = self.columns.len() < MAX_COLUMNS;
         match (column.and_then(|column| self.columns.get_mut(&column)), column) {
-            (Some(Column::Varies), _) => self.is_volatile(form, change),
+            (Some(Column::Varies), _) => self.list_volatile(form, change),
             (Some(Column::Suspect(suspect)), _) => suspect.count += 1,
             (None, Some(column)) if has_room => {
                 let suspect = Suspect { form, change: change(), order, count: 1 };
@@ -159,7 +159,7 @@ impl Findings {
         }
         if let Some(Column::Suspect(suspect)) = self.columns.insert(column, Column::Varies) {
             self.more_volatile += suspect.count - 1;
-            self.is_volatile(suspect.form, || suspect.change);
+            self.list_volatile(suspect.form, || suspect.change);
         }
     }
 

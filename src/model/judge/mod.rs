@@ -98,13 +98,14 @@ pub fn check_rules(rules: &Rules) -> Result<()> {
 pub fn judge(case: &Case) -> Result<Judgement> {
     let sides = Sides::of(case)?;
     let mut setting = Setting::new(case, &sides)?;
-    let rows = pairing::rows(&sides, &mut setting, Evidence::of(case));
+    let evidence = Evidence::of(case);
+    let rows = pairing::rows(&sides, &mut setting, evidence);
 
     let mut examined = vec![exit(&sides), stdout(&sides, &setting, case.rules)?, stderr(&sides)];
     for row in rows {
         examined.push(files::examine(row, &setting)?);
     }
-    Ok(decide::decide(examined, Evidence::of(case)))
+    Ok(decide::decide(examined, evidence))
 }
 
 fn exit(sides: &Sides<Side>) -> Examined {

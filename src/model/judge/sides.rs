@@ -60,6 +60,10 @@ impl<T> Sides<T> {
         Sides(self.0.iter().map(|(role, value)| (*role, f(value))).collect())
     }
 
+    pub fn into_map<U>(self, mut f: impl FnMut(T) -> U) -> Sides<U> {
+        Sides(self.0.into_iter().map(|(role, value)| (role, f(value))).collect())
+    }
+
     pub fn try_map<U, E>(self, mut f: impl FnMut(T) -> Result<U, E>) -> Result<Sides<U>, E> {
         self.0.into_iter().map(|(role, value)| Ok((role, f(value)?))).collect::<Result<_, E>>().map(Sides)
     }

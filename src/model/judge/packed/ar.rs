@@ -16,8 +16,8 @@ pub struct Ar<'a> {
 }
 
 impl<'a> Ar<'a> {
-    pub fn open(input: Input<'a>) -> io::Result<Self> {
-        Ok(Self { input: input.take(MAGIC.len() as u64), padding: 0 })
+    pub fn new(input: Input<'a>) -> Self {
+        Self { input: input.take(MAGIC.len() as u64), padding: 0 }
     }
 }
 

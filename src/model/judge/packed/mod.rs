@@ -88,12 +88,12 @@ pub fn compare(inputs: Sides<Input>, format: Format, at: Location, findings: &mu
     match format {
         Format::Compressed(method) => walk(inputs.try_map(|input| compressed::open(input, method))?, at, findings),
         Format::Tar => {
-            let mut archives = inputs.try_map(|input| io::Result::Ok(::tar::Archive::new(input)))?;
+            let mut archives = inputs.into_map(::tar::Archive::new);
             walk(archives.as_mut().try_map(|archive| archive.entries())?, at, findings)
         }
-        Format::Zip => walk(inputs.try_map(|input| io::Result::Ok(zip::Zip::new(input)))?, at, findings),
-        Format::Ar => walk(inputs.try_map(ar::Ar::open)?, at, findings),
-        Format::Png => walk(inputs.try_map(png::Png::open)?, at, findings),
+        Format::Zip => walk(inputs.into_map(zip::Zip::new), at, findings),
+        Format::Ar => walk(inputs.into_map(ar::Ar::new), at, findings),
+        Format::Png => walk(inputs.into_map(png::Png::new), at, findings),
         Format::Pdf => walk(inputs.try_map(pdf::open)?, at, findings),
         Format::Notebook => walk(inputs.try_map(notebook::open)?, at, findings),
     }
@@ -123,16 +123,16 @@ fn compare_member(members: Sides<Member>, at: Location, findings: &mut Findings)
             let (a, b) = (recorded.get(index), replayed.get(index));
             if let Some((label, _)) = a.or(b).filter(|_| a != b) {
                 let [a, b] = [a, b].map(|stamp| stamp.map_or("none", |stamp| &stamp.1));
-                findings.is_volatile(Form::Stamp, || Change::new(&place, label, a, b));
+                findings.list_volatile(Form::Stamp, || Change::new(&place, label, a, b));
             }
         }
     }
     // `scores.csv.gz` holds `scores.csv`.
     let name = if name.is_empty() { at.name.rsplit_once_str(".").map_or(at.name, |(stem, _)| stem) } else { &name };
-    let mut inputs = members.try_map(|member| -> io::Result<Input> {
-        Ok(Box::new(BufReader::new(Metered { inner: member.content, allowance: at.allowance })))
-    })?;
-    let borrowed = inputs.as_mut().try_map(|input| -> io::Result<Input> { Ok(Box::new(input)) })?;
+    let mut inputs = members.into_map(|member| -> Input {
+        Box::new(BufReader::new(Metered { inner: member.content, allowance: at.allowance }))
+    });
+    let borrowed = inputs.as_mut().into_map(|input| -> Input { Box::new(input) });
     content::compare(borrowed, kind, Location { name, place: &place, depth: at.depth + 1, ..at }, findings)?;
     if inputs.can_tell_more(findings) {
         inputs.iter_mut().try_for_each(|input| skip(input))?;

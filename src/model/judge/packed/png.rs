@@ -19,8 +19,8 @@ pub struct Png<'a> {
 }
 
 impl<'a> Png<'a> {
-    pub fn open(input: Input<'a>) -> io::Result<Self> {
-        Ok(Self { input: input.take(0), gap: MAGIC.len() as u64 })
+    pub fn new(input: Input<'a>) -> Self {
+        Self { input: input.take(0), gap: MAGIC.len() as u64 }
     }
 }
 

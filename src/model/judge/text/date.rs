@@ -14,10 +14,12 @@ const DAY: i64 = 86_400;
 const SLACK: i64 = 2;
 
 pub fn pattern() -> String {
-    let month = "(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)";
+    let month = "(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|\
+                 Aug(?:ust)?|Sep(?:tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)";
     let weekday = "(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)(?:day|sday|nesday|rsday|urday)?,? )?";
     let (year, mm, dd, d) = (r"(?:19|20)\d\d", "(?:0[1-9]|1[0-2])", r"(?:[0-2]\d|3[01])", r"(?:[0-2]?\d|3[01])");
-    let zone = r"(?:Z| ?[+-](?:0\d|1[0-4]):?(?:00|30|45)| (?:UTC|GMT|[ECMP][SD]T|[CEW]ES?T|[BIJK]ST|MSK|A[ECW][SD]T|NZ[SD]T|HKT|SGT))";
+    let zone_name = "UTC|GMT|[ECMP][SD]T|[CEW]ES?T|[BIJK]ST|MSK|A[ECW][SD]T|NZ[SD]T|HKT|SGT";
+    let zone = format!(r"(?:Z| ?[+-](?:0\d|1[0-4]):?(?:00|30|45)| (?:{zone_name}))");
     let clock = format!(r"[0-2]?\d:[0-5]\d(?::[0-6]\d(?:\.\d+)?)?(?:(?: |\xe2\x80\xaf)?[AP]M)?{zone}{{0,2}}");
     let in_name = r"[0-2]\d[-_.h]?[0-5]\d(?:[-_.m]?[0-5]\d(?:[-_.]\d{6})?)?Z?";
     let time = format!(r"(?:(?:[T_:-]|,? +| at ){clock}|[T_/-]{in_name}| [0-2]\d-[0-5]\d-[0-5]\d)");

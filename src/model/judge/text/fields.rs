@@ -193,7 +193,7 @@ impl Comparison<'_> {
         match values.changed() {
             None => {}
             Some((a, b)) if is_now || values.vary() || matches!(first.class, Class::Masked(_)) => {
-                findings.is_volatile(form, || change(a, b));
+                findings.list_volatile(form, || change(a, b));
             }
             Some((a, b)) if form != Form::Date && self.are_close(field, *a, *b) => {
                 findings.close.get_or_insert_with(|| change(a, b));

@@ -178,6 +178,6 @@ impl Field<'_> {
     }
 }
 
-pub fn is_pid(text: &[u8]) -> bool {
+fn is_pid(text: &[u8]) -> bool {
     text.len() <= 7 && text.find_not_byteset("0123456789").is_none()
 }

@@ -40,8 +40,7 @@ pub fn compare(inputs: Sides<Input>, at: Location, findings: &mut Findings) -> i
     let is_table = matches!(&extension[..], b"csv" | b"tsv");
     let is_json = matches!(&extension[..], b"json" | b"jsonl" | b"ndjson");
     let is_svg = extension == b"svg" || at.name.ends_with(b"svg+xml");
-    let mut readers =
-        inputs.try_map(|input| io::Result::Ok(Reader { screen: Screen::new(input, is_table), line: None }))?;
+    let mut readers = inputs.into_map(|input| Reader { screen: Screen::new(input, is_table), line: None });
     let (mut table, mut keys, mut layout) = (Table::new(is_table), Keys::default(), Layout::default());
     while readers.can_tell_more(findings) {
         readers.iter_mut().try_for_each(Reader::advance)?;
@@ -84,7 +83,7 @@ fn skip_ignored_lines(readers: &mut Sides<Reader>, at: Location, findings: &mut 
         if let Some((a, b)) = lines.map(|line| line.map(|line| &line.text)).changed() {
             let number = lines.iter().flatten().next().map_or(0, |line| line.number);
             let [a, b] = [a, b].map(|text| text.map_or("nothing".into(), |text| path::text(text)));
-            findings.is_volatile(Form::Ignored, || Change::new(within(at.place, format!("line {number}")), "", a, b));
+            findings.list_volatile(Form::Ignored, || Change::new(within(at.place, format!("line {number}")), "", a, b));
         }
         readers.iter_mut().filter(|reader| is_ignored(reader)).try_for_each(Reader::advance)?;
     }
@@ -123,7 +122,7 @@ fn compare_redraws(lines: &Sides<&Line>, place: impl Fn() -> String, findings: &
     let change =
         || Change::new(place(), "overwritten text", format!("{} states", a.count), format!("{} other states", b.count));
     if a.bars != b.bars {
-        findings.is_volatile(Form::Progress, change);
+        findings.list_volatile(Form::Progress, change);
     } else {
         findings.suspects(Form::Progress, Some(COLUMN), change);
     }

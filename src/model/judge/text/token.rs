@@ -70,13 +70,13 @@ impl Numeric {
             .replace("[nuµμm]", r"(?:[num]|\xc2\xb5|\xce\xbc)");
         let large = "(?:min(?:ute)?s?|h(?:ou)?rs?)";
         let per = "(?:s|sec|second|min|minute)";
+        let named_rate = "[kKMG]?(?:fps|FPS|qps|QPS|bps)|[kMGT]FLOPS";
+        let in_several_units = format!(r"(?:\d+ ?(?:[dhm]|{large}),? ?){{1,3}}\d+(?:[.,]\d+)? ?(?:{small}|m|{large})");
         Self {
             rate: field(&format!(
-                r"(?:{n}|\?) ?(?:[kKMG] )?(?:{small}/[A-Za-z]+|[A-Za-z]*/{per}|[A-Za-z]+ per {per}|[kKMG]?(?:fps|FPS|qps|QPS|bps)|[kMGT]FLOPS)"
+                r"(?:{n}|\?) ?(?:[kKMG] )?(?:{small}/[A-Za-z]+|[A-Za-z]*/{per}|[A-Za-z]+ per {per}|{named_rate})"
             )),
-            duration: field(&format!(
-                r"(?:\d+ ?(?:[dhm]|{large}),? ?){{1,3}}\d+(?:[.,]\d+)? ?(?:{small}|m|{large})|{n} ?(?:{small}|{large})|{n}(?:user|system)|PT[\d.HM]*\dS"
-            )),
+            duration: field(&format!(r"{in_several_units}|{n} ?(?:{small}|{large})|{n}(?:user|system)|PT[\d.HM]*\dS")),
             number: pattern(&format!(r"^[+-]?(?:{digits})(?:[eEdD][+-]?\d{{1,4}}\b)?")),
         }
     }
