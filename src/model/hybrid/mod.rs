@@ -92,7 +92,7 @@ impl<'a> Hybrid<'a> {
             Key::Package(name) if name.contains("/lib") => 1,
             Key::Package(_) => 2,
             // A folder that goes takes its files along, and they are the more exact cause.
-            Key::File(_) if difference.a.as_ref().is_some_and(|a| a.starts_with("folder")) => 4,
+            Key::File(name) if self.entries(name)[0].is_some_and(Entry::is_dir) => 4,
             _ => 3,
         });
         let [a, b] = self.sides.each_ref().map(|side| side.world);
