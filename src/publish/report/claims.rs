@@ -3,6 +3,7 @@
 use maud::{Markup, html};
 
 use super::dossier::{Dossier, Replay};
+use super::outcomes::{seen, verdict_of};
 use super::parts::{self, code, percent, table, text, truth};
 use crate::model::judgement::{Judged, Seen};
 use crate::text::count;
@@ -42,21 +43,26 @@ pub fn values(dossier: &Dossier) -> Option<Markup> {
             Some(html! { span.figure { (shown::value(value)) } })
         };
         let judged = judged(replay, &definition.name);
-        let kept = || Some(super::replay::seen(judged?, judged?.recorded.as_ref()));
+        let kept = || Some(seen(judged?, judged?.recorded.as_ref()));
         vec![
             html! { b { (definition.name) } },
             code(&definition.formula),
             dossier.recorded.as_ref().and_then(figure).or_else(kept).unwrap_or_default(),
             replay.and_then(|replay| figure(&replay.results)).unwrap_or_default(),
-            judged.map(super::replay::verdict_of).unwrap_or_default(),
+            judged.map(verdict_of).unwrap_or_default(),
         ]
     });
     let constants = evaluation.constants.iter();
     let constants =
         constants.map(|it| format!("{} = {} {}", it.name, it.value, it.unit.as_deref().unwrap_or_default()));
-    (!evaluation.values.is_empty()).then(|| html! {
-        (table(&["Value", "Formula", "Recorded", "Replayed", "Verdict"], rows))
-        p.note { "± is half of the " (percent(evaluation.requirements.confidence)) " interval. A figure without it has none, or does not vary." }
-        (parts::list(constants.map(text)))
+    (!evaluation.values.is_empty()).then(|| {
+        html! {
+            (table(&["Value", "Formula", "Recorded", "Replayed", "Verdict"], rows))
+            p.note {
+                "± is half of the " (percent(evaluation.requirements.confidence)) " interval."
+                " A figure without it has none, or does not vary."
+            }
+            (parts::list(constants.map(text)))
+        }
     })
 }

@@ -9,7 +9,7 @@ use crate::model::Layer;
 use crate::text::{count, shortened, some_of, word};
 use crate::value::Summary;
 
-const OPEN_ROWS: usize = 4;
+const OPEN_COMPONENTS: usize = 4;
 
 pub fn section(dossier: &Dossier) -> Markup {
     let summary = &dossier.summary;
@@ -17,8 +17,11 @@ pub fn section(dossier: &Dossier) -> Markup {
     html! {
         p.note {
             "What the result is known to depend on."
-            @if dossier.bundle.world.is_some() { " Two runs whose five digests are equal ran under the same condition." }
-            @else { " Of imported measurements, that is only what their file says." }
+            @if dossier.bundle.world.is_some() {
+                " Two runs whose five digests are equal ran under the same condition."
+            } @else {
+                " Of imported measurements, that is only what their file says."
+            }
         }
         @for condition in &summary.condition {
             @let layer = condition.layer;
@@ -28,12 +31,17 @@ pub fn section(dossier: &Dossier) -> Markup {
                 div {
                     h3 { (word(layer)) }
                     p.note { (meaning(layer)) " · " (parts::id(&condition.digest)) }
-                    @if differences > 0 { (Tone::Open.badge(&format!("{} in the replay", count(differences, "difference")))) }
+                    @if differences > 0 {
+                        (Tone::Open.badge(&format!("{} in the replay", count(differences, "difference"))))
+                    }
                 }
                 div {
                     @if all.is_empty() { p.note { "Not declared." } }
-                    @if layer == Layer::Support && !show::machine(&summary.hardware).is_empty() { p { (show::machine(&summary.hardware)) } }
-                    @if layer == Layer::Support { (nodes(&summary.results)) }
+                    @if layer == Layer::Support {
+                        @let machine = show::machine(&summary.hardware);
+                        @if !machine.is_empty() { p { (machine) } }
+                        (nodes(&summary.results))
+                    }
                     (components(&all))
                 }
             }
@@ -76,11 +84,13 @@ fn components(all: &[&ComponentSummary]) -> Markup {
     let details = all.iter().filter(|it| is_detail(it)).count();
     html! {
         @for (noun, rows) in groups {
-            @let (title, is_short) = (count(rows.len(), noun), rows.len() <= OPEN_ROWS);
+            @let (title, is_short) = (count(rows.len(), noun), rows.len() <= OPEN_COMPONENTS);
             @let body = html! { div.pairs { (table(&["Component", "Value"], rows)) } };
             @if is_short { (body) } @else { (fold(&title, false, body)) }
         }
         @if !variables.is_empty() { p.note { "Variables: " (some_of(&variables, 40)) } }
-        @if details > 0 { p.note { "And " (count(details, "other path")) "; " code { "evarc show --all" } " lists them." } }
+        @if details > 0 {
+            p.note { "And " (count(details, "other path")) "; " code { "evarc show --all" } " lists them." }
+        }
     }
 }

@@ -8,8 +8,8 @@ use super::dossier::Dossier;
 use super::parts::{fold, in_groups, left_out, list, percent, text};
 use super::plot::{Lane, Side, panel};
 use crate::engine::show::levels;
-use crate::model::{Direction, Evaluation};
-use crate::text::count;
+use crate::model::Evaluation;
+use crate::text::{count, word};
 use crate::value::{Measurement, Ranking, SamplesAre, Summary, shown};
 
 /// These keep the page of a very large study to a few megabytes.
@@ -53,7 +53,6 @@ pub fn section(dossier: &Dossier) -> Option<Markup> {
     let mut ranked = known.iter().flat_map(|(_, it)| &it.rankings).flat_map(|it| &it.subjects);
     let has_ties = ranked.any(|it| !it.tied_with.is_empty());
     let most = (MOST_MEASUREMENTS / quantities.len().max(1)).max(1);
-    let (quantities, more) = quantities.split_at(quantities.len().min(MOST_MEASUREMENTS));
     let trials = known.iter().flat_map(|(_, it)| &it.measurements).map(|it| it.samples.len()).max()?;
     let warnings =
         known.iter().flat_map(|(side, it)| it.warnings.iter().map(|text| format!("{}: {text}", side.class())));
@@ -61,7 +60,9 @@ pub fn section(dossier: &Dossier) -> Option<Markup> {
     Some(html! {
         p.note {
             "A dot is a trial"
-            @if first.measurements.iter().any(|it| it.samples_are == SamplesAre::Iterations) { ", or an iteration where a row says so" }
+            @if first.measurements.iter().any(|it| it.samples_are == SamplesAre::Iterations) {
+                ", or an iteration where a row says so"
+            }
             "; later ones sit lower. The upright line is the mean, and the band its "
             (percent(evaluation.requirements.confidence)) " interval. Each panel has an axis of its own."
             @if replay.is_some() { " The replay’s dots are hollow." }
@@ -72,13 +73,13 @@ pub fn section(dossier: &Dossier) -> Option<Markup> {
             @if trials > dots { " At most " (dots) " dots of a row are drawn, evenly by rank." }
         }
         @if evaluation.cells.len() == 1 {
-            div.panels { @for cells in quantities { (sides.panel(&cells[0].quantity, cells)) } }
+            div.panels { @for cells in &quantities { (sides.panel(&cells[0].quantity, cells)) } }
         } @else {
-            @for cells in quantities { (sides.quantity(cells, most, weight(cells) == Weight::Minor)) }
+            @for cells in &quantities { (sides.quantity(cells, most, weight(cells) == Weight::Minor)) }
         }
-        (left_out(more.len(), "measured quantity"))
         @if !warnings.is_empty() {
-            (fold(&format!("{} on the trials", count(warnings.len(), "note")), warnings.len() <= 8, list(warnings.iter().map(text))))
+            @let title = format!("{} on the trials", count(warnings.len(), "note"));
+            (fold(&title, warnings.len() <= 8, list(warnings.iter().map(text))))
         }
     })
 }
@@ -117,21 +118,27 @@ impl Sides<'_> {
         let rankings: Vec<_> = rankings.collect();
         let instances = in_groups(cells.iter().copied().take(most), |it| &it.instance);
         let panels = html! {
-            div.panels { @for cells in &instances { (self.panel(cells[0].instance.as_deref().unwrap_or(quantity), cells)) } }
+            div.panels {
+                @for cells in &instances { (self.panel(cells[0].instance.as_deref().unwrap_or(quantity), cells)) }
+            }
             (left_out(cells.len().saturating_sub(most), "cell"))
         };
         let is_long = instances.len() > FEW_INSTANCES;
         html! {
             h3 {
                 (quantity)
-                @if let Some(better) = better { " " small { (if *better == Direction::Lower { "lower" } else { "higher" }) " is better" } }
+                @if let Some(better) = better { " " small { (word(better)) " is better" } }
             }
             @for (figures, ranking) in &rankings {
-                p.note { "Best first" @if let Some(side) = self.named(figures.side) { ", as " (side) } ": " (shown::order(ranking)) "." }
+                p.note {
+                    "Best first" @if let Some(side) = self.named(figures.side) { ", as " (side) }
+                    ": " (shown::order(ranking)) "."
+                }
             }
             @if is_long && !is_minor && !rankings.is_empty() { (self.overview(&rankings)) }
             @if is_long || is_minor {
-                (fold(&format!("The trials of {}", count(cells.len(), "cell")), rankings.is_empty() && !is_minor, panels))
+                @let title = format!("The trials of {}", count(cells.len(), "cell"));
+                (fold(&title, rankings.is_empty() && !is_minor, panels))
             } @else { (panels) }
         }
     }

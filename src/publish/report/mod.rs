@@ -1,14 +1,19 @@
 //! A bundle as one HTML page, without scripts and without anything to fetch.
 
+mod audit;
 mod axis;
 mod claims;
-mod context;
 mod dossier;
+mod gaps;
+mod header;
 mod layers;
+mod lineage;
 mod measurements;
+mod outcomes;
 mod parts;
 mod plot;
 mod replay;
+mod run;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
@@ -18,7 +23,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::naming::file_name;
 use crate::engine::Workspace;
 use crate::error::Result;
-use crate::model::{Digest, Kind};
+use crate::model::Digest;
 use crate::store::Found;
 use crate::text::safe_lines;
 
@@ -31,27 +36,27 @@ pub fn page(workspace: &Workspace, found: &Found) -> Result<String> {
         ("values", "Values", claims::values(&dossier)),
         ("replay", "Original and replay", replay::section(&dossier)),
         ("measurements", "Measurements", measurements::section(&dossier)),
-        ("run", "What ran", context::run(&dossier)),
+        ("run", "What ran", run::section(&dossier)),
         ("layers", "Five layers", Some(layers::section(&dossier))),
-        ("audit", "Audit", Some(context::audit(&dossier))),
-        ("gaps", "Gaps and withheld", Some(context::gaps(&dossier))),
-        ("lineage", "Lineage", Some(context::lineage(&dossier))),
+        ("audit", "Audit", Some(audit::section(&dossier))),
+        ("gaps", "Gaps and withheld", Some(gaps::section(&dossier))),
+        ("lineage", "Lineage", Some(lineage::section(&dossier))),
     ];
     let sections: Vec<_> = sections.into_iter().filter_map(|(id, title, body)| Some((id, title, body?))).collect();
     let style = STANDARD.encode(Digest::of(STYLE));
+    let policy = format!("default-src 'none'; style-src 'sha256-{style}'; base-uri 'none'; form-action 'none'");
     let page = html! {
         (DOCTYPE)
         html lang="en" {
             head {
                 meta charset="utf-8";
-                meta http-equiv="Content-Security-Policy"
-                    content={ "default-src 'none'; style-src 'sha256-" (style) "'; base-uri 'none'; form-action 'none'" };
+                meta http-equiv="Content-Security-Policy" content=(policy);
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 title { (dossier.summary.name) ": evarc report" }
                 style { (PreEscaped(STYLE)) }
             }
             body {
-                header { (heading(&dossier)) (replay::verdicts(&dossier)) (context::cautions(&dossier)) }
+                (header::header(&dossier))
                 nav aria-label="Sections" { @for (id, title, _) in &sections { a href={ "#" (id) } { (title) } " " } }
                 main { @for (id, title, body) in &sections { section id=(id) { h2 { (title) } (body) } } }
                 footer { (footer(&dossier)) }
@@ -60,19 +65,6 @@ pub fn page(workspace: &Workspace, found: &Found) -> Result<String> {
     };
     // maud takes care of markup. This spells out control characters, wherever they came in.
     Ok(safe_lines(&page.into_string()) + "\n")
-}
-
-fn heading(Dossier { summary, .. }: &Dossier) -> Markup {
-    let kind = match summary.kind {
-        Kind::Record => "Recorded",
-        Kind::Replay => "Replayed",
-        Kind::Measurements => "Measurements imported",
-    };
-    html! {
-        p.eyebrow { (kind) " " (parts::time(&summary.created)) " · bundle " (parts::id(&summary.id)) }
-        h1 { (summary.name) }
-        @if let Some(problem) = &summary.problem { p.problem { (problem) } }
-    }
 }
 
 fn footer(Dossier { summary, bundle, .. }: &Dossier) -> Markup {

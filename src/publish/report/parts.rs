@@ -11,6 +11,9 @@ use crate::value::shown;
 
 /// Of a list or table. The bundle has them all.
 pub const MOST_ROWS: usize = 500;
+/// A longer one is folded, or cut short.
+pub const OPEN_ROWS: usize = 12;
+pub const LONGEST_VALUE: usize = 300;
 
 /// Each has a sign and a border of its own, so that no meaning rests on colour.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,7 +43,8 @@ impl Tone {
     }
 
     pub fn badge(self, text: &str) -> Markup {
-        html! { span class={ "badge " (self.class()) } { span aria-hidden="true" { (["✓", "✗", "?", "–"][self as usize]) " " } (text) } }
+        let sign = ["✓", "✗", "?", "–"][self as usize];
+        html! { span class={ "badge " (self.class()) } { span aria-hidden="true" { (sign) " " } (text) } }
     }
 }
 

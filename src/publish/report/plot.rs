@@ -75,7 +75,8 @@ fn strip(lane: &Lane, axis: Axis, ticks: &[(f64, String)], most: usize) -> Marku
             line.rule x1="0" x2="100%" y1="10" y2="10" {}
             @for (value, _) in ticks { line.rule x1=(at(*value)) x2=(at(*value)) y1="2" y2="18" {} }
             @if let Some(Interval { low, high }) = lane.interval {
-                rect.band x=(at(low)) width=(percent((axis.place(high) - axis.place(low)).max(0.0))) y="1" height="18" {}
+                @let width = (axis.place(high) - axis.place(low)).max(0.0);
+                rect.band x=(at(low)) width=(percent(width)) y="1" height="18" {}
             }
             @for (index, point) in thinned(&lane.points, most) {
                 circle cx=(at(point)) cy=((5 + (10 * index).checked_div(last).unwrap_or(5))) r="2.6" {}
@@ -109,7 +110,8 @@ pub fn share(share: f64) -> Markup {
     html! {
         svg.small height="12" aria-hidden="true" {
             rect.track width="100%" height="12" {}
-            rect class=(if share < 0.0 { "against" } else { "share" }) width=(percent(100.0 * share.abs().min(1.0))) height="12" {}
+            rect class=(if share < 0.0 { "against" } else { "share" })
+                width=(percent(100.0 * share.abs().min(1.0))) height="12" {}
         }
     }
 }

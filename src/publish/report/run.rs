@@ -1,0 +1,58 @@
+//! What ran, and what it printed and wrote.
+
+use bstr::ByteSlice;
+use maud::{Markup, html};
+
+use super::dossier::Dossier;
+use super::parts::{self, OPEN_ROWS, Tone, code, fold, list, table, text};
+use crate::model::{Blob, Exit};
+use crate::text::{command_line, count, seconds, size};
+
+const EXCERPT_LINES: usize = 30;
+
+pub fn section(Dossier { bundle, summary, streams, .. }: &Dossier) -> Option<Markup> {
+    let first = bundle.runs.first()?;
+    let subjects = summary.components.iter().filter(|it| it.name.starts_with("subject:") || it.name == "prepare");
+    let subjects = subjects.map(|it| vec![html! { b { (it.name.trim_start_matches("subject:")) } }, code(&it.value)]);
+    let failures = bundle.runs.iter().filter(|run| run.exit != Exit::Code(0));
+    let failures =
+        failures.map(|run| Tone::Bad.badge(&format!("{} {}", bundle.outcome_name("exit", run.cell), run.exit)));
+    let files: Vec<_> = summary.outputs.iter().filter(|output| output.name.starts_with("file:")).collect();
+    let rows = files.iter().map(|it| {
+        let digest = it.digest.as_deref().map(parts::id).unwrap_or_default();
+        vec![code(&it.name["file:".len()..]), text(it.state()), digest]
+    });
+    Some(html! {
+        @if summary.command.is_empty() { div.pairs { (table(&["Subject", "Command"], subjects)) } } @else {
+            pre { "$ " (command_line(&summary.command)) }
+            p.note {
+                "Exit " (first.exit.to_string()) " after " (seconds(first.usage.time))
+                ", with " (size(first.usage.memory)) " of memory at most."
+                " The timing of this one run is no measurement."
+            }
+        }
+        (list(failures))
+        @for (name, blob, start) in streams {
+            h3 { (name) }
+            @match start {
+                Ok(bytes) => (excerpt(bytes, *blob)),
+                Err(error) => p.note { "It cannot be read: " (error.to_string()) }
+            }
+        }
+        @if !files.is_empty() {
+            @let body = table(&["File", "Size", "SHA-256"], rows);
+            (fold(&count(files.len(), "output file"), files.len() <= OPEN_ROWS, body))
+        }
+    })
+}
+
+fn excerpt(start: &[u8], whole: Blob) -> Markup {
+    let length = start.lines_with_terminator().take(EXCERPT_LINES).map(<[u8]>::len).sum();
+    let lines = start[..length].lines().map(|line| line.to_str_lossy().replace('\t', "    "));
+    html! {
+        @if start.contains(&0) { p.note { (size(whole.size)) " that are not text." } } @else {
+            pre { (lines.collect::<Vec<_>>().join("\n")) }
+            @if (length as u64) < whole.size { p.note { "This is the start of " (size(whole.size)) "." } }
+        }
+    }
+}
