@@ -91,7 +91,8 @@ impl Pdf {
             _ if all.is_empty() => {
                 self.check_structure()?;
                 Err(Error::new("the PDF has no bundle attached").with_hint(
-                    "arXiv and some publishers drop attachments: look for an ancillary file, or for the id or a DOI in the paper; an author adds a bundle with `evarc attach`",
+                    "arXiv and some publishers drop attachments: look for an ancillary file, or for the id or a \
+                     DOI in the paper; an author adds a bundle with `evarc attach`",
                 ))
             }
             ([], Some(name)) => {

@@ -132,8 +132,9 @@ impl Document {
     fn add_step(&mut self, step: &Step) {
         let (bundle, command) = (format!("bundle:{}", step.id), command_line(&step.command));
         let activity = json!({
-            "prov:label": step.name, "prov:type": kind(&format!("evarc:{}", word(step.kind))), "prov:endTime": step.created,
-            "evarc:command": (!command.is_empty()).then_some(command), "evarc:exit": step.exit.map(long),
+            "prov:label": step.name, "prov:type": kind(&format!("evarc:{}", word(step.kind))),
+            "prov:endTime": step.created, "evarc:command": (!command.is_empty()).then_some(command),
+            "evarc:exit": step.exit.map(long),
         });
         self.add("activity", &activity_of(&step.id), activity);
         self.add("entity", &bundle, json!({ "prov:label": step.name, "prov:type": kind("evarc:bundle") }));
@@ -168,7 +169,8 @@ impl Document {
         let values = results.values.iter().map(|it| ("value", &it.name, it.value, it.interval, &it.unit));
         let figures = means.chain(values).map(|(part, name, value, interval, unit)| {
             let [low, high] = [interval.map(|it| it.low), interval.map(|it| it.high)].map(|end| end.and_then(double));
-            (part, name, json!({ "prov:value": value.and_then(double), "evarc:low": low, "evarc:high": high, "evarc:unit": unit }))
+            let value = value.and_then(double);
+            (part, name, json!({ "prov:value": value, "evarc:low": low, "evarc:high": high, "evarc:unit": unit }))
         });
         let claims = results.claims.iter();
         let claims =
@@ -183,12 +185,14 @@ impl Document {
 
     fn add_setting(&mut self, summary: &Summary, bundle: &Bundle, authors: &[String]) {
         let (id, activity) = (&summary.id, activity_of(&summary.id));
+        let gaps = summary.gaps.iter().map(|gap| format!("{}: {}", word(gap.kind), gap.detail));
+        let hardware = summary.hardware.iter().map(|(name, value)| format!("{name} {value}"));
         let facts = json!({
             "evarc:problem": summary.problem,
             "evarc:verdict": summary.judgement.as_ref().map(|it| word(it.verdict)),
-            "evarc:gap": summary.gaps.iter().map(|gap| format!("{}: {}", word(gap.kind), gap.detail)).collect::<Vec<_>>(),
+            "evarc:gap": gaps.collect::<Vec<_>>(),
             "evarc:withheld": summary.withheld,
-            "evarc:hardware": summary.hardware.iter().map(|(name, value)| format!("{name} {value}")).collect::<Vec<_>>(),
+            "evarc:hardware": hardware.collect::<Vec<_>>(),
         });
         self.add("activity", &activity, facts);
         for (name, package) in bundle.world.iter().flat_map(|world| &world.packages) {

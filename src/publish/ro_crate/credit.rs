@@ -75,7 +75,8 @@ impl Credit {
     pub(super) fn people(&self) -> Vec<Value> {
         let person = |(author, number): (&String, usize)| match ORCID.captures(author) {
             Some(found) => {
-                json!({ "@id": format!("https://orcid.org/{}", &found[1]), "@type": "Person", "name": author.replace(&found[0], "").trim() })
+                let name = author.replace(&found[0], "");
+                json!({ "@id": format!("https://orcid.org/{}", &found[1]), "@type": "Person", "name": name.trim() })
             }
             None => json!({ "@id": format!("#author-{number}"), "@type": "Person", "name": author }),
         };

@@ -13,6 +13,44 @@ use crate::text::{command_line, word};
 const RO: &str = "https://w3id.org/ro";
 
 pub fn of(summary: &Summary, bundle: &Bundle, credit: &Credit, contents: &Contents) -> Value {
+    let (files, packages, values) = (files(summary, bundle, contents), packages(bundle), values(summary));
+    let (mut programs, mut actions) = (BTreeMap::new(), Vec::new());
+    for (index, run) in bundle.runs.iter().enumerate() {
+        let (name, command) = program_of(summary, bundle, run);
+        let program = json!({
+            "@id": local("program", &name), "@type": "SoftwareApplication", "name": name,
+            "softwareRequirements": references(&packages),
+        });
+        actions.push(action(bundle, index, &command, &program, &contents.members));
+        programs.insert(name, program);
+    }
+    // Measurements that came without their run describe no process.
+    let profile = (!actions.is_empty()).then(|| {
+        json!({
+            "@id": format!("{RO}/wfrun/process/0.5"), "@type": "CreativeWork", "name": "Process Run Crate",
+            "version": "0.5",
+        })
+    });
+    let ((license, license_entity), people) = (credit.license_entity(), credit.people());
+    let root = json!({
+        "@id": "./", "@type": "Dataset", "name": summary.name, "description": description(summary),
+        "datePublished": summary.created.get(..10), "identifier": format!("urn:evarc:bundle:{}", summary.id),
+        "license": license, "author": references(&people), "conformsTo": profile.as_ref().map(reference),
+        "hasPart": references(&files), "mentions": references(&actions), "variableMeasured": references(&values),
+    });
+    let descriptor = json!({
+        "@id": METADATA, "@type": "CreativeWork", "about": { "@id": "./" },
+        "conformsTo": { "@id": format!("{RO}/crate/1.1") },
+    });
+    let lists = [actions, programs.into_values().collect(), people, values, files, packages];
+    let graph = [descriptor, root].into_iter().chain(profile).chain(license_entity).chain(lists.into_iter().flatten());
+    json!({
+        "@context": [format!("{RO}/crate/1.1/context"), format!("{RO}/terms/workflow-run/context")],
+        "@graph": graph.map(|entity| with(json!({}), entity)).collect::<Vec<_>>(),
+    })
+}
+
+fn files(summary: &Summary, bundle: &Bundle, contents: &Contents) -> Vec<Value> {
     let Contents { archive: (archive_name, archive), report, members } = contents;
     let (command, effect) = if bundle.world.is_some() { ("replay", "runs it again") } else { ("show", "prints it") };
     let about_archive = format!("The bundle {}. `evarc {command} {archive_name}` {effect}.", summary.id);
@@ -28,52 +66,44 @@ pub fn of(summary: &Summary, bundle: &Bundle, credit: &Credit, contents: &Conten
             if item.layer == Layer::Implementation { json!(["File", "SoftwareSourceCode"]) } else { "File".into() };
         with(file(place, item.blob), json!({ "@type": class, "name": item.name }))
     }));
-    let packages: Vec<_> = bundle.world.iter().flat_map(|world| &world.packages).map(|(name, package)| {
-        json!({ "@id": local("package", name), "@type": "SoftwareApplication", "name": name, "softwareVersion": package.version })
-    }).collect();
-    let (mut programs, mut actions) = (BTreeMap::new(), Vec::new());
-    for (index, run) in bundle.runs.iter().enumerate() {
-        let (name, command) = program_of(summary, bundle, run);
-        let program = json!({
-            "@id": local("program", &name), "@type": "SoftwareApplication", "name": name,
-            "softwareRequirements": references(&packages),
-        });
-        let files_of = |run| -> Vec<_> {
-            members.iter().filter(|it| it.item.run == run).map(|it| json!({ "@id": escaped(&it.place) })).collect()
-        };
-        let has_failed = run.exit != Exit::Code(0);
-        actions.push(json!({
-            "@id": format!("#run-{}", index + 1), "@type": "CreateAction", "name": bundle.outcome_name(&bundle.name, run.cell),
-            "description": command, "instrument": { "@id": program["@id"] }, "object": files_of(None), "result": files_of(Some(index)),
-            "startTime": timestamp(run.started), "endTime": timestamp(run.started.saturating_add((run.usage.time * 1e9) as i64)),
-            "actionStatus": format!("http://schema.org/{}ActionStatus", if has_failed { "Failed" } else { "Completed" }),
-            "error": has_failed.then(|| format!("exit {}", run.exit)),
-        }));
-        programs.insert(name, program);
-    }
-    let values: Vec<_> = summary.results.values.iter().map(|it| json!({
-        "@id": local("value", &it.name), "@type": "PropertyValue", "name": it.name, "value": it.value, "unitText": it.unit,
-        "minValue": it.interval.map(|interval| interval.low), "maxValue": it.interval.map(|interval| interval.high),
-    })).collect();
-    // Measurements that came without their run describe no process.
-    let profile = (!actions.is_empty()).then(|| {
-        json!({ "@id": format!("{RO}/wfrun/process/0.5"), "@type": "CreativeWork", "name": "Process Run Crate", "version": "0.5" })
+    files
+}
+
+fn packages(bundle: &Bundle) -> Vec<Value> {
+    let packages = bundle.world.iter().flat_map(|world| &world.packages).map(|(name, package)| {
+        json!({
+            "@id": local("package", name), "@type": "SoftwareApplication", "name": name,
+            "softwareVersion": package.version,
+        })
     });
-    let ((license, license_entity), people) = (credit.license_entity(), credit.people());
-    let root = json!({
-        "@id": "./", "@type": "Dataset", "name": summary.name, "description": description(summary),
-        "datePublished": summary.created.get(..10), "identifier": format!("urn:evarc:bundle:{}", summary.id),
-        "license": license, "author": references(&people), "conformsTo": profile.as_ref().map(|it| json!({ "@id": it["@id"] })),
-        "hasPart": references(&files), "mentions": references(&actions), "variableMeasured": references(&values),
+    packages.collect()
+}
+
+fn values(summary: &Summary) -> Vec<Value> {
+    let values = summary.results.values.iter().map(|it| {
+        json!({
+            "@id": local("value", &it.name), "@type": "PropertyValue", "name": it.name, "value": it.value,
+            "unitText": it.unit, "minValue": it.interval.map(|interval| interval.low),
+            "maxValue": it.interval.map(|interval| interval.high),
+        })
     });
-    let descriptor = json!({
-        "@id": METADATA, "@type": "CreativeWork", "about": { "@id": "./" }, "conformsTo": { "@id": format!("{RO}/crate/1.1") },
-    });
-    let lists = [actions, programs.into_values().collect(), people, values, files, packages];
-    let graph = [descriptor, root].into_iter().chain(profile).chain(license_entity).chain(lists.into_iter().flatten());
+    values.collect()
+}
+
+/// `index` is that of a run.
+fn action(bundle: &Bundle, index: usize, command: &str, program: &Value, members: &[Member]) -> Value {
+    let files_of = |run| -> Vec<_> {
+        members.iter().filter(|it| it.item.run == run).map(|it| json!({ "@id": escaped(&it.place) })).collect()
+    };
+    let run = &bundle.runs[index];
+    let (has_failed, ended) = (run.exit != Exit::Code(0), run.started.saturating_add((run.usage.time * 1e9) as i64));
     json!({
-        "@context": [format!("{RO}/crate/1.1/context"), format!("{RO}/terms/workflow-run/context")],
-        "@graph": graph.map(|entity| with(json!({}), entity)).collect::<Vec<_>>(),
+        "@id": format!("#run-{}", index + 1), "@type": "CreateAction",
+        "name": bundle.outcome_name(&bundle.name, run.cell), "description": command, "instrument": reference(program),
+        "object": files_of(None), "result": files_of(Some(index)),
+        "startTime": timestamp(run.started), "endTime": timestamp(ended),
+        "actionStatus": format!("http://schema.org/{}ActionStatus", if has_failed { "Failed" } else { "Completed" }),
+        "error": has_failed.then(|| format!("exit {}", run.exit)),
     })
 }
 
@@ -101,13 +131,20 @@ fn program_of(summary: &Summary, bundle: &Bundle, run: &Run) -> (String, String)
 }
 
 fn file(place: &str, Blob { digest, size }: Blob) -> Value {
-    json!({ "@id": escaped(place), "@type": "File", "name": place, "contentSize": size.to_string(), "sha256": digest.to_string() })
+    json!({
+        "@id": escaped(place), "@type": "File", "name": place, "contentSize": size.to_string(),
+        "sha256": digest.to_string(),
+    })
 }
 
 fn local(kind: &str, name: &str) -> String {
     format!("#{kind}-{}", escaped(name))
 }
 
+fn reference(entity: &Value) -> Value {
+    json!({ "@id": entity["@id"] })
+}
+
 fn references(entities: &[Value]) -> Vec<Value> {
-    entities.iter().map(|entity| json!({ "@id": entity["@id"] })).collect()
+    entities.iter().map(reference).collect()
 }

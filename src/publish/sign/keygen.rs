@@ -43,7 +43,8 @@ pub fn sign(manifest: &[u8], key: &Path) -> Result<Vec<u8>> {
     command.args(["-q", "-f"]).arg(key).arg(desk.manifest()).stdin(Stdio::inherit()).stderr(Stdio::inherit());
     if !run(&mut command)?.status.success() {
         return Err(Error::new("ssh-keygen refused").with_hint(
-            "name a private SSH key that only you can read, or the .pub file of a key in your agent; `ssh-keygen -t ed25519` makes one",
+            "name a private SSH key that only you can read, or the .pub file of a key in your agent; \
+             `ssh-keygen -t ed25519` makes one",
         ));
     }
     Ok(fs::read(desk.signature())?)
