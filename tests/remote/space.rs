@@ -2,7 +2,15 @@
 
 use crate::lab::{Done, Lab};
 use crate::server::Server;
-use crate::{author, latest};
+use crate::{latest, record};
+
+/// A bundle file finds the repeats in `noise`, and would be small.
+fn author_of_random_data(size: &str) -> Lab {
+    let lab = Lab::new();
+    lab.sh(&format!("head -c {size} /dev/urandom > data"));
+    record(&lab, "sum");
+    lab
+}
 
 /// The disk has 16 MiB, of which one is to stay free. Afterwards it has to take half of that.
 fn pull_onto_a_small_disk(lab: &Lab, address: &str) -> Done {
@@ -24,7 +32,7 @@ fn serving_the_bundle(lab: &Lab) -> Server {
 
 #[test]
 fn a_pull_or_download_that_does_not_fit_leaves_room_on_the_disk() {
-    let lab = author(20 << 20);
+    let lab = author_of_random_data("20M");
     lab.sh("evarc push sum ../remote");
     let server = serving_the_bundle(&lab);
     for address in ["../remote", &format!("http://{}/b", server.address)] {
@@ -34,7 +42,7 @@ fn a_pull_or_download_that_does_not_fit_leaves_room_on_the_disk() {
 
 #[test]
 fn a_download_that_cannot_be_unpacked_for_lack_of_space_is_not_taken_for_another_bundle() {
-    let lab = author(10 << 20);
+    let lab = author_of_random_data("10M");
     let server = serving_the_bundle(&lab);
     let done = pull_onto_a_small_disk(&lab, &format!("http://{}/b#id={}", server.address, latest(&lab)));
     done.refused(2, "space ran out");
