@@ -57,7 +57,8 @@ pub fn size(bytes: u64) -> String {
         0..1000 => return format!("{bytes} B"),
         1000..999_500 => (bytes as f64 / 1e3, "kB"),
         999_500..999_500_000 => (bytes as f64 / 1e6, "MB"),
-        _ => (bytes as f64 / 1e9, "GB"),
+        999_500_000..999_500_000_000 => (bytes as f64 / 1e9, "GB"),
+        _ => (bytes as f64 / 1e12, "TB"),
     };
     format!("{value:.*} {unit}", usize::from(value < 9.95))
 }

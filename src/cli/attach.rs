@@ -3,13 +3,13 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::export::check_target;
 use super::output::DOUBTFUL;
 use super::size::Contents;
 use super::{Context, Status};
 use crate::error::Result;
 use crate::formats::pdf::split_choice;
 use crate::publish::pdf::{Earlier, attach};
+use crate::publish::target::check_writable;
 use crate::text::{size, some_of};
 
 /// Embed a bundle in a PDF, which then stands for it in every command
@@ -27,7 +27,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
-    check_target(&args.output)?;
+    check_writable(&args.output)?;
     let workspace = context.workspace()?;
     let (staging, found) = (&workspace.staging, workspace.resolve(&args.bundle)?);
     // A file goes in as it is: thin, signed or not, as its author made it.

@@ -1,9 +1,9 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
+use super::amounts::duration;
 use super::changes::Changes;
 use super::output::{BAD, BOLD, DIM, DOUBTFUL, GOOD, Page};
-use super::replay::duration;
 use super::{Context, Status, figures};
 use crate::engine::compare::{self, CompareOptions, CompareReport};
 use crate::engine::replay::{Difference, ReplayOptions};

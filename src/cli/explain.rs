@@ -26,7 +26,7 @@ pub struct Scope {
     #[arg(long, value_name = "NAME")]
     outcome: Vec<String>,
     /// Start no run that would end after this long [default: 10m, or the time of 50 runs]
-    #[arg(long, value_name = "TIME", value_parser = super::replay::duration)]
+    #[arg(long, value_name = "TIME", value_parser = super::amounts::duration)]
     budget: Option<Duration>,
     #[command(flatten)]
     supplies: Supplies,

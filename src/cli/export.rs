@@ -3,13 +3,15 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use super::amounts::Large;
 use super::changes::Whereabouts;
-use super::size::{Contents, Large};
+use super::size::Contents;
 use super::{Context, Status};
 use crate::engine::{Workspace, thin};
 use crate::error::{Error, Result};
 use crate::model::thin::LargeData;
 use crate::publish::ro_crate::{self, Credit};
+use crate::publish::target::check_writable;
 use crate::publish::{csv, oci, prov, target};
 use crate::store::{Found, write_atomically};
 use crate::text::size;
@@ -73,7 +75,7 @@ struct Report<'a> {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
-    check_target(&args.output)?;
+    check_writable(&args.output)?;
     match args.format {
         Format::Evarc => target::check_for_bundle(&args.output)?,
         _ => target::check_for_document(&args.output)?,
@@ -128,17 +130,4 @@ fn choose_contents(args: &Args, workspace: &Workspace, found: &Found) -> Result<
 pub fn write(workspace: &Workspace, found: &Found, file: &Path) -> Result<u64> {
     workspace.watcher.step(&format!("writing {}", file.display()));
     workspace.staging.export(found, file)
-}
-
-/// Before any long work is done. The file is replaced by a rename, which would also replace a device.
-pub fn check_target(file: &Path) -> Result<()> {
-    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref());
-    let fault = match rustix::fs::access(folder, rustix::fs::Access::WRITE_OK) {
-        _ if file == Path::new("-") => "-o takes a file, and not standard output".into(),
-        _ if file.exists() && !file.is_file() => "it is not a regular file".into(),
-        Err(errno) => format!("{}: {errno}", folder.display()),
-        Ok(()) => return Ok(()),
-    };
-    Err(Error::new(format!("cannot write {}: {fault}", file.display()))
-        .with_hint("give -o a file in a folder that you can write to"))
 }

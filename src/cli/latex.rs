@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::export::check_target;
 use super::output::DOUBTFUL;
 use super::{Context, Status};
 use crate::error::Result;
 use crate::publish::numbers::origin::{Origin, Source};
 use crate::publish::numbers::{Figure, Language, Numbers, check_replaceable};
+use crate::publish::target::check_writable;
 use crate::store::write_atomically;
 use crate::text::count;
 
@@ -36,7 +36,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
-    check_target(&args.output)?;
+    check_writable(&args.output)?;
     check_replaceable(&args.output)?;
     let workspace = context.workspace()?;
     let found = workspace.resolve(&args.bundle)?;

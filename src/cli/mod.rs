@@ -1,5 +1,6 @@
 //! Arguments and printing.
 
+mod amounts;
 mod attach;
 mod audit;
 mod changes;
@@ -51,9 +52,9 @@ use progress::Progress;
 use crate::engine::{Task, Workspace};
 use crate::error::Result;
 use crate::store::Store;
-use crate::text;
 
-const AFTER_HELP: &str = "A BUNDLE is a file, an id prefix, a name or `latest`.
+const AFTER_HELP: &str =
+    "A BUNDLE is a file, a PDF that has one attached, a web address, an id prefix, a name or `latest`.
 
 Exit codes: 0 identical or reproduced, 1 diverged or a failed check, 2 error, 3 inconclusive.
 `record` ends as its command does; its own failures are 125, 126 and 127.";

@@ -3,20 +3,20 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::amounts::{Large, duration};
 use super::placement::PlacementFlags;
 use super::relay::Relay;
-use super::replay::duration;
-use super::size::{Contents, Large, lacks};
+use super::size::{Contents, lacks};
 use super::table_flags::TableFlags;
-use super::text::{count, size, some_of, word};
 use super::{Context, Status, export, figures};
 use crate::engine::Workspace;
 use crate::engine::record::{self, Kept, Lingering, RecordOptions, Recording};
 use crate::error::{Error, Result};
 use crate::model::{Bundle, Entry, Exit, Sample, SampleKind};
-use crate::publish::target::check_for_bundle;
+use crate::publish::target::{check_for_bundle, check_writable};
 use crate::run::{StandIn, startup};
 use crate::store::Found;
+use crate::text::{count, size, some_of, word};
 use crate::value;
 
 pub const FAILURE: u8 = 125;
@@ -78,7 +78,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
             .with_hint("run `evarc show latest --json` afterwards"));
     }
     if let Some(file) = args.output.as_deref().filter(|_| context.task.is_none()) {
-        export::check_target(file)?;
+        check_writable(file)?;
         check_for_bundle(file)?;
     }
     let inherited: Vec<_> = startup::inherited_descriptors()?.into_iter().map(|(number, _)| number).collect();

@@ -2,6 +2,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::amounts::duration;
 use super::changes::Changes;
 use super::output::{BOLD, DIM, Page, style_of};
 use super::placement::PlacementFlags;
@@ -10,7 +11,6 @@ use crate::engine::Workspace;
 use crate::engine::explain::Next;
 use crate::engine::replay::{self, Outcome, ReplayOptions, ReplayReport};
 use crate::error::Result;
-use crate::formats::spec::parse_seconds;
 use crate::model::Verdict;
 use crate::text::{command_line, count, seconds, short_id, some_of, word};
 
@@ -43,11 +43,6 @@ pub struct Args {
     seed: Option<u64>,
     #[command(flatten)]
     placement: PlacementFlags,
-}
-
-pub fn duration(text: &str) -> Result<Duration, String> {
-    let duration = parse_seconds(text).and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.ok_or_else(|| "write a time such as 90s, 10m or 2h".into())
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::export::check_target;
 use super::{Context, Status};
 use crate::error::Result;
+use crate::publish::target::check_writable;
 use crate::publish::{report, target};
 use crate::store::write_atomically;
 use crate::text::size;
@@ -21,7 +21,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
-    check_target(&args.output)?;
+    check_writable(&args.output)?;
     target::check_for_document(&args.output)?;
     let workspace = context.workspace()?;
     let found = workspace.resolve(&args.bundle)?;

@@ -9,7 +9,7 @@ use crate::value::shown::{amount, estimate};
 
 const NAMES_SHOWN: usize = 40;
 
-/// Find the cheapest random subset of instances that estimates the values
+/// Find the smallest random subset of instances that estimates the values
 #[derive(clap::Args)]
 pub struct Args {
     bundle: OsString,

@@ -3,14 +3,14 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::export::{self, check_target};
+use super::export;
 use super::output::BOLD;
 use super::{Context, Status};
 use crate::error::Result;
 use crate::formats::pdf;
 use crate::publish::pdf::{Earlier, attach};
 use crate::publish::sign::{self, Attestation, NAMESPACE};
-use crate::publish::target::{check_for_bundle, check_for_paper};
+use crate::publish::target::{check_for_bundle, check_for_paper, check_writable};
 use crate::text::{command_line, short_id, word};
 
 /// Sign a bundle with an SSH key
@@ -36,7 +36,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     let (staging, found) = (&workspace.staging, workspace.resolve(&args.bundle)?);
     let source = staging.file_named(&args.bundle)?.map(pdf::split_choice);
     let target = args.output.as_deref().or(source.map(|(file, _)| file));
-    target.map(check_target).transpose()?;
+    target.map(check_writable).transpose()?;
     let wants_bundle = target.is_some_and(|file| args.output.is_some() && file.extension() == Some("evarc".as_ref()));
     let paper = source.filter(|(file, _)| pdf::is_at(file) && !wants_bundle);
     match (target, paper) {

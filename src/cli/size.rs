@@ -8,33 +8,13 @@ use super::output::{BOLD, DOUBTFUL, Page};
 use crate::engine::Workspace;
 use crate::engine::thin::Space;
 use crate::error::Result;
-use crate::model::thin::{self, Lack, LargeData};
+use crate::model::thin::Lack;
 use crate::publish::identity::{self, Finding, Identity, SEARCHED};
 use crate::store::Found;
 use crate::text::{count, size, some_of, word};
 
 /// `record -o` says what takes the space in a file above this size.
 const WORTH_EXPLAINING: u64 = 20_000_000;
-
-#[derive(clap::Args)]
-pub struct Large {
-    /// Hold these data files by digest only: a replay finds them on its machine
-    #[arg(long, value_name = "GLOB")]
-    pub digest_only: Vec<String>,
-    /// Likewise, those above this size [default: 4GB; for export --thin, 10MB]
-    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
-    pub digest_above: Option<u64>,
-}
-
-fn parse_size(text: &str) -> Result<u64, String> {
-    thin::parse_size(text).map_err(|error| error.hint().unwrap_or_default().to_owned())
-}
-
-impl Large {
-    pub fn data(&self) -> LargeData {
-        LargeData { above: self.digest_above, patterns: self.digest_only.clone() }
-    }
-}
 
 /// Labels and their lines.
 pub fn lacks(lacks: &[Lack]) -> Vec<(&'static str, String)> {

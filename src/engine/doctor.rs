@@ -64,6 +64,7 @@ pub struct Check {
 }
 
 pub fn diagnose(store: Result<Store>) -> Diagnosis {
+    let store = store.and_then(|store| store.check_writable().map(|()| store));
     let workspace = store.and_then(|store| Workspace::open(&store, std::sync::Arc::new(Unwatched)));
     let place = workspace.as_ref().map(|workspace| workspace.store.root().display().to_string()).map_err(Clone::clone);
     let mut checks =

@@ -127,7 +127,7 @@ impl Site<'_> {
             not_started,
             failure: failure.map(|(cause, detail)| Failure { cause, detail }),
             notes,
-            hollow_files: Default::default(),
+            hollow_files: None,
             trace: trace.map(|observed| observed.files),
             is_translated: self.supervisor.layout.is_some(),
             unsupported,

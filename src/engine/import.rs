@@ -4,7 +4,6 @@ use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read};
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use bstr::BString;
@@ -17,7 +16,7 @@ use crate::formats::pdf;
 use crate::formats::results::{self, Files, Results};
 use crate::model::{Bundle, Digest, Kind, Origin, Process, Rules, TableLayout, Variable, World, path};
 use crate::store::remote::Link;
-use crate::store::{Found, ZSTD_MAGIC};
+use crate::store::{Found, looks_like_bundle};
 
 const MOST_FILES: usize = 1_000_000;
 
@@ -51,12 +50,10 @@ pub fn import(workspace: &Workspace, file: &Path, options: &ImportOptions) -> Re
     Ok(found)
 }
 
-/// A damaged one is still known by its name. A pipe is not looked into, since that would use up its beginning.
+/// A damaged one is still known by its name.
 fn is_bundle(file: &Path) -> bool {
-    let mut start = [0; 4];
-    let mut is_zstd =
-        || File::open(file).and_then(|file| file.read_exact_at(&mut start, 0)).is_ok() && start == ZSTD_MAGIC;
-    file.extension().is_some_and(|extension| extension == "evarc") || file.is_file() && (is_zstd() || pdf::is_at(file))
+    let is_named = file.extension().is_some_and(|extension| extension == "evarc");
+    is_named || looks_like_bundle(file) || file.is_file() && pdf::is_at(file)
 }
 
 fn measurements(file: &Path, options: &ImportOptions) -> Result<Bundle> {

@@ -56,7 +56,8 @@ pub struct Ran {
     /// Such as a child that outlived it.
     pub notes: Vec<String>,
     /// Files that it read and of which the world has only the name or size, if the job asks for them.
-    pub hollow_files: BTreeSet<BString>,
+    /// `None` where only a traced run can tell.
+    pub hollow_files: Option<BTreeSet<BString>>,
     /// What a traced run used.
     pub trace: Option<Files>,
     /// The tracer translated its paths, which took time.
@@ -75,7 +76,7 @@ impl Ran {
             not_started: None,
             failure: None,
             notes: Vec::new(),
-            hollow_files: BTreeSet::new(),
+            hollow_files: None,
             trace: None,
             is_translated: false,
             unsupported: BTreeSet::new(),
@@ -111,7 +112,7 @@ impl Runner {
         let observer = is_observed.then(|| self.observer(world, &sandbox)).transpose()?;
         let hollow = job.watches_hollow_files.then(|| HollowFiles::watch(sandbox.root.as_fd(), world)).flatten();
         let mut ran = site.execute(job, manner, observer)?;
-        ran.hollow_files = hollow.map(HollowFiles::read).unwrap_or_default();
+        ran.hollow_files = hollow.map_or(Some(BTreeSet::new()), HollowFiles::read);
         if job.keeps_outputs || !job.result_files.is_empty() {
             ran.run.outputs = self.outputs(&sandbox, &world.files, &options.binds)?;
         }

@@ -1,4 +1,4 @@
-//! The cheapest random subset of a bundle's instances that estimates its values.
+//! The smallest random subset of a bundle's instances that estimates its values.
 
 use serde::Serialize;
 

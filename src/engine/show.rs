@@ -98,7 +98,7 @@ pub struct GitState {
 pub fn summarise(Found { id, bundle }: &Found) -> Result<Summary> {
     let world = bundle.world.as_ref();
     let project = world.map(|world| world.project.as_slice()).unwrap_or_default();
-    let name_of = |path: &[u8]| path::text(path::portable(path, project));
+    let name_of = |path: &[u8]| path::shown(path, project);
     let evaluation = bundle.evaluation.as_ref();
     let run = bundle.telling_run();
     let components = bundle.components()?.into_iter().map(|(key, component)| ComponentSummary {

@@ -168,7 +168,7 @@ impl Bundle {
     /// What the runs printed and wrote, by outcome name.
     pub fn named_results(&self) -> Vec<(String, Blob)> {
         let project = self.world.as_ref().map(|world| world.project.as_slice()).unwrap_or_default();
-        let name_of = |file: &[u8]| format!("file:{}", super::path::text(super::path::portable(file, project)));
+        let name_of = |file: &[u8]| super::path::component_name(file, project);
         let mut results = Vec::new();
         for run in &self.runs {
             let files = run.outputs.iter().filter_map(|(file, entry)| Some((name_of(file), entry.content()?)));

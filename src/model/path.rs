@@ -55,6 +55,13 @@ pub fn extension(path: &[u8]) -> &BStr {
     }
 }
 
+/// `DIR/x.py` for `DIR/__pycache__/x.cpython-311.pyc`.
+pub fn python_source(compiled: &[u8]) -> Option<BString> {
+    let cache = parent(compiled.strip_suffix(b".pyc")?).filter(|dir| name(dir) == "__pycache__")?;
+    let (module, _) = name(compiled).split_once_str(".")?;
+    Some(join(parent(cache)?, [module, b".py"].concat()))
+}
+
 /// The rest of `path` if it is `dir` (then empty) or lies below it.
 pub fn below<'a>(path: &'a [u8], dir: &[u8]) -> Option<&'a BStr> {
     match path.strip_prefix(dir.strip_suffix(b"/").unwrap_or(dir))? {
@@ -109,7 +116,12 @@ pub fn relative(path: &[u8]) -> &[u8] {
 
 /// Such as `file:data/train.csv`.
 pub fn component_name(path: &[u8], project: &[u8]) -> String {
-    format!("file:{}", text(portable(path, project)))
+    format!("file:{}", shown(path, project))
+}
+
+/// The portable form, as text.
+pub fn shown(path: &[u8], project: &[u8]) -> String {
+    text(portable(path, project))
 }
 
 /// The form used in component names: relative inside the project, else absolute.

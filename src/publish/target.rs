@@ -1,7 +1,5 @@
 //! The file that `-o` names. A slip there must cost neither a paper nor a bundle.
 
-use std::fs::File;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use tempfile::TempDir;
@@ -9,7 +7,20 @@ use tempfile::TempDir;
 use super::text_file::is_placeholder;
 use crate::error::{Context, Error, Result};
 use crate::formats::pdf;
-use crate::store::ZSTD_MAGIC;
+use crate::store::looks_like_bundle;
+
+/// Before any long work is done. The file is replaced by a rename, which would also replace a device.
+pub fn check_writable(file: &Path) -> Result<()> {
+    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref());
+    let fault = match rustix::fs::access(folder, rustix::fs::Access::WRITE_OK) {
+        _ if file == Path::new("-") => "-o takes a file, and not standard output".into(),
+        _ if file.exists() && !file.is_file() => "it is not a regular file".into(),
+        Err(errno) => format!("{}: {errno}", folder.display()),
+        Ok(()) => return Ok(()),
+    };
+    Err(Error::new(format!("cannot write {}: {fault}", file.display()))
+        .with_hint("give -o a file in a folder that you can write to"))
+}
 
 /// Before a bundle file is written there.
 pub fn check_for_bundle(file: &Path) -> Result<()> {
@@ -18,10 +29,8 @@ pub fn check_for_bundle(file: &Path) -> Result<()> {
 
 /// Before a report, a table or another export is written there.
 pub fn check_for_document(file: &Path) -> Result<()> {
-    let (hint, mut start) = ("give -o another file, or remove this one first", [0; 4]);
-    let is_bundle = ends_in(file, "evarc")
-        && File::open(file).and_then(|file| file.read_exact_at(&mut start, 0)).is_ok()
-        && start == ZSTD_MAGIC;
+    let hint = "give -o another file, or remove this one first";
+    let is_bundle = ends_in(file, "evarc") && looks_like_bundle(file);
     if is_bundle { Err(would_be_lost(file, "a bundle").with_hint(hint)) } else { check_no_paper(file, hint) }
 }
 

@@ -40,6 +40,7 @@ pub(super) struct Layer {
 impl Base {
     /// The world must be a sealed one: what is unpacked here stays in the store's folder.
     pub fn unpack(world: &World, store: &Store, staging: &Staging) -> Result<Self> {
+        store.check_writable()?;
         let mut files = world.files.clone();
         // An image has its files already.
         let is_needed = Mode::chosen()? != Mode::Container;

@@ -6,19 +6,42 @@ use std::collections::{BTreeSet, HashMap};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 
-use bstr::BString;
+use bstr::{BStr, BString};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+use rustix::io::Errno;
 
 use crate::model::{ListedKind, Node, World, layer, path};
 
 pub struct HollowFiles {
     files: BTreeSet<BString>,
+    /// `None` where this machine allows no more watches.
+    watch: Option<Watch>,
+}
+
+struct Watch {
     events: OwnedFd,
     folders: HashMap<i32, BString>,
 }
 
+impl Watch {
+    fn start(root: BorrowedFd, folders: BTreeSet<&BStr>) -> Option<Self> {
+        let events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
+        let mut watched = HashMap::new();
+        for dir in folders {
+            let place = path::join(format!("/proc/self/fd/{}", root.as_raw_fd()).as_bytes(), path::relative(dir));
+            match inotify::add_watch(&events, place.as_slice(), WatchFlags::OPEN | WatchFlags::CLOSE_WRITE) {
+                Ok(number) => drop(watched.insert(number, dir.to_owned())),
+                Err(Errno::NOSPC | Errno::NOMEM) => return None,
+                // The command cannot read what is in it either.
+                Err(_) => {}
+            }
+        }
+        Some(Self { events, folders: watched })
+    }
+}
+
 impl HollowFiles {
-    /// `None` where there is none, or this machine allows no more watches.
+    /// `None` where there is none.
     pub fn watch(root: BorrowedFd, world: &World) -> Option<Self> {
         let mut files = BTreeSet::new();
         for (path, entry) in world.files.iter().filter(|(path, _)| !layer::is_software(path, &world.project)) {
@@ -29,31 +52,25 @@ impl HollowFiles {
             files.extend(matches!(entry.node, Node::Outline(1..)).then(|| path.clone()));
         }
         files.first()?;
-        let events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
-        let watch = |dir: &bstr::BStr| {
-            let place = path::join(format!("/proc/self/fd/{}", root.as_raw_fd()).as_bytes(), path::relative(dir));
-            let number = inotify::add_watch(&events, place.as_slice(), WatchFlags::OPEN | WatchFlags::CLOSE_WRITE);
-            Some((number.ok()?, dir.to_owned()))
-        };
-        let folders = files.iter().filter_map(|file| path::parent(file)).collect::<BTreeSet<_>>();
-        let folders = folders.into_iter().filter_map(watch).collect();
-        Some(Self { files, events, folders })
+        let watch = Watch::start(root, files.iter().filter_map(|file| path::parent(file)).collect());
+        Some(Self { files, watch })
     }
 
-    /// Those that were opened, and not for writing.
-    pub fn read(self) -> BTreeSet<BString> {
+    /// Those that were opened, and not for writing. `None` if some may have gone unnoticed.
+    pub fn read(self) -> Option<BTreeSet<BString>> {
+        let Watch { events, folders } = self.watch?;
         let (mut opened, mut written) = (BTreeSet::new(), BTreeSet::new());
         let mut buffer = [MaybeUninit::uninit(); 1 << 14];
-        let mut reader = inotify::Reader::new(&self.events, &mut buffer);
+        let mut reader = inotify::Reader::new(&events, &mut buffer);
         while let Ok(event) = reader.next() {
-            let file = self
-                .folders
-                .get(&event.wd())
-                .zip(event.file_name())
-                .map(|(dir, name)| path::join(dir, name.to_bytes()));
+            if event.events().contains(ReadFlags::QUEUE_OVERFLOW) {
+                return None;
+            }
+            let file =
+                folders.get(&event.wd()).zip(event.file_name()).map(|(dir, name)| path::join(dir, name.to_bytes()));
             let set = if event.events().contains(ReadFlags::OPEN) { &mut opened } else { &mut written };
             set.extend(file.filter(|file| self.files.contains(file)));
         }
-        &opened - &written
+        Some(&opened - &written)
     }
 }

@@ -24,7 +24,7 @@ pub fn bind_large_files<'a>(world: &'a World, binds: &mut Vec<Bind>, staging: &S
             if staging.holds(blob)? {
                 continue;
             }
-            let name = path::text(path::portable(place, &world.project));
+            let name = path::shown(place, &world.project);
             let hint = "have the command write to another file, \
                         or record it without --digest-only and with a higher --digest-above";
             let error = Error::new(format!("{name} is held by digest only, and has changed since it was hashed"));

@@ -1,8 +1,6 @@
 //! From what the user typed to a bundle: a file, a name, an id prefix or `latest`.
 
 use std::ffi::OsStr;
-use std::fs::File;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use super::bundle_file::split_choice;
@@ -83,11 +81,7 @@ impl Store {
         let path = Path::new(what);
         let is_path =
             what.as_encoded_bytes().contains(&b'/') || path.extension().is_some_and(|extension| extension == "evarc");
-        let mut start = [0; 4];
-        let is_zstd = path.is_file()
-            && File::open(path).and_then(|file| file.read_exact_at(&mut start, 0)).is_ok()
-            && start == archive::ZSTD_MAGIC;
-        if is_zstd || is_path && path.exists() && !path.is_dir() {
+        if archive::looks_like_bundle(path) || is_path && path.exists() && !path.is_dir() {
             return Ok(Source::File(path));
         }
         let text = what.to_string_lossy();

@@ -6,6 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rustix::fs::Access;
 use tempfile::NamedTempFile;
 
 use crate::error::{Context, Error, Result};
@@ -23,6 +24,7 @@ pub const JOURNALS: &str = "journals";
 pub const INDEX_FILES: [&str; 3] = ["index.sqlite", "index.sqlite-wal", "index.sqlite-shm"];
 const USE_LOCK: &str = "use.lock";
 const CHANGE_LOCK: &str = "change.lock";
+const OTHER_STORE: &str = "name a folder that you can write with --store or EVARC_STORE";
 
 #[derive(Clone)]
 pub struct Layout {
@@ -43,7 +45,7 @@ impl Layout {
     pub fn open(path: &Path) -> Result<Self> {
         let hint = |error: Error| match error.hint() {
             Some(_) => error,
-            None => error.with_hint("name a folder that you can write with --store or EVARC_STORE"),
+            None => error.with_hint(OTHER_STORE),
         };
         Self::open_or_create(path).map_err(hint)
     }
@@ -58,7 +60,9 @@ impl Layout {
             Err(error) if error.kind() == ErrorKind::NotFound => layout.create()?,
             Err(error) => return Err(error.into()),
         }
-        layout.make_folders()?;
+        if layout.check_writable().is_ok() {
+            layout.make_folders()?;
+        }
         Ok(layout)
     }
 
@@ -98,6 +102,15 @@ impl Layout {
         Ok(())
     }
 
+    /// A store that fails this, such as one on a read-only disk, can still be read.
+    pub fn check_writable(&self) -> Result<()> {
+        let access = |folder: &Path| rustix::fs::access(folder, Access::WRITE_OK);
+        access(&self.root.join(TEMPORARY)).or_else(|_| access(&self.root)).map_err(|errno| {
+            let action = format!("cannot write to the store {}", self.root.display());
+            Error::from(errno).during(action).with_hint(OTHER_STORE)
+        })
+    }
+
     pub fn root(&self) -> &Path {
         &self.root
     }
@@ -127,11 +140,13 @@ impl Layout {
 
     /// A file without a name, which vanishes with the process.
     pub fn unlinked_file(&self) -> Result<File> {
+        self.check_writable()?;
         tempfile::tempfile_in(self.root.join(TEMPORARY)).context("cannot write to the store")
     }
 
     /// A file to be renamed into place. `gc` clears those that a killed process left.
     pub fn temporary_file(&self) -> Result<NamedTempFile> {
+        self.check_writable()?;
         NamedTempFile::new_in(self.root.join(TEMPORARY)).context("cannot write to the store")
     }
 
@@ -150,6 +165,7 @@ impl Layout {
 
     /// `None` while the store is in use.
     pub fn try_lock_for_gc(&self) -> Result<Option<Lock>> {
+        self.check_writable()?;
         let file = self.lock_file(USE_LOCK)?;
         match file.try_lock() {
             Ok(()) => Ok(Some(Lock(file))),
@@ -174,8 +190,14 @@ impl Layout {
     }
 
     fn lock_file(&self, name: &str) -> Result<File> {
-        let file =
-            File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(self.root.join(name));
+        let path = self.root.join(name);
+        let file = match self.check_writable() {
+            Ok(()) => File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path),
+            // Where a reader finds no lock, no writer is at work, and a folder can stand in for it.
+            Err(_) => {
+                File::open(path).or_else(|_| File::open(self.root.join(if name == USE_LOCK { PACKS } else { REFS })))
+            }
+        };
         file.with_context(|| format!("cannot write to the store {}", self.root.display()))
     }
 }

@@ -31,8 +31,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 #[cfg(any(test, fuzzing))]
-pub use archive::is_sound as is_sound_file;
-pub use archive::{ZSTD_MAGIC, append as append_member};
+pub use archive::{ZSTD_MAGIC, is_sound as is_sound_file};
+pub use archive::{append as append_member, looks_like_bundle};
 pub use atomic::write_atomically;
 pub use borrowed::open_of_size;
 pub use find::Found;
@@ -77,6 +77,11 @@ impl Store {
     /// The store's folder, with links resolved.
     pub fn root(&self) -> &Path {
         self.layout.root()
+    }
+
+    /// For work that would be lost if this showed only at its end.
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        self.layout.check_writable()
     }
 
     /// A folder for whatever can be rebuilt from the objects. It may be deleted, and may not exist.

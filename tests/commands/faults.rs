@@ -166,3 +166,29 @@ fn gc_beside_a_running_record_removes_nothing_that_it_needs() {
     lab.sh("evarc gc && evarc verify");
     lab.assert_replays();
 }
+
+#[test]
+fn a_store_that_cannot_be_written_is_read_and_runs_nothing() {
+    let lab = Lab::new();
+    lab.record("echo hello");
+    let shown = lab.show();
+    for removed in ["", "index.sqlite* *.lock unfinished"] {
+        lab.sh(&format!("cd ../store && chmod -R u+w . && rm -rf {removed} && chmod -R a-w ."));
+        assert_eq!(lab.show(), shown);
+        lab.sh("evarc log && evarc verify && evarc export latest -o a.evarc && evarc --store ../other replay a.evarc");
+        lab.evarc(&["record", "--", "touch", "ran"]).refused(125, "cannot write to the store");
+        assert!(!lab.path("ran").exists());
+        lab.evarc(&["replay", "latest"]).refused(2, "cannot write to the store");
+        lab.evarc(&["doctor"]).refused(1, "");
+    }
+}
+
+#[test]
+fn on_a_full_disk_an_evaluation_finishes_the_command_under_way() {
+    let lab = Lab::new();
+    lab.sh("head -c 40M /dev/urandom > big");
+    lab.write("evarc.toml", "subjects.a.run = 'cksum ../../project/big && echo finished > $TMPDIR/end'");
+    let done = on_a_small_disk(&lab, "cp ../../project/evarc.toml . && evarc record");
+    done.refused(125, "space ran out");
+    assert_eq!(lab.read("../tmp/end"), "finished\n");
+}

@@ -1,6 +1,6 @@
 //! What each kind of call means for the ledger.
 
-use bstr::{BStr, BString, ByteSlice};
+use bstr::{BStr, ByteSlice};
 
 use super::Ledger;
 use super::resolve::Place;
@@ -71,7 +71,7 @@ impl Ledger {
     fn read(&mut self, path: &BStr) {
         self.keep(path);
         // Python only checks the date of a source file whose compiled form it reads, yet depends on it.
-        python_source(path).inspect(|source| self.keep_if_available(source.as_bstr()));
+        path::python_source(path).inspect(|source| self.keep_if_available(source.as_bstr()));
         self.has_read_git_index |= path::name(path) == "index" && path::has_component(path, &[".git"]);
     }
 
@@ -191,11 +191,4 @@ impl Ledger {
             }
         }
     }
-}
-
-/// `a/x.py` for `a/__pycache__/x.cpython-311.pyc`.
-fn python_source(compiled: &[u8]) -> Option<BString> {
-    let cache = path::parent(compiled).filter(|dir| path::name(dir) == "__pycache__")?;
-    let module = path::name(compiled).split_str(".").next()?;
-    Some(path::join(path::parent(cache)?, [module, b".py"].concat()))
 }

@@ -18,7 +18,7 @@ use rustix::io::Errno;
 
 pub use content::Copier;
 use content::{Content, Pending};
-pub use interpreter::interpreter_of;
+pub use interpreter::{interpreter_of, script_words};
 pub use settle::Files;
 
 use super::view::{Identity, View};
@@ -101,7 +101,7 @@ impl Ledger {
     }
 
     fn shown(&self, path: &[u8]) -> String {
-        path::text(path::portable(path, &self.project))
+        path::shown(path, &self.project)
     }
 
     /// What is at `path` now; `None` if that cannot be known. Its parent has been seen.

@@ -101,7 +101,7 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn owner(&mut self, file: &[u8]) -> Option<Owner> {
-        let source = pypi::source_of(file);
+        let source = path::python_source(file);
         let listed = |indexes: &[(PathBuf, Index)]| {
             let spellings = || source.iter().map(|source| source.as_slice()).chain([file]);
             indexes.iter().find_map(|(_, index)| spellings().find_map(|path| index.owner(path))).cloned()

@@ -33,13 +33,6 @@ pub fn sites_of(prefix: &Path) -> Vec<PathBuf> {
     sites
 }
 
-/// `DIR/x.py` for `DIR/__pycache__/x.cpython-311.pyc`.
-pub fn source_of(file: &[u8]) -> Option<BString> {
-    let cache = path::parent(file.strip_suffix(b".pyc")?).filter(|dir| path::name(dir) == "__pycache__")?;
-    let (module, _) = path::name(file).split_once_str(".")?;
-    Some(path::join(path::parent(cache)?, [module, b".py"].concat()))
-}
-
 fn database(site: &Path, names: &[String]) -> Option<Database> {
     // pip renames what it is about to remove to `~NAME`, and sometimes leaves it.
     let lists = names.iter().filter(|name| !name.starts_with('~')).filter_map(|name| match name.rsplit_once('.')?.1 {

@@ -239,5 +239,5 @@ fn withheld_files(tree: &Tree, project: &[u8]) -> impl Iterator<Item = String> {
 }
 
 fn git_name(repository: &Repository, project: &[u8]) -> String {
-    format!("git:{}", path::text(path::portable(&repository.path, project)))
+    format!("git:{}", path::shown(&repository.path, project))
 }

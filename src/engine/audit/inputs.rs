@@ -41,7 +41,7 @@ fn named(world: &World, word: &str) -> Files {
         let (target, entry) = world.files.get_key_value(&world.resolve(file)?)?;
         let is_data = layer::of_file(target, entry, &world.project) != Layer::Support;
         let content = entry.content().filter(|content| is_data && content.size > 0)?;
-        Some((path::text(path::portable(file, &world.project)), content)).filter(|(name, _)| !is_settings(name))
+        Some((path::shown(file, &world.project), content)).filter(|(name, _)| !is_settings(name))
     });
     data.collect()
 }

@@ -60,9 +60,7 @@ fn incomplete_capture(bundle: &Bundle) -> Option<Finding> {
     let gaps = bundle.gaps.iter().filter(|gap| gap.kind != GapKind::Metadata);
     let withheld = bundle.world.iter().flat_map(|world| {
         let files = world.files.iter().filter(|(_, entry)| entry.node == Node::Withheld);
-        files.map(|(file, _)| {
-            format!("the run read {}, which is withheld", path::text(path::portable(file, &world.project)))
-        })
+        files.map(|(file, _)| format!("the run read {}, which is withheld", path::shown(file, &world.project)))
     });
     let evidence = gaps.map(|gap| format!("capture has a gap: {}", gap.detail)).chain(withheld).collect();
     Rule::IncompleteCapture.finding(evidence, "a replay may differ for a reason that cannot be traced to any component")

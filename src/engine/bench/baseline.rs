@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use crate::engine::evaluate::Meter;
 use crate::engine::explain::change;
-use crate::engine::replay::Note;
-use crate::model::{Bundle, Quantity, Sample, SampleKind, World};
+use crate::engine::replay::{Note, locate};
+use crate::model::{Bundle, Quantity, Sample, SampleKind, World, path};
 use crate::stats::{agree, mean};
 use crate::value;
 
@@ -46,9 +47,18 @@ fn difference(quantity: &Quantity, before: &[f64], now: &[f64]) -> Option<String
     ((repeats(before) || repeats(now)) && !meet()).then(|| change(from, *to))
 }
 
-/// What was withheld from the recording and is not among the variables that were given, with the way to supply it.
-pub fn still_withheld(bundle: &Bundle, given: &[(OsString, OsString)]) -> Option<Note> {
-    let is_given = |name: &str| given.iter().any(|(variable, _)| name.strip_prefix("env:") == variable.to_str());
+/// The names of the components that `--env` and `--with` stand for.
+pub fn given_components(bundle: &Bundle, env: &[(OsString, OsString)], with: &[(PathBuf, PathBuf)]) -> Vec<String> {
+    let file = |(name, _): &(PathBuf, PathBuf)| {
+        let world = bundle.world.as_ref()?;
+        Some(path::component_name(&locate(world, path::of(name)).ok()?, &world.project))
+    };
+    env.iter().map(|(name, _)| format!("env:{}", name.display())).chain(with.iter().filter_map(file)).collect()
+}
+
+/// What was withheld from the recording and has not been given, with the way to supply it.
+pub fn still_withheld(bundle: &Bundle, given: &[String]) -> Option<Note> {
+    let is_given = |name: &str| given.iter().any(|own| path::is_within(name.as_bytes(), own));
     let names: Vec<_> = bundle.withheld.iter().map(String::as_str).filter(|name| !is_given(name)).collect();
     let variable = names.iter().find_map(|name| name.strip_prefix("env:")).unwrap_or("NAME");
     let hint = format!("supply what the run uses: --env {variable}=VALUE, or for a file --with PATH=LOCAL");

@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-pub use baseline::{still_withheld, unlike_quantities};
+pub use baseline::{given_components, still_withheld, unlike_quantities};
 use bstr::BString;
 pub use figure::{Figure, FigureWatch};
 pub use output::{Output, OutputWatch, differs};

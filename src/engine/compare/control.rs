@@ -1,7 +1,7 @@
 //! Puts B's subject into A's world, and runs both in the same shuffled rounds.
 
 use super::subject::Subject;
-use crate::engine::bench::{still_withheld, unlike_quantities};
+use crate::engine::bench::{given_components, still_withheld, unlike_quantities};
 use crate::engine::evaluate::{self, Meter, Rounds, Slot};
 use crate::engine::replay::{Note, ReplayOptions, Stage, prepare_again};
 use crate::engine::runner::{Manner, Ran};
@@ -99,10 +99,9 @@ fn doubt(
 ) {
     let changes: Vec<_> = unlike.iter().take(CHANGES_NAMED).map(|(name, detail)| format!("{name} {detail}")).collect();
     notes.push(Note::new(format!("A's world does not give A's recorded results here: {}", changes.join(", ")), None));
-    let withheld = still_withheld(a, &options.env);
-    let variables = options.env.iter().map(|(name, _)| format!("env:{}", name.display()));
-    let mut given = variables.chain(options.with.iter().map(|(file, _)| format!("file:{}", file.display())));
-    let is_asked_for = options.host || options.cpus.is_some() || given.any(|name| !a.withheld.contains(&name));
+    let given = given_components(a, &options.env, &options.with);
+    let withheld = still_withheld(a, &given);
+    let is_asked_for = options.host || options.cpus.is_some() || given.iter().any(|name| !a.withheld.contains(name));
     if withheld.is_some() || !is_asked_for {
         for outcome in figures.outcomes.iter_mut().filter(|outcome| outcome.verdict != Standing::Incomparable) {
             let note = Some("A does not run here as it was recorded".into());

@@ -165,7 +165,7 @@ impl<'a> Meter<'a> {
                 Some(file) => match outputs.content(&file) {
                     Some(content) => extractor.extract(&[&self.read(content)?]),
                     None => {
-                        let file = path::text(path::portable(&file, &world.project));
+                        let file = path::shown(&file, &world.project);
                         Err(Error::new(format!("cannot read `{}`: the run did not write {file}", quantity.name))
                             .with_hint(
                                 "`file` is relative to the working folder, and every trial has to write it anew",

@@ -194,7 +194,7 @@ impl<'a> Survey<'a> {
     pub fn world_with_secrets(&self) -> Result<World> {
         let mut world = self.world.clone();
         for (file, entry) in world.files.iter_mut().filter(|(_, entry)| entry.node == Node::Withheld) {
-            let name = path::text(path::portable(file, &self.world.project));
+            let name = path::shown(file, &self.world.project);
             if self.changed.contains(file) {
                 return Err(Error::new(format!(
                     "the run changed the withheld file {name}, so its first content is gone"

@@ -53,6 +53,7 @@ struct Results {
 }
 
 pub fn record(workspace: &Workspace, options: &RecordOptions, lingering: &mut Lingering) -> Result<Recording> {
+    workspace.store.check_writable()?;
     let Spec { name, mut evaluation, mut rules, slurm, withhold, reveal, large } = plan(options)?;
     let overrules = Overrules { withhold, reveal };
     let mut survey = begin(workspace, &options.command, &overrules)?;

@@ -51,7 +51,7 @@ pub fn apply(world: &mut World, options: &ReplayOptions, secrets: &Secrets, stag
     for (name, local) in &options.with {
         let place = locate(supplier.world, path::of(name))?;
         if !supplier.world.files.contains_key(&place) {
-            supplier.supplied.unknown.push(path::text(path::portable(&place, &supplier.world.project)));
+            supplier.supplied.unknown.push(path::shown(&place, &supplier.world.project));
         }
         supplier.holds_large_data =
             path::range_below(&supplier.world.files, &place).any(|(_, entry)| entry.digest_only.is_some());
@@ -163,7 +163,7 @@ impl Supplier<'_> {
 /// For a name among those that `Supplied` has as unknown.
 pub fn note_on_unknown(given: &str, world: &World) -> Note {
     let files = world.files.iter().filter(|(_, entry)| entry.content().is_some());
-    let names = files.map(|(file, _)| path::text(path::portable(file, &world.project)));
+    let names = files.map(|(file, _)| path::shown(file, &world.project));
     let is_near = |name: &String| strsim::damerau_levenshtein(name, given) <= 2 || name.ends_with(&format!("/{given}"));
     let hint = names.filter(is_near).min_by_key(String::len).map(|name| format!("did you mean {name}?"));
     Note::new(format!("--with names {given}, which the recorded run did not use"), hint)

@@ -67,7 +67,7 @@ impl Setting<'_> {
         for (path, _) in
             self.world.files.iter().filter(|(path, entry)| entry.node == Node::Withheld || still_masked(*path, entry))
         {
-            let name = path::text(path::portable(path, &self.world.project));
+            let name = path::shown(path, &self.world.project);
             notes.push(Note::new(
                 format!("the secrets of file:{name} were withheld"),
                 format!("supply it: --with {name}=LOCAL"),
@@ -91,7 +91,7 @@ impl Setting<'_> {
         let (dir, _) = files.iter().find(|(dir, entry)| {
             entry.order.as_ref().is_some_and(|names| names.len() > 1) && !layer::is_software(dir, project)
         })?;
-        let text = format!("a container cannot restore order:{}", path::text(path::portable(dir, project)));
+        let text = format!("a container cannot restore order:{}", path::shown(dir, project));
         Some(Note::new(text, "EVARC_ISOLATION=translation does, if the container allows ptrace".to_owned()))
     }
 
@@ -167,6 +167,6 @@ impl Setting<'_> {
         // This machine's C library asks for its own daemons.
         wanted.retain(|path| !(self.host && ["/run", "/var/run"].iter().any(|dir| path::is_within(path, dir))));
         wanted.sort_by_key(|path| (!path::is_within(path, project), layer::is_software(path, project)));
-        wanted.into_iter().take(MOST_MISSING).map(|path| path::text(path::portable(path, project))).collect()
+        wanted.into_iter().take(MOST_MISSING).map(|path| path::shown(path, project)).collect()
     }
 }

@@ -61,7 +61,7 @@ pub fn prepare_again(
         let is_by_chance = baseline.as_ref().is_some_and(|ran| made(&ran.run, file) != made(first, file));
         if is_by_chance && layer::of_file(file, &entry, &recorded_world.project) == Layer::Instance {
             let is_read = recorded_world.files.get(file).is_some_and(|entry| entry.content().is_some());
-            kept.extend(is_read.then(|| path::text(path::portable(file, &recorded_world.project))));
+            kept.extend(is_read.then(|| path::shown(file, &recorded_world.project)));
         } else if !was_supplied {
             stage.world.put(file, entry);
         }

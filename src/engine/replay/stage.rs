@@ -92,7 +92,7 @@ impl Stage {
     /// What the recorded run used and trials here would lack, so that they would time something else.
     pub fn obstacles(&self, recorded: &Bundle) -> Vec<String> {
         let files = self.world.files.iter().filter(|(_, entry)| entry.node == Node::Withheld);
-        let name = |file: &BString| path::text(path::portable(file, &self.world.project));
+        let name = |file: &BString| path::shown(file, &self.world.project);
         let files = files.map(|(file, _)| format!("read the withheld file {}", name(file)));
         out_of_reach(&recorded.gaps, &self.runner.options).chain(files).collect()
     }

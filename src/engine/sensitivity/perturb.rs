@@ -46,7 +46,7 @@ impl Perturbation {
             Self::Unset(name) | Self::Set(name, _) => format!("env:{}", path::text(name)),
             Self::Locale(_) => "env:LC_ALL".into(),
             Self::Reverse(dir) | Self::Sort(dir) => {
-                format!("order:{}", path::text(path::portable(dir, &world.project)))
+                format!("order:{}", path::shown(dir, &world.project))
             }
             Self::Cpus(_) => "cpu:count".into(),
             Self::Instructions(_) => "cpu:features".into(),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::perturb::Perturbation;
 use super::{Factor, SensitivityReport};
 use crate::engine::bench::{
-    Bench, Figure, FigureWatch, Output, OutputWatch, differs, still_withheld, unlike_quantities,
+    Bench, Figure, FigureWatch, Output, OutputWatch, differs, given_components, still_withheld, unlike_quantities,
 };
 use crate::engine::explain::{Differing, ExplainOptions, change};
 use crate::engine::replay::Note;
@@ -98,7 +98,8 @@ impl<'a> Survey<'a> {
         self.report.untested.push("all that had no effect here, since the result is not the recorded one".into());
         let hint = "`evarc replay` says what the run lacks; --outcome leaves other outcomes aside".to_owned();
         self.report.notes.push(Note::new("the unchanged world does not give the recorded result here", hint));
-        self.report.notes.extend(still_withheld(self.bench.bundle, &self.options.env));
+        let given = given_components(self.bench.bundle, &self.options.env, &self.options.with);
+        self.report.notes.extend(still_withheld(self.bench.bundle, &given));
     }
 
     /// What has to be held fixed for an outcome to repeat is the first thing that it is fragile to.

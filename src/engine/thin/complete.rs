@@ -81,7 +81,7 @@ pub fn find_both_versions(workspace: &Workspace, [a, b]: [&World; 2], with: &Whe
         let Some((one, other)) = version(a).zip(version(b)).filter(|(one, other)| one.blob != other.blob) else {
             continue;
         };
-        let name = path::text(path::portable(file, &a.project));
+        let name = path::shown(file, &a.project);
         let refused = |text: String| {
             let facts = [&one, &other].map(|it| format!("{} bytes with SHA-256 {}", it.blob.size, it.blob.digest));
             Error::new(text).with_hint(format!("give --with once for each of its versions: {}", facts.join(", and ")))
@@ -141,7 +141,7 @@ impl Wanted<'_> {
     }
 
     fn is_not(&self, local: &Path, world: &World) -> Error {
-        let name = path::text(path::portable(self.file, &world.project));
+        let name = path::shown(self.file, &world.project);
         let cause = match local.metadata() {
             Err(error) => error.to_string(),
             Ok(found) if !found.is_file() => "it is not a regular file".into(),

@@ -141,7 +141,9 @@ impl Reader {
             "begin" => match cursor.group() {
                 Some("document") => self.is_in_preamble = false,
                 Some("overpic") => self.command("includegraphics", cursor, lines)?,
-                Some(name) if self.macros.get(name).is_some() => self.command(name, cursor, lines)?,
+                Some(name) if name != command && self.macros.get(name).is_some() => {
+                    self.command(name, cursor, lines)?
+                }
                 _ => {}
             },
             "iffalse" => cursor.skip_false_branch(),

@@ -98,7 +98,7 @@ fn statements(bundle: &Bundle) -> Vec<(String, Vec<u8>)> {
         world.process.env.iter().for_each(|Variable(name, value)| add(&format!("env:{}", path::text(name)), value));
         world.hardware.iter().for_each(|(name, value)| add(name, value.as_bytes()));
         for git in &world.git {
-            let name = format!("git:{}", path::text(path::portable(&git.path, &world.project)));
+            let name = format!("git:{}", path::shown(&git.path, &world.project));
             git.remote.iter().chain(&git.branch).for_each(|text| add(&name, text.as_bytes()));
         }
         let mut paths: Vec<&[u8]> = vec![&world.project, &world.process.cwd];

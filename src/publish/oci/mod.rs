@@ -103,7 +103,7 @@ fn config(found: &Found, world: &World, (uid, gid): (u32, u32), layers: &[Layer]
     let variables = variables.filter(|(name, _)| is_passed_on(name)).map(|(name, value)| format!("{name}={value}"));
     json!({
         "created": jiff::Timestamp::from_nanosecond(found.bundle.created.into()).unwrap_or_default().to_string(),
-        "architecture": if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" },
+        "architecture": "amd64",
         "os": "linux",
         "config": {
             "User": format!("{uid}:{gid}"),

@@ -146,7 +146,7 @@ fn install_filter(filter: &[Instruction]) -> io::Result<()> {
 }
 
 /// Searches the command's own PATH as `execvp` would, and returns the error if that fails.
-pub fn execute(process: &Process, at_last_moment: impl FnOnce()) -> i32 {
+pub fn execute(process: &Process, at_last_moment: impl Fn()) -> i32 {
     let Some(program) = process.args.first().filter(|program| !program.is_empty()) else { return libc::ENOENT };
     let in_folder = |folder: &[u8]| BString::from([if folder.is_empty() { b"." } else { folder }, program].join(&b'/'));
     let search_path = process.variable("PATH").unwrap_or(b"/bin:/usr/bin".as_bstr());
@@ -157,17 +157,13 @@ pub fn execute(process: &Process, at_last_moment: impl FnOnce()) -> i32 {
     };
     let args = Strings::new(process.args.iter().map(|arg| arg.to_vec()));
     let env = Strings::new(process.env.iter().map(|variable| [&variable.0[..], &variable.1[..]].join(&b'=')));
-    at_last_moment();
     let mut failure = libc::ENOENT;
     for candidate in candidates {
-        match execve(&candidate, &args, &env) {
+        match execve(&candidate, &args, &env, &at_last_moment) {
             libc::ENOEXEC => {
                 let rest = process.args.iter().skip(1).map(|arg| arg.to_vec());
-                execve(
-                    b"/bin/sh",
-                    &Strings::new([b"/bin/sh".to_vec(), candidate.into()].into_iter().chain(rest)),
-                    &env,
-                );
+                let args = Strings::new([b"/bin/sh".to_vec(), candidate.into()].into_iter().chain(rest));
+                execve(b"/bin/sh", &args, &env, &at_last_moment);
                 return libc::ENOEXEC;
             }
             libc::ENOENT | libc::ENOTDIR => {}
@@ -192,8 +188,8 @@ impl Strings {
     }
 }
 
-fn execve(program: &[u8], args: &Strings, env: &Strings) -> i32 {
+fn execve(program: &[u8], args: &Strings, env: &Strings, at_last_moment: impl Fn()) -> i32 {
     let program = CString::new(program).unwrap_or_default();
     // SAFETY: all three are null-terminated and outlive the call.
-    unsafe { shed::execve(&program, args.pointers.as_ptr(), env.pointers.as_ptr()) }
+    unsafe { shed::execve(&program, args.pointers.as_ptr(), env.pointers.as_ptr(), at_last_moment) }
 }

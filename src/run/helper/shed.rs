@@ -14,21 +14,30 @@ const PAGE: usize = 4096;
 /// Its number and three arguments.
 type SystemCall = [usize; 4];
 
-/// Returns the error number if it fails.
+/// Returns the error number if it fails. `at_last_moment` is called if there is such a program.
 ///
 /// # Safety
 /// `args` and `env` must be null-terminated arrays of C strings.
-pub unsafe fn execve(program: &CStr, args: *const *const c_char, env: *const *const c_char) -> i32 {
+pub unsafe fn execve(
+    program: &CStr,
+    args: *const *const c_char,
+    env: *const *const c_char,
+    at_last_moment: impl Fn(),
+) -> i32 {
     let mut calls: Vec<SystemCall> = Vec::new();
     // Most places along PATH have no such program.
-    let counters = rustix::fs::stat(program)
-        .and_then(|_| rustix::fs::open(c"/proc/self/clear_refs", OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty()));
-    if let Ok(counters) = &counters {
+    let is_there = rustix::fs::stat(program).is_ok();
+    let open = || rustix::fs::open(c"/proc/self/clear_refs", OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty()).ok();
+    let counters = is_there.then(open).flatten();
+    if let Some(counters) = &counters {
         // SAFETY: the callback is given the list that it expects, and keeps none of its arguments.
         unsafe { libc::dl_iterate_phdr(Some(give_up_code), (&raw mut calls).cast()) };
         calls.push([libc::SYS_write as usize, counters.as_raw_fd() as usize, c"5".as_ptr() as usize, 1]);
     }
     calls.push([libc::SYS_execve as usize, program.as_ptr() as usize, args as usize, env as usize]);
+    if is_there {
+        at_last_moment();
+    }
     // SAFETY: what the calls point at outlives them, and pages that cannot be written to are read from
     // their file again when they are next used.
     -unsafe { make_calls(calls.as_ptr(), calls.len()) } as i32

@@ -7,6 +7,10 @@ mod tests;
 mod thin;
 mod write;
 
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
 pub use read::{Archive, Fault, check_checksum, read};
 pub use write::append;
 
@@ -25,6 +29,12 @@ const SIGNATURES: &str = "signatures/";
 /// Part of format 1, and compared on reading, so that a stranger cannot put other commands in it. Never edit it.
 const GUIDE_TEXT: &str = include_str!("guide.txt");
 
+/// A pipe is not looked into, since that would use up its beginning.
+pub fn looks_like_bundle(path: &Path) -> bool {
+    let mut start = [0; 4];
+    path.is_file() && File::open(path).and_then(|file| file.read_exact_at(&mut start, 0)).is_ok() && start == ZSTD_MAGIC
+}
+
 fn member_name(digest: Digest) -> String {
     format!("{OBJECTS}{digest}")
 }
@@ -37,6 +47,6 @@ fn trailer(before: Digest) -> Vec<u8> {
 
 /// As `verify` reads a file, without a store.
 #[cfg(any(test, fuzzing))]
-pub fn is_sound(file: &std::fs::File) -> bool {
+pub fn is_sound(file: &File) -> bool {
     read(file, Default::default(), &mut |blob, content| Ok(super::reader::hash(content, blob.size)?)).is_ok()
 }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::Read;
 
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 use rustix::fs::{Access, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 
@@ -13,6 +13,7 @@ use super::edit::{Edit, USUAL_AREA};
 use super::load::{self, Image};
 use super::resolve::{Kind, Last, Place};
 use super::{After, Outcome, Step, Translator, errno};
+use crate::capture::files::script_words;
 use crate::run::signals;
 
 /// The kernel's limits.
@@ -114,10 +115,8 @@ impl Translator {
 fn first_line(file: &File) -> Outcome<Option<Vec<BString>>> {
     let mut head = Vec::new();
     file.take(LONGEST_FIRST_LINE).read_to_end(&mut head).map_err(errno)?;
-    let Some(rest) = head.strip_prefix(b"#!") else { return Ok(None) };
-    let is_blank = |c: char| c == ' ' || c == '\t';
-    let line = rest[..rest.find_byteset(b"\n\0").unwrap_or(rest.len())].trim_with(is_blank);
-    let (interpreter, argument) = line.split_at(line.find_byteset(b" \t").unwrap_or(line.len()));
-    let words = [interpreter, argument.trim_with(is_blank)].into_iter().filter(|word| !word.is_empty());
-    if line.is_empty() { Err(Errno::NOEXEC) } else { Ok(Some(words.map(BString::from).collect())) }
+    match head.strip_prefix(b"#!").map(script_words) {
+        Some(words) if words.is_empty() => Err(Errno::NOEXEC),
+        words => Ok(words),
+    }
 }

@@ -52,7 +52,7 @@ impl Author<'_, '_> {
         if self.in_place && sitting.placement.slurm.parallel.is_none() {
             sitting.journal.load_parcels(&checkpoint.parcels, &self.workspace.staging)?;
             if let Some(file) = self.overwritten_file(&traced) {
-                let name = path::text(path::portable(file, &checkpoint.world.project));
+                let name = path::shown(file, &checkpoint.world.project);
                 self.workspace.watcher.remark(&format!(
                     "the tasks run one at a time, since trials in place write {name}; \
                      `parallel` in [slurm] overrules this"

@@ -35,7 +35,11 @@ impl Author<'_, '_> {
         if let Some(trace) = &ran.trace {
             return Ok(self.fetch(&trace.lacking)? && self.complete_world(job, None).map(|_| true)?);
         }
-        if self.fetch(&ran.hollow_files)? {
+        let has_read_hollow_file = match &ran.hollow_files {
+            Some(files) => self.fetch(files)?,
+            None => self.complete_world(job, None)?,
+        };
+        if has_read_hollow_file {
             return Ok(true);
         }
         if !matches!(ran.failure_cause(), None | Some(FailureCause::Error | FailureCause::Server)) {

@@ -51,7 +51,7 @@ pub fn evaluation_of(
     }
     if file != STDOUT {
         let place = outputs.place(file);
-        rules.ignore_files.push(globset::escape(&path::text(path::portable(&place, &outputs.world.project))));
+        rules.ignore_files.push(globset::escape(&path::shown(&place, &outputs.world.project)));
     }
     rules.ignore_stdout = file == STDOUT || has_timings(&evaluation);
     Ok(evaluation)

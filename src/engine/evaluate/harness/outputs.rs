@@ -85,7 +85,7 @@ impl Outputs<'_> {
                 .with_hint("--reveal overrules this");
         }
         let written = self.files_below(project).filter(|it| !path::has_component(it, &["__pycache__"]));
-        let names = written.map(|it| path::text(path::portable(it, &process.cwd)));
+        let names = written.map(|it| path::shown(it, &process.cwd));
         let hint = match names.min_by_key(|name| strsim::damerau_levenshtein(name, file)) {
             Some(nearest) => format!("it did write {nearest}; a file from an earlier run does not count"),
             None => "a file from an earlier run does not count; `--read -` reads what the command prints".into(),

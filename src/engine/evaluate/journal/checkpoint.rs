@@ -79,7 +79,7 @@ impl Checkpoint {
                 match (&known.node, &entry.node) {
                     (Node::File(_) | Node::Withheld, Node::Outline(_) | Node::Absent) => continue,
                     (Node::File(before), Node::File(now)) if before != now && !entry.masked => {
-                        let name = path::text(path::portable(&path, &self.world.project));
+                        let name = path::shown(&path, &self.world.project);
                         self.gaps.insert(Gap::new(GapKind::ChangedInput, format!("{name} differed between two tasks")));
                         continue;
                     }
