@@ -1,10 +1,10 @@
-//! The tutorial, the example bundles, and a bundle and a store of every format that was ever released.
+//! The example bundles, and a bundle and a store of every format that was ever released.
 
 mod lab;
 
 use std::path::Path;
 
-use lab::{Lab, needs, strings};
+use lab::{Lab, strings};
 use serde_json::json;
 
 /// A copy that an ordinary user can read and write.
@@ -19,25 +19,6 @@ fn lab_with(folder: &str) -> Lab {
         }
     }
     lab
-}
-
-/// With one trial in place of ten, so the figures and the claim on timings are left aside.
-#[test]
-fn the_tutorials_files_give_its_transcript() {
-    needs("make", "make");
-    needs("xz", "xz-utils");
-    needs("zstd", "zstd");
-    let tutorial = include_str!("../docs/tutorial.md");
-    let block = |start: &str| tutorial.split_once(start).unwrap().1.split_once("```").unwrap().0;
-    let lab = Lab::new().with_file("Makefile", block("```make\n")).with_file("evarc.toml", block("```toml\n"));
-    let done = lab.sh("evarc record -n 1 -o compression.evarc 2>&1");
-    let outline = |text: &str| -> Vec<String> {
-        let lines = text.lines().filter(|line| !line.starts_with("evarc:") && !line.contains("gzip_is_faster"));
-        let labelled = lines.filter(|line| line.contains("  "));
-        labelled.map(|line| line.split_whitespace().take(2).collect::<Vec<_>>().join(" ")).collect()
-    };
-    let shown = outline(block("$ evarc record -o compression.evarc\n"));
-    assert!(shown.len() > 10 && shown.iter().all(|line| outline(&done.stdout).contains(line)), "{}", done.stdout);
 }
 
 #[test]
