@@ -1,4 +1,4 @@
-//! What recording and replaying cost, as ratios to the bare command in the same rounds.
+//! What recording and replaying cost, as ratios to the bare command in the same rounds, beside ReproZip, CARE and CDE.
 //!
 //! Run it with `cargo bench --bench overhead`; a number after `--` sets the rounds.
 
@@ -6,35 +6,87 @@
 mod lab;
 mod rounds;
 
-use lab::{Lab, finish, workloads};
+use std::os::unix::fs::symlink;
+
+use lab::{Lab, finish, needs, tool, workloads};
 use rounds::{interleave, median, ratio, seconds};
 
-const ROUNDS: usize = 11;
+const ROUNDS: usize = 7;
+/// ReproZip takes long to pack.
+const FIRST_ROUNDS: usize = 3;
+const TRACE: &str = "reprozip trace --overwrite -d ../trace";
 
-fn main() {
-    let rounds = rounds::asked_for(ROUNDS);
-    println!("median of {rounds} interleaved rounds (lowest to highest)\n");
-    println!(
-        "{:14}{:>8}{:>14}{:>22}{:>22}{:>10}",
-        "workload", "bare", "first record", "repeat record", "repeat replay", "file"
-    );
-    measure("scikit-learn", &workloads::training(Lab::new()), &workloads::TRAIN, "rm -f results.csv", rounds);
-    measure("make", &workloads::c_project(Lab::new()), &workloads::BUILD, "rm -f *.o program sums", rounds);
+struct Workload {
+    lab: Lab,
+    command: &'static [&'static str],
+    /// Removes what the command makes.
+    clean: &'static str,
 }
 
-fn measure(name: &str, lab: &Lab, command: &[&str], clean: &str, rounds: usize) {
-    let time = |args: &[&str]| {
-        lab.sh(clean);
-        seconds(|| finish(lab.command(args[0]).args(&args[1..])).succeeded())
+fn main() {
+    ["care", "cde"].into_iter().for_each(|program| needs(program, program));
+    let rounds = rounds::asked_for(ROUNDS);
+    let lab = || {
+        // Without these, ReproZip calls home.
+        let lab = Lab::new().with_env("REPROZIP_USAGE_STATS", "off").with_env("REPROZIP_PARAMETERS", "off");
+        symlink(tool("python/bin/reprozip"), lab.beside("bin/reprozip")).unwrap();
+        lab
     };
-    let record = [&["evarc", "record", "--"], command].concat();
-    let replay = ["evarc", "replay", "../first.evarc"];
-    time(command);
-    let first = time(&[&["evarc", "record", "-o", "../first.evarc", "--"], command].concat());
-    time(&replay);
-    let ways = [command, &record, &replay];
-    let [bare, records, replays] = interleave(rounds, |way| time(ways[way]));
-    let (records, replays, bare) = (ratio(&records, &bare), ratio(&replays, &bare), median(&bare));
-    let megabytes = lab.beside("first.evarc").metadata().map_or(0, |file| file.len()) / 1_000_000;
-    println!("{name:14}{bare:>6.2} s{:>13.2}x{records:>22}{replays:>22}{megabytes:>7} MB", first / bare);
+    let training = Workload { lab: workloads::training(lab()), command: &workloads::TRAIN, clean: "rm -f results.csv" };
+    let build =
+        Workload { lab: workloads::c_project(lab()), command: &workloads::BUILD, clean: "rm -f *.o program sums" };
+    println!("medians of interleaved rounds (lowest to highest)");
+    for (name, workload) in [("scikit-learn", training), ("make", build)] {
+        println!("\n{name}");
+        workload.time("");
+        workload.first_time(rounds.min(FIRST_ROUNDS));
+        workload.again(rounds);
+    }
+}
+
+impl Workload {
+    /// Of the command, with these words before it.
+    fn time(&self, prefix: &str) -> f64 {
+        self.time_of(&prefix.split_whitespace().chain(self.command.iter().copied()).collect::<Vec<_>>())
+    }
+
+    fn time_of(&self, words: &[&str]) -> f64 {
+        self.lab.sh(self.clean);
+        seconds(|| finish(self.lab.command(words[0]).args(&words[1..])).succeeded())
+    }
+
+    fn first_time(&self, rounds: usize) {
+        let [ours, theirs] = interleave(rounds, |way| {
+            if way == 0 {
+                self.lab.sh("rm -rf ../store ../first.evarc");
+                return self.time("evarc record -o ../first.evarc --");
+            }
+            self.lab.sh("rm -rf ../trace ../first.rpz");
+            self.time(TRACE) + seconds(|| self.lab.sh("reprozip pack -d ../trace ../first.rpz"))
+        });
+        let megabytes = |file: &str| self.lab.beside(file).metadata().unwrap().len() / 1_000_000;
+        println!("  first record and export: {:.1} s, {} MB", median(&ours), megabytes("first.evarc"));
+        println!("  reprozip trace and pack: {:.1} s, {} MB", median(&theirs), megabytes("first.rpz"));
+        println!("  ReproZip over evarc: {}", ratio(&theirs, &ours));
+    }
+
+    fn again(&self, rounds: usize) {
+        let size = || self.lab.sh("du -sb --exclude cache ../store | cut -f1").stdout.trim().parse::<i64>().unwrap();
+        let before = size();
+        self.time("evarc record --");
+        println!("  growth of the store on a second record: {} kB", (size() - before) / 1000);
+
+        let trace = format!("{TRACE} --dont-identify-packages");
+        let ways = ["", "evarc record --", "evarc replay", &trace, "care -v -1 -o ../care.tar", "cde -o ../cde"];
+        let time = |way: usize| match ways[way] {
+            "evarc replay" => self.time_of(&["evarc", "replay", "../first.evarc"]),
+            prefix => self.time(prefix),
+        };
+        interleave::<6>(1, time);
+        let times = interleave::<6>(rounds, time);
+        println!("  bare: {:.2} s", median(&times[0]));
+        for (way, own) in ways.iter().zip(&times).skip(1) {
+            println!("  {}: {}", way.split(" -").next().unwrap(), ratio(own, &times[0]));
+        }
+    }
 }

@@ -6,19 +6,10 @@
 mod lab;
 mod rounds;
 
-use std::fs;
-use std::process::Stdio;
-use std::time::Duration;
-
-use lab::{Lab, needs};
+use lab::{Lab, needs, workloads};
+use rounds::cost::Cost;
 use rounds::{interleave, median, ratio, seconds};
 
-/// Rows of random numbers, which zstd packs to about half.
-const ONE_GB: &str = "python3 -c \"
-import random, sys
-digits = bytes(b'0123456789,0123456789.01234567\\n9'[byte % 32] for byte in range(256))
-for _ in range(1000): sys.stdout.buffer.write(random.randbytes(10**6).translate(digits))\" > data";
-const SMALL_FILES: &str = "mkdir data; seq 9000000 | split -a 5 -l 180 - data/";
 /// Like record, it has its file on the disk before it is done.
 const TAR: &str = "tar -c data | zstd -q -3 > ../data.tar.zst; sync ../data.tar.zst";
 
@@ -26,28 +17,29 @@ fn main() {
     ["hyperfine", "python3", "zstd"].into_iter().for_each(|program| needs(program, program));
     let rounds = rounds::asked_for(3);
     println!("median of {rounds} interleaved rounds (lowest to highest)\n");
-    let lab = beside_tar("a new 1 GB file", ONE_GB, "cat data | tail -c 1", rounds);
+    let lab = workloads::gigabytes(Lab::new(), 1);
+    beside_tar("a new 1 GB file", &lab, workloads::READ_FILE, rounds);
     per_byte(&lab);
-    beside_tar("50,000 small files", SMALL_FILES, "find data -type f -exec cat {} + | tail -c 1", rounds);
+    beside_tar("50,000 small files", &workloads::small_files(Lab::new(), 50_000), workloads::READ_FILES, rounds);
     computing(rounds);
     beside_hyperfine(rounds);
     per_trial();
 }
 
-fn beside_tar(name: &str, make: &str, read: &str, rounds: usize) -> Lab {
-    let (lab, mut peak) = (Lab::new(), 0);
-    lab.sh(&format!("{make}; sync"));
-    let [tar, record] = interleave(rounds, |way| {
-        if way == 0 {
-            return seconds(|| lab.sh(TAR));
+fn beside_tar(name: &str, lab: &Lab, read: &str, rounds: usize) {
+    let mut peak = 0;
+    lab.sh("sync");
+    let [tar, bare, record] = interleave(rounds, |way| {
+        if way < 2 {
+            return seconds(|| lab.sh([TAR, read][way]));
         }
         lab.sh("rm -rf ../store");
-        let cost = Cost::of(&lab, &["record", "--", "sh", "-c", read]);
+        let cost = Cost::of(lab, &["record", "--", "sh", "-c", read]);
         peak = peak.max(cost.megabytes);
         cost.seconds
     });
     println!("record, {name}: {:.2} s, {} of tar with zstd -3, in {peak} MB", median(&record), ratio(&record, &tar));
-    lab
+    println!("  the bare command: {} of tar", ratio(&bare, &tar));
 }
 
 /// The lab has recorded a run that read one GB.
@@ -60,13 +52,6 @@ fn per_byte(lab: &Lab) {
     ] {
         println!("  {name}: {}", Cost::of(lab, &args.split(' ').collect::<Vec<_>>()));
     }
-    let before = store_size(lab);
-    lab.record("cat data | tail -c 1");
-    println!("  growth of the store on a second record: {} kB", (store_size(lab) - before) / 1000);
-}
-
-fn store_size(lab: &Lab) -> i64 {
-    lab.sh("du -sb --exclude cache ../store | cut -f1").stdout.trim().parse().unwrap()
 }
 
 /// The program works until it has had ten seconds of CPU, so that the machine's own speed drops out.
@@ -104,42 +89,7 @@ fn per_trial() {
         ["5", "25"].map(|n| (Cost::of(&lab, &["record", "-n", n, "-o", "../out.evarc"]).seconds, bytes()));
     println!("a trial: {:.1} ms, and {:.0} B of the bundle file", (many.0 - few.0) / 2.0, (many.1 - few.1) / 2000.0);
 
-    let row = |n: u64| format!("s{},i{},{}\n", n % 2, n / 2 % 50, 1000 + n * n % 977);
-    lab.write("times.csv", format!("subject,instance,time (us)\n{}", (1..1_000_000).map(row).collect::<String>()));
+    lab.write("times.csv", workloads::timings(999_999));
     println!("a million trials, imported: {}", Cost::of(&lab, &["import", "times.csv"]));
     println!("  show: {}", Cost::of(&lab, &["show", "latest"]));
-}
-
-struct Cost {
-    seconds: f64,
-    megabytes: u64,
-}
-
-impl Cost {
-    /// While recording, the process that does the work is a child of the one that was started.
-    fn of(lab: &Lab, args: &[&str]) -> Self {
-        let mut kibibytes = 0;
-        let seconds = seconds(|| {
-            let mut evarc =
-                lab.command("evarc").args(args).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-            let read = |file: String| fs::read_to_string(file).unwrap_or_default();
-            let peak = |pid: &str| {
-                let status = read(format!("/proc/{pid}/status"));
-                status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok())
-            };
-            while evarc.try_wait().unwrap().is_none() {
-                let family = format!("{0} {1}", evarc.id(), read(format!("/proc/{0}/task/{0}/children", evarc.id())));
-                kibibytes = family.split_whitespace().filter_map(peak).fold(kibibytes, u64::max);
-                std::thread::sleep(Duration::from_millis(10));
-            }
-            assert!(evarc.wait().unwrap().success(), "evarc {args:?} failed");
-        });
-        Self { seconds, megabytes: kibibytes * 1024 / 1_000_000 }
-    }
-}
-
-impl std::fmt::Display for Cost {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(out, "{:.2} s, in {} MB", self.seconds, self.megabytes)
-    }
 }

@@ -1,6 +1,8 @@
 //! Times several ways to do one thing in the same rounds, so that the machine's drift hits all alike.
 #![allow(dead_code, reason = "each benchmark uses a part of it")]
 
+pub mod cost;
+
 use std::time::Instant;
 
 /// For each way, what it gave in each round. Each round begins with another way.

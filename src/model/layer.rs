@@ -95,8 +95,9 @@ pub fn is_software(path: &[u8], project: &[u8]) -> bool {
         path::is_within(path, folder) && !(project_is_inside && path::is_within(path, project))
     };
     let own_part = path::below(path, project).map_or(path, |rest| &path[path.len().saturating_sub(rest.len() + 1)..]);
+    let has_mark_at = |slash: usize| INSTALL_MARKS.iter().any(|mark| own_part[slash..].starts_with(mark.as_bytes()));
     path::has_component(own_part, INSTALL_FOLDERS)
-        || INSTALL_MARKS.iter().any(|mark| own_part.contains_str(mark))
+        || memchr::memchr_iter(b'/', own_part).any(has_mark_at)
         || SYSTEM_FOLDERS.iter().chain(SYSTEM_STATE).any(in_system)
             && !(SHARED_FOLDERS.iter().any(in_system) && is_own_data(path))
 }
@@ -115,7 +116,7 @@ fn is_code(path: &[u8], entry: &Entry) -> bool {
     let executable = matches!(entry.node, Node::File(_) | Node::Outline(_)) && entry.mode & 0o100 != 0;
     is_source(path)
         || ends_in(path, COMPILED_ENDINGS)
-        || path::name(path).contains_str(".so.")
+        || path::name(path).windows(4).any(|four| four == b".so.")
         || path::has_component(path, &["__pycache__", ".git"])
         || executable && !ends_in(path, DATA_ENDINGS)
 }

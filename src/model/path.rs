@@ -23,8 +23,13 @@ pub fn is_name(name: &[u8]) -> bool {
     !matches!(name, b"" | b"." | b"..") && !name.contains(&b'/') && !name.contains(&0)
 }
 
+/// What lies between its slashes, empty or not.
+pub fn parts(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+    path.split(|byte| *byte == b'/')
+}
+
 pub fn is_normal(path: &[u8]) -> bool {
-    path == b"/" || path.strip_prefix(b"/").is_some_and(|rest| rest.split_str("/").all(is_name))
+    path == b"/" || path.strip_prefix(b"/").is_some_and(|rest| parts(rest).all(is_name))
 }
 
 pub fn join(dir: &[u8], name: impl AsRef<[u8]>) -> BString {
@@ -43,7 +48,7 @@ pub fn ancestors(path: &[u8]) -> impl Iterator<Item = &BStr> {
 }
 
 pub fn name(path: &[u8]) -> &BStr {
-    path.rsplit_str("/").next().unwrap_or_default().as_bstr()
+    parts(path).next_back().unwrap_or_default().as_bstr()
 }
 
 /// What follows the last dot of the name; empty for `.profile` and `Makefile`.
@@ -90,13 +95,13 @@ pub fn is_kernel(path: &[u8]) -> bool {
 }
 
 pub fn has_component(path: &[u8], names: &[&str]) -> bool {
-    path.split_str("/").any(|part| names.iter().any(|name| part == name.as_bytes()))
+    parts(path).any(|part| names.iter().any(|name| part == name.as_bytes()))
 }
 
 /// Resolves `path` against `base` by its text alone, as if no part were a link.
 pub fn absolute(base: &[u8], path: &[u8]) -> BString {
     let mut result = BString::from(if path.starts_with(b"/") { b"/" } else { base });
-    for part in path.split_str("/") {
+    for part in parts(path) {
         match part {
             b"" | b"." => {}
             b".." => result = parent(&result).unwrap_or(result.as_bstr()).to_owned(),

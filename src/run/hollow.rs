@@ -74,3 +74,28 @@ impl HollowFiles {
         Some(&opened - &written)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs::{self, File};
+    use std::os::fd::AsFd;
+
+    use super::*;
+    use crate::model::Entry;
+
+    #[test]
+    fn more_events_than_the_kernel_queues_leave_the_answer_open() {
+        let (root, mut world) = (tempfile::tempdir().unwrap(), World::default());
+        world.files.insert("/hollow".into(), Entry::new(Node::Outline(1), 0o644, 0));
+        let [hollow, a, b] = ["hollow", "a", "b"].map(|name| root.path().join(name));
+        [&hollow, &a, &b].iter().for_each(|file| fs::write(file, "x").unwrap());
+        let read_after = |others: usize| {
+            let watch = HollowFiles::watch(File::open(root.path()).unwrap().as_fd(), &world).unwrap();
+            [&a, &b].into_iter().cycle().take(others).chain([&hollow]).for_each(|file| drop(File::open(file)));
+            watch.read()
+        };
+        let queued = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap();
+        assert_eq!(read_after(2), Some(["/hollow".into()].into()));
+        assert_eq!(read_after(queued.trim().parse().unwrap()), None);
+    }
+}

@@ -36,4 +36,4 @@ pub use ranking::Ranking;
 pub use replay::{Judgement, Outcome, first_look, judge_replay};
 pub use summary::{Measurement, SamplesAre, Summary, Value, next_auto_look, score, summarize, uses_performance};
 pub use unit::Unit;
-pub use validate::{MAX_CELLS, check_requirements, validate};
+pub use validate::{MAX_CELLS, MAX_FACTORS, MAX_NAMES, check_requirements, validate};

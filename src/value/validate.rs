@@ -9,8 +9,8 @@ use crate::{Error, Result};
 pub const MAX_CELLS: usize = 100_000;
 const MAX_MEASUREMENTS: usize = 2_000_000;
 /// Of quantities, constants, values and claims, each.
-const MAX_NAMES: usize = 2000;
-const MAX_FACTORS: usize = 100;
+pub const MAX_NAMES: usize = 2000;
+pub const MAX_FACTORS: usize = 100;
 const MAX_KERNELS: usize = 16;
 const MAX_TRIALS: u32 = 1_000_000;
 const MAX_SECONDS: f64 = 1e9;

@@ -34,6 +34,16 @@ fn sensitivity_clears_nothing_until_the_withheld_secret_is_supplied() {
 }
 
 #[test]
+fn a_withheld_file_that_was_supplied_is_not_asked_for() {
+    let lab = Lab::new().with_file(".env", TOKEN).with_file("../other", "API_TOKEN=x");
+    lab.record("wc -c < .env");
+    let notes =
+        |flags: &[&str]| report_of(&lab, &[&["sensitivity", "latest", "--json"], flags].concat())["notes"].take();
+    let asks = |notes: Value| notes.to_string().contains("withheld from the recording: file:.env");
+    assert!(asks(notes(&[])) && !asks(notes(&["--with", ".env=../other"])));
+}
+
+#[test]
 fn sensitivity_checks_quantities_and_lets_volatile_fields_pass() {
     let lab = Lab::new().with_file("s.sh", r#"date; [ -n "$API_TOKEN" ] && echo loss 10 >&2 || echo loss 2 >&2"#);
     lab.sh(&format!(r"{TOKEN} evarc record -n 2 --metric 'loss=loss (\d+)' -- sh s.sh"));

@@ -8,6 +8,7 @@
 
 pub mod gate;
 mod machine;
+pub mod oversized;
 mod terminal;
 pub mod workloads;
 

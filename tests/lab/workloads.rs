@@ -4,6 +4,8 @@ use super::{Lab, needs};
 
 pub const TRAIN: [&str; 2] = ["python3", "train.py"];
 pub const BUILD: [&str; 3] = ["sh", "-c", "make -s && ./program < numbers > sums"];
+pub const READ_FILE: &str = "cat data | tail -c 1";
+pub const READ_FILES: &str = "find data -type f -exec cat {} + | tail -c 1";
 
 const TRAINING_SCRIPT: &str = r#"
 import pandas as pd
@@ -37,19 +39,47 @@ pub fn training(lab: Lab) -> Lab {
 
 /// Fifty C files, whose program reads `numbers` and writes `sums`.
 pub fn c_project(lab: Lab) -> Lab {
+    c_project_of(lab, 50)
+}
+
+pub fn c_project_of(lab: Lab, files: u32) -> Lab {
     needs("make", "make");
     needs("gcc", "gcc");
     let includes = "#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n";
-    for n in 1..50 {
+    for n in 1..files {
         lab.write(
             format!("part{n}.c"),
             format!("{includes}double part{n}(double x) {{ return sqrt(x + {n}) / {n}; }}\n"),
         );
     }
-    let declarations: String = (1..50).map(|n| format!("double part{n}(double);\n")).collect();
-    let sum: String = (1..50).map(|n| format!(" + part{n}(x)")).collect();
+    let declarations: String = (1..files).map(|n| format!("double part{n}(double);\n")).collect();
+    let sum: String = (1..files).map(|n| format!(" + part{n}(x)")).collect();
     let main = format!("int main(void) {{ for (double x; scanf(\"%lf\", &x) == 1;) printf(\"%f\\n\", 0{sum}); }}\n");
     lab.with_file("main.c", format!("{includes}{declarations}{main}"))
         .with_file("Makefile", "CFLAGS = -O2\nprogram: $(patsubst %.c,%.o,$(wildcard *.c))\n\t$(CC) -o $@ $^ -lm\n")
         .with_file("numbers", "1 2 3\n")
+}
+
+/// The file `data`: rows of random numbers, which zstd packs to about half.
+pub fn gigabytes(lab: Lab, count: u32) -> Lab {
+    needs("python3", "python3");
+    lab.sh(&format!(
+        "python3 -c \"
+import random, sys
+digits = bytes(b'0123456789,0123456789.01234567\\n9'[byte % 32] for byte in range(256))
+for _ in range(1000 * {count}): sys.stdout.buffer.write(random.randbytes(10**6).translate(digits))\" > data"
+    ));
+    lab
+}
+
+/// The folder `data`, whose files have 1.5 kB each.
+pub fn small_files(lab: Lab, count: u32) -> Lab {
+    lab.sh(&format!("mkdir data; seq {} | split -a 5 -l 180 - data/", 180 * count));
+    lab
+}
+
+/// A table of two subjects on fifty instances.
+pub fn timings(rows: u32) -> String {
+    let row = |n: u64| format!("s{},i{},{}\n", n % 2, n / 2 % 50, 1000 + n * n % 977);
+    format!("subject,instance,time (us)\n{}", (1..=rows.into()).map(row).collect::<String>())
 }

@@ -1,6 +1,6 @@
 //! What import turns away, and what it keeps out of a bundle.
 
-use crate::lab::{Lab, needs};
+use crate::lab::{Lab, oversized};
 
 #[test]
 fn an_unknown_or_empty_file_gets_the_list_of_formats_and_no_bundle() {
@@ -31,20 +31,11 @@ fn an_unknown_or_empty_file_gets_the_list_of_formats_and_no_bundle() {
 
 #[test]
 fn a_file_past_a_limit_is_refused_in_little_memory() {
-    needs("python3", "python3");
     let lab = Lab::new();
-    let files = [
-        ("truncate -s 9G big", "128 MiB"),
-        ("head -c 13M /dev/zero | gzip -1 > part; cat part{,,,,,,,,,} > big", "128 MiB"),
-        ("(echo tool,time; yes a,1 | head -n 1000001) > big", "1000000 rows"),
-        ("yes '{\"time\": 1}' | head -n 1000001 > big", "1000000 rows"),
-        ("(echo '{\"times\": ['; yes 1, | head -n 5000001) > big", "5000000 values"),
-        ("seq -s , 2001 > big", "2000 columns"),
-    ];
-    let peak = "import os, sys; print(os.wait4(os.spawnvp(os.P_NOWAIT, 'evarc', sys.argv), 0)[2].ru_maxrss)";
-    for (make, limit) in files {
-        let done = lab.sh(&format!("{make}; python3 -c \"{peak}\" import big"));
-        assert!(done.stderr.contains(limit) && done.stdout.trim().parse::<u32>().unwrap() < 250_000, "{done:?}");
+    for input in oversized::ALL {
+        input.make(&lab);
+        let done = input.offer(&lab);
+        assert!(input.is_refusal(&done), "{}: {done:.500?}", input.name);
     }
 }
 

@@ -1,4 +1,4 @@
-//! Copies input files on other threads while the command runs.
+//! Copies an input file, as long as it is the one that the run found.
 
 use std::os::unix::fs::FileExt;
 use std::sync::{Arc, OnceLock};
@@ -41,15 +41,6 @@ pub struct Pending {
 }
 
 impl Copier {
-    pub fn request(self: &Arc<Self>, path: BString, identity: Identity, is_large: bool) -> Arc<Pending> {
-        let pending = Arc::new(Pending { path, identity, is_large, content: OnceLock::new() });
-        let (copier, job) = (self.clone(), pending.clone());
-        rayon::spawn_fifo(move || {
-            copier.wait(&job);
-        });
-        pending
-    }
-
     /// Makes the copy now if it is still queued.
     pub fn wait<'a>(&self, pending: &'a Pending) -> &'a Content {
         pending.content.get_or_init(|| self.copy(&pending.path, pending.identity, pending.is_large))
@@ -84,6 +75,14 @@ impl Copier {
 }
 
 impl Pending {
+    pub fn new(path: BString, identity: Identity, is_large: bool) -> Arc<Self> {
+        Arc::new(Self { path, identity, is_large, content: OnceLock::new() })
+    }
+
+    pub fn size(&self) -> u64 {
+        self.identity.size
+    }
+
     pub fn settled(content: Content, is_large: bool) -> Arc<Self> {
         Arc::new(Self { path: BString::default(), identity: Identity::default(), is_large, content: content.into() })
     }

@@ -7,6 +7,7 @@ mod access;
 mod content;
 mod interpreter;
 mod listing;
+mod queue;
 mod resolve;
 mod settle;
 
@@ -19,6 +20,7 @@ use rustix::io::Errno;
 pub use content::Copier;
 use content::{Content, Pending};
 pub use interpreter::{interpreter_of, script_words};
+use queue::Queue;
 pub use settle::Files;
 
 use super::view::{Identity, View};
@@ -27,6 +29,7 @@ use crate::model::{Entry, Gap, GapKind, Node, Tree, layer, path};
 
 pub struct Ledger {
     copier: Arc<Copier>,
+    queue: Queue,
     project: BString,
     /// `None` in a sandbox, which does not have it.
     store: Option<BString>,
@@ -71,6 +74,7 @@ impl Ledger {
         let (paths, names, lacking, gaps) = Default::default();
         Self {
             copier: Arc::new(copier),
+            queue: Queue::default(),
             project,
             store,
             given,
@@ -205,7 +209,11 @@ impl Ledger {
         }
         let is_large = || self.large.as_ref().is_some_and(|it| it.include(path, seen.identity.size, &self.project));
         let pending = match self.given(path).map(|entry| entry.and_then(|it| Some((it.content()?, it.digest_only)))) {
-            None => self.copier.request(path.to_owned(), seen.identity, is_large()),
+            None => {
+                let pending = Pending::new(path.to_owned(), seen.identity, is_large());
+                self.queue.add(&self.copier, &pending);
+                pending
+            }
             Some(Some((blob, digest_only))) => Pending::settled(Content::Kept(blob), digest_only.is_some()),
             Some(None) => {
                 self.lacking.insert(path.to_owned());

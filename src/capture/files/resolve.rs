@@ -25,7 +25,7 @@ impl Ledger {
             return Place::Nowhere;
         }
         let follow = follow || raw.ends_with(b"/");
-        let parts = |path: &[u8]| path.rsplit_str("/").filter(|part| !part.is_empty()).map(BString::from).collect();
+        let parts = |path: &[u8]| path::parts(path).rev().filter(|part| !part.is_empty()).map(BString::from).collect();
         let mut ahead: Vec<BString> = parts(raw);
         let mut current = BString::from("/");
         let mut links = 0;

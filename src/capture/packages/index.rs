@@ -25,7 +25,7 @@ pub struct Index {
 impl Index {
     pub fn owner(&self, file: &[u8]) -> Option<&Owner> {
         self.find(key(path::parent(file)?, path::name(file))).or_else(|| {
-            let top = path::below(file, &self.base)?.split_str("/").next()?;
+            let top = path::parts(path::below(file, &self.base)?).next()?;
             self.find(key(&self.base, &[top, b"/"].concat()))
         })
     }

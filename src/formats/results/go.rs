@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::Value;
 
-use super::limits::MAX_COLUMNS;
+use super::limits::{MAX_COLUMNS, check_cells};
 use super::trial::{Figure, Report, Trial};
 use crate::error::{Error, Result};
 use crate::model::{Direction, Hardware};
@@ -17,6 +17,9 @@ pub fn read(text: &str) -> Option<Result<Report>> {
     for (line, number) in text.lines().zip(1..) {
         if !reader.line(line.trim()) {
             damaged.get_or_insert(number);
+        }
+        if let Err(error) = check_cells(reader.open.len()) {
+            return Some(Err(error));
         }
     }
     if reader.report.trials.is_empty() && !(reader.machine.contains_key("os") && reader.machine.contains_key("arch")) {

@@ -1,6 +1,11 @@
-//! How much a file of results may hold. Each limit is checked by counting bytes, before parsing takes its room.
+//! How much a file of results may hold. Each limit is checked by counting, before parsing or assembling takes its room.
 
+use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
+
+use super::trial::Trial;
 use crate::error::{Error, Result};
+use crate::value::{MAX_CELLS, MAX_NAMES};
 
 /// Of one file, both packed and unpacked.
 pub const MAX_BYTES: u64 = 128 << 20;
@@ -34,6 +39,10 @@ pub fn check_values(values: usize) -> Result<()> {
     check(values, MAX_VALUES, "values")
 }
 
+pub fn check_cells(cells: usize) -> Result<()> {
+    check(cells, MAX_CELLS, "cells")
+}
+
 pub fn count(sign: u8, content: &[u8]) -> usize {
     memchr::memchr_iter(sign, content).count()
 }
@@ -45,4 +54,28 @@ pub fn check_text(content: &[u8]) -> Result<()> {
     let row_signs: &[u8] = if super::json::is_json(&start) { b"{" } else { b"\n\r" };
     row_signs.iter().try_for_each(|sign| check_rows(count(*sign, content)))?;
     b",;|[".iter().try_for_each(|sign| check_values(count(*sign, content)))
+}
+
+/// What trials ask of the bundle that is to hold them, so far. It keeps hashes in place of names.
+#[derive(Default)]
+pub struct Tally {
+    hasher: RandomState,
+    cells: HashSet<u64>,
+    quantities: HashSet<u64>,
+    levels: HashMap<u64, HashSet<u64>>,
+}
+
+impl Tally {
+    pub fn count(&mut self, Trial { subject, instance, levels, figures, .. }: &Trial) -> Result<()> {
+        if self.cells.insert(self.hasher.hash_one((subject, instance, levels))) {
+            for (factor, level) in levels {
+                let known = self.levels.entry(self.hasher.hash_one(factor)).or_default();
+                known.insert(self.hasher.hash_one(level));
+                check(known.len(), MAX_NAMES, &format!("levels of the factor `{factor}`"))?;
+            }
+        }
+        self.quantities.extend(figures.iter().map(|figure| self.hasher.hash_one(&figure.quantity)));
+        check(self.quantities.len(), MAX_NAMES, "quantities")?;
+        check_cells(self.cells.len())
+    }
 }

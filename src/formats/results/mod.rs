@@ -64,6 +64,8 @@ pub fn read_masked<Mask: Fn(&str) -> String>(
     masker: impl FnOnce(&BTreeSet<String>) -> Result<Mask>,
 ) -> Result<Results> {
     let results = detect(files, path, layout).and_then(|report| {
+        let mut tally = limits::Tally::default();
+        report.trials.iter().try_for_each(|trial| tally.count(trial))?;
         let texts = RefCell::new(BTreeSet::new());
         let report = report.masked(&|text| {
             texts.borrow_mut().insert(text.to_owned());
@@ -122,16 +124,16 @@ fn gunzip(packed: &[u8]) -> Result<Vec<u8>> {
 
 /// UTF-8, UTF-16, or else Windows-1252.
 fn decode(content: Vec<u8>) -> Result<String> {
-    use super::spec::text::decode;
+    use super::spec::text::{decode, plain_lines};
     limits::check_text(&content)?;
     let not_text = || Error::new("its format is unknown: it is not text");
     let text = match String::from_utf8(content) {
-        Ok(text) if !text.contains('\0') && !text.contains('\r') && !text.starts_with('\u{feff}') => text,
+        Ok(text) if !text.contains('\0') => plain_lines(text),
         other => {
             let content = other.map_or_else(|error| error.into_bytes(), String::into_bytes);
             decode(&content).or_else(|_| match content.contains(&0) {
                 true => Err(not_text()),
-                false => decode(encoding_rs::WINDOWS_1252.decode(&content).0.as_bytes()),
+                false => Ok(plain_lines(encoding_rs::WINDOWS_1252.decode(&content).0.into_owned())),
             })?
         }
     };

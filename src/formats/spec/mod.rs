@@ -2,6 +2,7 @@
 
 mod duration;
 mod extract;
+mod limits;
 mod matrix;
 mod node;
 mod number;
@@ -83,7 +84,8 @@ fn read_document<T>(file: &str, content: &[u8], read: impl FnOnce(Node) -> Check
         return Err(crate::Error::new(format!("{file} is larger than {} MiB", MAX_SIZE >> 20)));
     }
     let text = text::decode(content).map_err(|error| error.during(file))?;
-    let document = DeTable::parse(&text).map_err(|error| syntax_mistake(&text, &error));
+    let parse = |text| DeTable::parse(text).map_err(|error| syntax_mistake(text, &error));
+    let document = limits::within_limits(&text).and_then(parse);
     let document = document.map(|table| toml::Spanned::new(0..0, toml::de::DeValue::Table(table.into_inner())));
     let read = document.and_then(|document| read(Node::root(&text, &document)));
     read.map_err(|mistake| mistake.pointing_at(&text, Some(file)))

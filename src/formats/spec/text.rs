@@ -17,6 +17,30 @@ pub fn decode(content: &[u8]) -> Result<String> {
             format!("line {line} is not UTF-8")
         }),
     };
-    let text = text.map_err(|problem| Error::new(problem).with_hint("save the file as UTF-8"))?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+    text.map(plain_lines).map_err(|problem| Error::new(problem).with_hint("save the file as UTF-8"))
+}
+
+/// Takes out the byte-order mark and makes each line end `\n`, in place.
+pub fn plain_lines(mut text: String) -> String {
+    text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
+    if !text.contains('\r') {
+        return text;
+    }
+    let (mut bytes, mut follows_return) = (text.into_bytes(), false);
+    bytes.retain_mut(|byte| {
+        let is_second_half = std::mem::replace(&mut follows_return, *byte == b'\r') && *byte == b'\n';
+        if follows_return {
+            *byte = b'\n';
+        }
+        !is_second_half
+    });
+    String::from_utf8(bytes).expect("only ASCII was changed")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_kind_of_line_end_becomes_one_line_feed() {
+        assert_eq!(super::decode("\u{feff}é\r\nb\r\rc\n\r\n".as_bytes()).unwrap(), "é\nb\n\nc\n\n");
+    }
 }

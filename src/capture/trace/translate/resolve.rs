@@ -123,7 +123,7 @@ impl Translator {
                     stay_within()?;
                     (current, real) = (top.clone(), self.layout.locate(&top));
                 }
-                ahead.extend(text.rsplit_str("/").filter(|part| !part.is_empty()).map(BString::from));
+                ahead.extend(path::parts(&text).rev().filter(|part| !part.is_empty()).map(BString::from));
             }
             let Some(part) = ahead.pop() else { break };
             if part == "." {

@@ -7,6 +7,7 @@ use super::grid::{Field, Row, Table};
 use super::header::{Header, Meaning, without_mean};
 use super::number::{self, Habits, Written};
 use crate::error::{Error, Result};
+use crate::formats::results::limits::Tally;
 use crate::formats::results::trial::{Figure, Report, Trial};
 use crate::model::{DecimalMark, Direction, ReportedSpread};
 use crate::value::Unit;
@@ -46,11 +47,12 @@ pub fn add_trials(table: &Table, columns: &Columns, mark: Option<DecimalMark>, r
     let mut above = BTreeMap::new();
     let mut settings = Settings::default();
     let order = columns.trials.iter().copied().find(|column| table.headers[*column].means(Meaning::Trial));
-    let mut turns = Vec::new();
+    let (mut turns, mut tally) = (Vec::new(), Tally::default());
     for row in &table.rows {
         let mut trial = reader.labels(row, &mut above);
         settings.observe(&reader, row, &trial);
         columns.quantities.iter().try_for_each(|measured| reader.add_figure(row, measured, &mut trial))?;
+        tally.count(&trial)?;
         let label = |column: Option<usize>| column.map(|own| row.fields[own].label()).filter(|own| !own.is_empty());
         let number: Vec<_> = columns.trials.iter().map(|column| label(Some(*column))).collect();
         let key = (trial.subject.clone(), trial.instance.clone(), trial.levels.clone(), number);
