@@ -1,4 +1,4 @@
-//! What recording and replaying cost, as ratios to the bare command in the same rounds, beside ReproZip, CARE and CDE.
+//! What recording and replaying cost, as ratios to the bare command in the same rounds, beside ReproZip.
 //!
 //! Run it with `cargo bench --bench overhead`; a number after `--` sets the rounds.
 
@@ -8,7 +8,7 @@ mod rounds;
 
 use std::os::unix::fs::symlink;
 
-use lab::{Lab, finish, needs, tool, workloads};
+use lab::{Lab, finish, tool, workloads};
 use rounds::{interleave, median, ratio, seconds};
 
 const ROUNDS: usize = 7;
@@ -24,7 +24,6 @@ struct Workload {
 }
 
 fn main() {
-    ["care", "cde"].into_iter().for_each(|program| needs(program, program));
     let rounds = rounds::asked_for(ROUNDS);
     let lab = || {
         // Without these, ReproZip calls home.
@@ -77,13 +76,13 @@ impl Workload {
         println!("  growth of the store on a second record: {} kB", (size() - before) / 1000);
 
         let trace = format!("{TRACE} --dont-identify-packages");
-        let ways = ["", "evarc record --", "evarc replay", &trace, "care -v -1 -o ../care.tar", "cde -o ../cde"];
+        let ways = ["", "evarc record --", "evarc replay", &trace];
         let time = |way: usize| match ways[way] {
             "evarc replay" => self.time_of(&["evarc", "replay", "../first.evarc"]),
             prefix => self.time(prefix),
         };
-        interleave::<6>(1, time);
-        let times = interleave::<6>(rounds, time);
+        interleave::<4>(1, time);
+        let times = interleave::<4>(rounds, time);
         println!("  bare: {:.2} s", median(&times[0]));
         for (way, own) in ways.iter().zip(&times).skip(1) {
             println!("  {}: {}", way.split(" -").next().unwrap(), ratio(own, &times[0]));

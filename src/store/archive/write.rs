@@ -12,7 +12,9 @@ use crate::error::Result;
 use crate::model::{Blob, Hashed};
 use crate::store::{Found, Staging, signatures, workers, write_atomically};
 
-/// A bundle up to this size is compressed harder; a larger one is mostly data, where that gains little.
+/// Up to this size, harder compression takes a fraction of a second.
+const SLIGHT: u64 = 32 << 20;
+/// Up to this size, distant repeats are looked for; a larger bundle is mostly data, where that gains little.
 const MOSTLY_SOFTWARE: u64 = 512 << 20;
 const WINDOW_LOG: u32 = 25;
 
@@ -63,12 +65,11 @@ impl Staging {
 
 /// With one worker or more, zstd writes the same bytes however many there are.
 fn encoder<W: Write>(output: W, total: u64) -> io::Result<zstd::Encoder<'static, W>> {
-    let mut encoder = zstd::Encoder::new(output, 3)?;
+    let mut encoder = zstd::Encoder::new(output, if total <= SLIGHT { 6 } else { 3 })?;
     encoder.multithread(workers() as u32)?;
     encoder.set_parameter(CParameter::JobSize(4 << 20))?;
     encoder.include_checksum(true)?;
     if total <= MOSTLY_SOFTWARE {
-        encoder.set_parameter(CParameter::CompressionLevel(6))?;
         encoder.long_distance_matching(true)?;
         encoder.window_log(WINDOW_LOG)?;
     }
