@@ -48,7 +48,11 @@ impl Observer {
                 self.unfinished.insert(tracee, call);
                 return Resume::UntilCallReturns;
             }
-            Ok(Some(call)) => self.take_in(tracee, call),
+            Ok(Some(call)) => {
+                let resume = call.resumption();
+                self.take_in(tracee, call);
+                return resume;
+            }
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                 self.note(tracee, GapKind::Untraced, "is not dumpable, so the files that it used are not recorded");
             }
@@ -100,6 +104,7 @@ impl Observer {
                 "called ptrace, which fails while evarc traces it: strace, gdb, a nested evarc and LeakSanitizer \
                  (set ASAN_OPTIONS=detect_leaks=0) cannot be recorded",
             ),
+            Call::UseAffinity | Call::SetAffinity => {}
             Call::Unfollowed(what) => self.note(tracee, GapKind::Untraced, &format!("{what}, which is not followed")),
             Call::Read(fd, _) | Call::UseDescriptor(fd) => self.streams.before_use(tracee, fd),
         }

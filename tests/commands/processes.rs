@@ -190,3 +190,45 @@ fn scripts_bring_their_interpreters() {
     lab.replay_of("bare", &[]).is("identical");
     lab.assert_replays();
 }
+
+#[test]
+fn a_thread_that_stops_often_keeps_the_cpus_that_it_has() {
+    let lab = Lab::new();
+    let program = r#"
+        #define _GNU_SOURCE
+        #include <pthread.h>
+        #include <sched.h>
+        #include <stdio.h>
+        #include <string.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        void stop_often(void) { for (int n = 0; n < 40; n++) access("absent", F_OK); }
+        void *count(void *unused) {
+            cpu_set_t own;
+            sched_getaffinity(0, sizeof own, &own);
+            dprintf(1, "%d\n", CPU_COUNT(&own));
+            return 0;
+        }
+        void status(void) {
+            char line[4096];
+            FILE *file = fopen("/proc/self/status", "r");
+            while (fgets(line, sizeof line, file)) if (strstr(line, "Cpus_allowed_list")) dprintf(1, "%s", line);
+            fclose(file);
+        }
+        int main(void) {
+            for (int round = 0; round < 50; round++) {
+                pthread_t thread;
+                stop_often(), count(0);
+                stop_often(), status();
+                stop_often(), pthread_create(&thread, 0, count, 0), pthread_join(thread, 0);
+                stop_often();
+                if (!fork()) count(0), _exit(0);
+                wait(0);
+            }
+            cpu_set_t one = {0};
+            CPU_SET(sched_getcpu(), &one);
+            stop_often(), sched_setaffinity(0, sizeof one, &one), stop_often(), count(0);
+        }"#;
+    lab.compile("placed", program, "-pthread -w");
+    assert_eq!(lab.record("./placed").stdout, lab.sh("./placed").stdout);
+}

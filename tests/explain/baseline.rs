@@ -36,7 +36,7 @@ fn sensitivity_clears_nothing_until_the_withheld_secret_is_supplied() {
 #[test]
 fn a_withheld_file_that_was_supplied_is_not_asked_for() {
     let lab = Lab::new().with_file(".env", TOKEN).with_file("../other", "API_TOKEN=x");
-    lab.record("wc -c < .env");
+    lab.record("cat .env | wc -c");
     let notes =
         |flags: &[&str]| report_of(&lab, &[&["sensitivity", "latest", "--json"], flags].concat())["notes"].take();
     let asks = |notes: Value| notes.to_string().contains("withheld from the recording: file:.env");

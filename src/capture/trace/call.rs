@@ -7,7 +7,7 @@ use bstr::{BString, ByteSlice};
 
 use super::arch::{CALLS, CONVENTIONS, FOREIGN_NUMBERS};
 use super::shape::{Follow, PathArgs, Shape, at, cwd};
-use super::tracee::{SystemCall, Tracee};
+use super::tracee::{Resume, SystemCall, Tracee};
 use crate::capture::view::View;
 use crate::model::path;
 
@@ -49,10 +49,25 @@ pub enum Call {
     Accept,
     IoUring,
     Ptrace,
+    UseAffinity,
+    SetAffinity,
     Unfollowed(&'static str),
     /// From a descriptor into the buffers at these addresses, of these lengths.
     Read(i32, Vec<(u64, u64)>),
     UseDescriptor(i32),
+}
+
+impl Call {
+    /// Only a call on a file leaves the thread's CPUs out of it, and not if the file is in /proc, which tells of them.
+    pub fn resumption(&self) -> Resume {
+        match self {
+            Self::Open { path, .. } if path::has_component(path, &["proc"]) => Resume::Run,
+            Self::Open { .. } | Self::Look { .. } | Self::List(..) => Resume::RunNearby,
+            Self::Alter { .. } | Self::Create(_) | Self::Remove(_) => Resume::RunNearby,
+            Self::SetAffinity => Resume::RunPinned,
+            _ => Resume::Run,
+        }
+    }
 }
 
 pub enum Address {
@@ -131,6 +146,8 @@ impl Arguments<'_> {
             Shape::Accept => Call::Accept,
             Shape::IoUring => Call::IoUring,
             Shape::Ptrace => Call::Ptrace,
+            Shape::UseAffinity => Call::UseAffinity,
+            Shape::SetAffinity => Call::SetAffinity,
             Shape::Unfollowed(what) => Call::Unfollowed(what),
             Shape::Read => Call::Read(args[0] as i32, vec![(args[1], args[2])]),
             Shape::ReadParts => {

@@ -2,6 +2,7 @@
 
 mod call;
 pub mod filter;
+mod handover;
 mod registers;
 mod shape;
 mod tracee;
@@ -14,6 +15,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub use call::{Address, Call, Socket, decode};
+use handover::Handover;
 pub use tracee::{Resume, Tracee};
 pub use translate::{Translated, Translator};
 use x86_64 as arch;
@@ -39,12 +41,22 @@ struct Shared {
 }
 
 impl Tracer {
+    /// The command must have the whole `filter::program`.
     pub fn attach(pid: i32, observer: Observer) -> Result<Self> {
-        Self::attach_any(pid, Some(observer), None)
+        Self::start(pid, Some(observer), None, Some(Handover::default()))
     }
 
     /// With a translator, the command must have that translator's filter.
     pub fn attach_any(pid: i32, observer: Option<Observer>, translator: Option<Translator>) -> Result<Self> {
+        Self::start(pid, observer, translator, None)
+    }
+
+    fn start(
+        pid: i32,
+        observer: Option<Observer>,
+        translator: Option<Translator>,
+        handover: Option<Handover>,
+    ) -> Result<Self> {
         let shared = Arc::new(Mutex::new(Shared { observer, translator, living: HashSet::from([Tracee(pid)]) }));
         let (report_seizure, seized) = mpsc::channel();
         let (running, ended) = mpsc::channel();
@@ -53,7 +65,7 @@ impl Tracer {
             let _running = running;
             let begun = locked(&thread_shared).translator.as_mut().map_or(Ok(()), |it| it.begin(Tracee(pid)));
             let _ = report_seizure.send(begun.and_then(|()| Tracee(pid).seize()));
-            serve(&thread_shared);
+            serve(&thread_shared, handover);
         })?;
         match seized.recv() {
             Ok(Err(error)) => Err(Error::new(format!("cannot trace the command: {error}")).with_hint(
@@ -83,9 +95,10 @@ impl Tracer {
     }
 }
 
-fn serve(shared: &Mutex<Shared>) {
-    let mut members = HashSet::new();
+fn serve(shared: &Mutex<Shared>, mut handover: Option<Handover>) {
+    let (mut members, mut bound) = (HashSet::new(), None);
     while let Ok(Some(waited)) = signals::wait(-1, libc::__WALL | libc::__WNOTHREAD) {
+        drop(bound.take());
         let tracee = Tracee(waited.pid);
         let Shared { observer, translator, living } = &mut *locked(shared);
         if waited.exit().is_some() {
@@ -132,6 +145,9 @@ fn serve(shared: &Mutex<Shared>) {
             }
             _ => Resume::Run,
         };
-        tracee.resume(resume);
+        match &mut handover {
+            Some(handover) => bound = handover.resume(tracee, resume),
+            None => tracee.resume(resume),
+        }
     }
 }

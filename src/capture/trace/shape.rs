@@ -67,6 +67,9 @@ pub enum Shape {
     Accept,
     IoUring,
     Ptrace,
+    /// Reads the CPUs that a thread may use, or passes them on to a new one.
+    UseAffinity,
+    SetAffinity,
     Unfollowed(&'static str),
     Read,
     ReadParts,

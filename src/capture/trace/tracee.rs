@@ -38,6 +38,10 @@ impl SystemCall {
 #[derive(Clone, Copy)]
 pub enum Resume {
     Run,
+    /// The same, for a call that has nothing to do with the CPUs that the thread may use.
+    RunNearby,
+    /// The same, for a call that sets them.
+    RunPinned,
     WithSignal(i32),
     UntilCallReturns,
     /// Until a call begins or returns.
@@ -63,7 +67,7 @@ impl Tracee {
     /// It may have been killed meanwhile, which the next wait reports.
     pub fn resume(self, how: Resume) {
         let (request, signal) = match how {
-            Resume::Run => (libc::PTRACE_CONT, 0),
+            Resume::Run | Resume::RunNearby | Resume::RunPinned => (libc::PTRACE_CONT, 0),
             Resume::WithSignal(signal) => (libc::PTRACE_CONT, signal),
             Resume::UntilCallReturns => (libc::PTRACE_SYSCALL, 0),
             Resume::StepWithSignal(signal) => (libc::PTRACE_SYSCALL, signal),

@@ -85,6 +85,12 @@ pub const CALLS: &[([u32; 2], Shape)] = &[
     ([304, 342], Unfollowed("opened a file by handle")),
     ([425, 425], IoUring),
     ([101, 26], Ptrace),
+    ([56, 120], UseAffinity),              // clone
+    ([435, 435], UseAffinity),
+    ([57, 2], UseAffinity),                // fork
+    ([58, 190], UseAffinity),
+    ([204, 242], UseAffinity),             // sched_getaffinity
+    ([203, 241], SetAffinity),
     ([0, 3], Read),
     ([19, NONE], ReadParts),
     ([1, 4], UseDescriptor),               // write
