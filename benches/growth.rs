@@ -28,7 +28,7 @@ fn main() {
             ratio(&large, &small)
         );
     };
-    let (afresh, record) = ("rm -rf ../store", |line| ["record", "--", "sh", "-c", line]);
+    let (afresh, record) = ("rm -rf ../store", |line| ["record", "--digest-above", "20GB", "--", "sh", "-c", line]);
     let one_file = |times| workloads::gigabytes(Lab::new(), times);
     compare("record a new 1 GB file", &one_file, afresh, &record(workloads::READ_FILE));
     let small_files = |times| workloads::small_files(Lab::new(), 50_000 * times);

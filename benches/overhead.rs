@@ -13,7 +13,7 @@ use rounds::{interleave, median, ratio, seconds};
 
 const ROUNDS: usize = 7;
 /// ReproZip takes long to pack.
-const FIRST_ROUNDS: usize = 3;
+const FIRST_ROUNDS: usize = 5;
 const TRACE: &str = "reprozip trace --overwrite -d ../trace";
 
 struct Workload {
@@ -56,11 +56,11 @@ impl Workload {
 
     fn first_time(&self, rounds: usize) {
         let [ours, theirs] = interleave(rounds, |way| {
+            // Otherwise one would wait for the disk to take what the other has written.
+            self.lab.sh(&format!("rm -rf {}; sync", ["../store ../first.evarc", "../trace ../first.rpz"][way]));
             if way == 0 {
-                self.lab.sh("rm -rf ../store ../first.evarc");
                 return self.time("evarc record -o ../first.evarc --");
             }
-            self.lab.sh("rm -rf ../trace ../first.rpz");
             self.time(TRACE) + seconds(|| self.lab.sh("reprozip pack -d ../trace ../first.rpz"))
         });
         let megabytes = |file: &str| self.lab.beside(file).metadata().unwrap().len() / 1_000_000;

@@ -22,7 +22,7 @@ fn main() {
     per_byte(&lab);
     beside_tar("50,000 small files", &workloads::small_files(Lab::new(), 50_000), workloads::READ_FILES, rounds);
     computing(rounds);
-    beside_hyperfine(rounds);
+    beside_hyperfine(3 * rounds);
     per_trial();
 }
 
@@ -76,7 +76,10 @@ fn beside_hyperfine(rounds: usize) {
         };
         1e3 * mean.as_f64().unwrap()
     });
-    println!("mean time of a 5 ms command: {:.2} ms, and {:.2} ms by hyperfine", median(&ours), median(&theirs));
+    let mut gaps: Vec<_> = ours.iter().zip(&theirs).map(|(ours, theirs)| ours - theirs).collect();
+    gaps.sort_by(f64::total_cmp);
+    let (own, gap, lowest, highest) = (median(&ours), median(&gaps), gaps[0], gaps[rounds - 1]);
+    println!("mean time of a 5 ms command: {own:.2} ms, {gap:.2} ms ({lowest:.2} to {highest:.2}) above hyperfine's");
 }
 
 fn per_trial() {
