@@ -97,7 +97,8 @@ impl Runner {
             return Err(Error::new("the entry point of an image does not trace")
                 .with_hint("set EVARC_ISOLATION=translation, if the container allows ptrace"));
         }
-        let mut options = SandboxOptions { skipped_pids: pid_shift(turn), syncs: job.is_timed, ..self.options.clone() };
+        let mut options =
+            SandboxOptions { skipped_pids: pid_shift(turn), is_timed: job.is_timed, ..self.options.clone() };
         let unbound = bind_large_files(world, &mut options.binds, &self.staging)?;
         let sandbox = Sandbox::open(&self.base, &unbound, &options, &self.staging)?;
         let scratch = sandbox.scratch();

@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::symlink;
 
 use bstr::{BStr, BString, ByteSlice};
-use rustix::fs::{Mode, OFlags, XattrFlags};
+use rustix::fs::{Mode, OFlags, ResolveFlags, XattrFlags};
 
 use super::protocol::{MEMORY_FOLDER, Mounts, Namespaces, Request};
 use super::scratch::Scratch;
@@ -18,6 +18,8 @@ use crate::store::Staging;
 
 /// ext4, XFS, Btrfs, F2FS and tmpfs. Elsewhere (NFS, Lustre, a container's overlay) changes are held in memory.
 const FIT_FOR_UPPER_LAYER: [u32; 5] = [0xef53, 0x5846_5342, 0x9123_683e, 0xf2f5_2010, 0x0102_1994];
+/// More would slow down every trial of a large study, of whose files each trial uses a few.
+const MOST_LOOKED_UP: usize = 5_000;
 
 pub struct Overlay {
     /// Holds all that differs from the base.
@@ -63,14 +65,25 @@ impl Overlay {
             }
         }
         // Without `volatile`, every sandbox would end by syncing the whole disk.
-        let volatile = if options.syncs { "" } else { ",volatile" };
+        let volatile = if options.is_timed { "" } else { ",volatile" };
         let lower = format!("{layers}{MEMORY_FOLDER}/{}", order::FOLDER);
         let overlay =
             format!("lowerdir={lower},upperdir={place_name}/upper,workdir={place_name}/work,userxattr{volatile}");
         let shared_memory = has_own_shared_memory(&world.files);
         let mounts = Mounts { overlay, shared_memory, binds: options.binds.clone(), devices: options.devices() };
         let root = open_by(supervisor, &Request::Mount(mounts))?;
+        if options.is_timed {
+            look_up(root.as_fd(), &world.files);
+        }
         Ok((Self { upper, scratch }, root))
+    }
+}
+
+/// A new overlay searches its layers at the first use of each path, present or not. This keeps that out of a timing.
+fn look_up(root: BorrowedFd, files: &Tree) {
+    let (flags, within) = (OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC, ResolveFlags::BENEATH);
+    for path in files.keys().take(MOST_LOOKED_UP) {
+        let _ = rustix::fs::openat2(root, path::relative(path), flags, Mode::empty(), within);
     }
 }
 

@@ -27,8 +27,8 @@ pub struct SandboxOptions {
     pub binds: Vec<Bind>,
     pub gpus: Passage,
     pub skipped_pids: u32,
-    /// `fsync` does its work, as a timing needs.
-    pub syncs: bool,
+    /// The files cost what they would on a machine that has just run the command, and `fsync` does its work.
+    pub is_timed: bool,
 }
 
 impl SandboxOptions {
