@@ -2,14 +2,13 @@
 
 use std::fmt::Display;
 
-const NO_SPACE: &str = "space ran out";
-
 /// A failure with its cause and, where there is one, the next step.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     message: String,
     hint: Option<String>,
+    is_lack_of_space: bool,
 }
 
 /// The result of every fallible call in this crate.
@@ -17,7 +16,15 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), hint: None }
+        Self { message: message.into(), hint: None, is_lack_of_space: false }
+    }
+
+    pub(crate) fn lack_of_space(cause: impl Display) -> Self {
+        Self { is_lack_of_space: true, ..Self::new(format!("space ran out: {cause}")) }
+    }
+
+    pub(crate) fn reworded(&self, change: impl Fn(&str) -> String) -> Self {
+        Self { message: change(&self.message), hint: self.hint.as_deref().map(change), ..*self }
     }
 
     pub(crate) fn with_hint(mut self, hint: impl Into<String>) -> Self {
@@ -32,7 +39,7 @@ impl Error {
     }
 
     pub(crate) fn is_lack_of_space(&self) -> bool {
-        self.message.contains(NO_SPACE)
+        self.is_lack_of_space
     }
 
     /// The next step for the user.
@@ -49,7 +56,7 @@ impl From<std::io::Error> for Error {
             Err(error) => error,
         };
         match error.kind() {
-            StorageFull | QuotaExceeded => Self::new(format!("{NO_SPACE}: {error}"))
+            StorageFull | QuotaExceeded => Self::lack_of_space(error)
                 .with_hint("free some space (`evarc gc` may help), or choose another disk with --store"),
             _ => Self::new(error.to_string()),
         }

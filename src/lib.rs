@@ -30,6 +30,7 @@ mod formats;
 #[doc(hidden)]
 pub mod fuzzing;
 mod model;
+mod privacy;
 mod publish;
 mod run;
 mod stats;

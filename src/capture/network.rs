@@ -9,6 +9,7 @@ use super::files::Ledger;
 use super::socket_table::{abstract_sockets, listeners};
 use super::trace::{Address, Socket, Tracee};
 use crate::model::{GapKind, Node, path};
+use crate::privacy::is_account_service;
 
 /// A scan or a crawl would otherwise fill the manifest.
 const MOST_PEERS: usize = 50;
@@ -46,6 +47,8 @@ impl Network {
             Address::Internet(address) => (self.is_own_server(tracee, address), address.to_string()),
             Address::Path(path) => {
                 let socket = files.look(tracee, &path, true, 0).filter(|(node, _)| *node == Node::Socket);
+                // The bundle gets the user's own account, and a replay needs no service for it.
+                let socket = socket.filter(|_| !is_account_service(&path));
                 (socket.map(|(_, is_own)| is_own), format!("the socket {}", path::text(&path)))
             }
             Address::Abstract(name) => {

@@ -2,7 +2,10 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::sync::Arc;
 use std::time::Instant;
+
+use rustix::io::Errno;
 
 use super::files::{Files, Ledger};
 use super::network::Network;
@@ -11,6 +14,7 @@ use super::streams::{StreamHooks, Typed};
 use super::trace::{Call, Resume, Tracee, decode};
 use crate::error::{Error, Result};
 use crate::model::{Exit, GapKind, Interrupt};
+use crate::run::Space;
 
 const INTERRUPTS: [i32; 6] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT, libc::SIGUSR1, libc::SIGUSR2];
 
@@ -22,6 +26,7 @@ pub struct Observer {
     unfinished: HashMap<Tracee, Call>,
     started: Option<Instant>,
     interrupt: Option<Interrupt>,
+    space: Option<Arc<Space>>,
 }
 
 pub struct Observed {
@@ -32,7 +37,20 @@ pub struct Observed {
 
 impl Observer {
     pub fn new(files: Ledger, streams: StreamHooks) -> Self {
-        Self { files, network: Network::default(), streams, unfinished: HashMap::new(), started: None, interrupt: None }
+        Self {
+            files,
+            network: Network::default(),
+            streams,
+            unfinished: HashMap::new(),
+            started: None,
+            interrupt: None,
+            space: None,
+        }
+    }
+
+    /// At each call, so that a full disk is seen before the run removes what filled it.
+    pub fn watching(self, space: Arc<Space>) -> Self {
+        Self { space: Some(space), ..self }
     }
 
     /// The translator puts listings in order itself, so no result is needed.
@@ -71,6 +89,9 @@ impl Observer {
     }
 
     fn take_in(&mut self, tracee: Tracee, call: Call) {
+        if let Some(space) = &self.space {
+            space.look();
+        }
         let files = &mut self.files;
         match call {
             Call::Open { path, flags } => {
@@ -139,6 +160,10 @@ impl Observer {
             }
             _ => {}
         }
+    }
+
+    pub(super) fn true_error(&self, tracee: Tracee, fd: u64) -> Option<Errno> {
+        self.streams.true_error(tracee, fd)
     }
 
     pub(super) fn on_outside_signal(&mut self, signal: i32) {

@@ -5,11 +5,12 @@ use serde_json::json;
 
 use super::output::DOUBTFUL;
 use super::size::Contents;
-use super::{Context, Status};
+use super::{Context, Status, anonymous};
 use crate::error::Result;
 use crate::formats::pdf::split_choice;
 use crate::publish::pdf::{Earlier, attach};
 use crate::publish::target::check_writable;
+use crate::store::Found;
 use crate::text::{size, some_of};
 
 /// Embed a bundle in a PDF, which then stands for it in every command
@@ -24,17 +25,29 @@ pub struct Args {
     /// Keep the paper's other bundles; a reader then chooses one with paper.pdf#NAME
     #[arg(long)]
     add: bool,
+    /// Take the author's names out of the bundle, for double-blind review; it then has an id of its own
+    #[arg(long, conflicts_with = "add")]
+    anonymous: bool,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     check_writable(&args.output)?;
     let workspace = context.workspace()?;
-    let (staging, found) = (&workspace.staging, workspace.resolve(&args.bundle)?);
+    let (staging, original) = (&workspace.staging, workspace.resolve(&args.bundle)?);
+    let left_out = staging.left_out(original.id);
+    let (found, anonymous) =
+        args.anonymous.then(|| anonymous::make(&workspace, &original, &[], &args.output)).transpose()?.unzip();
+    if let Some(Found { id, bundle }) = &found {
+        staging.leave_out(*id, bundle, &left_out & &bundle.omissible())?;
+    }
+    let found = found.unwrap_or(original);
     // A file goes in as it is: thin, signed or not, as its author made it.
-    let file = staging.file_named(&args.bundle)?.filter(|file| split_choice(file).0.is_file());
+    let file = staging.file_named(&args.bundle)?.filter(|file| split_choice(file).0.is_file() && !args.anonymous);
+    let signatures =
+        if file.is_some() { staging.signatures_in_file(found.id)? } else { staging.signatures(found.id)? };
     let content = || file.map_or_else(|| staging.exported(&found), |file| staging.open_bundle_file(file));
     let earlier = if args.add { Earlier::Keep } else { Earlier::Replace };
-    let contents = Contents::of(&workspace, &found)?;
+    let contents = Contents::of(&workspace, &found, &signatures)?;
     let attached = attach(&workspace, &found, content, (&args.paper, &args.output), earlier)?;
     let (name, output) = (&found.bundle.name, args.output.to_string_lossy());
     let mut report = json!({
@@ -44,6 +57,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         "attachment": attached.name,
         "size": attached.size,
         "replaced": attached.replaced,
+        "anonymous": anonymous,
     });
     for (field, value) in json!(contents).as_object().into_iter().flatten() {
         report[field] = value.clone();
@@ -58,6 +72,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         if !attached.replaced.is_empty() {
             page.line(format!("it replaces {}", some_of(&attached.replaced, 6)));
         }
+        anonymous.iter().for_each(|anonymous| anonymous.write(page));
         for (label, line) in contents.in_short(attached.size) {
             page.styled(DOUBTFUL, format!("{label}: {line}"));
         }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::amounts::Large;
+use super::anonymous::{self, Anonymity};
 use super::changes::Whereabouts;
 use super::size::Contents;
 use super::{Context, Status};
@@ -11,8 +12,8 @@ use crate::engine::{Workspace, thin};
 use crate::error::{Error, Result};
 use crate::model::thin::LargeData;
 use crate::publish::ro_crate::{self, Credit};
-use crate::publish::target::check_writable;
-use crate::publish::{csv, oci, prov, target};
+use crate::publish::target::{self, Kind};
+use crate::publish::{csv, oci, prov};
 use crate::store::{Found, write_atomically};
 use crate::text::size;
 
@@ -26,6 +27,9 @@ pub struct Args {
     /// Leave out the files of packages and large data: a replay finds them on its machine
     #[arg(long)]
     thin: bool,
+    /// Take the author's names out, for double-blind review; the result has an id of its own
+    #[arg(long, conflicts_with = "author")]
+    anonymous: bool,
     #[command(flatten)]
     large: Large,
     #[command(flatten)]
@@ -57,6 +61,16 @@ enum Format {
 }
 
 impl Format {
+    fn kind(self) -> Kind {
+        match self {
+            Self::Evarc => Kind::Bundle,
+            Self::Csv => Kind::Csv,
+            Self::Oci => Kind::Image,
+            Self::Prov => Kind::Prov,
+            Self::RoCrate => Kind::Crate,
+        }
+    }
+
     fn holds_the_bundle(self) -> bool {
         matches!(self, Self::Evarc | Self::Oci | Self::RoCrate)
     }
@@ -70,15 +84,18 @@ struct Report<'a> {
     format: Format,
     size: u64,
     thin: bool,
+    anonymous: Option<Anonymity>,
     #[serde(flatten)]
     contents: Option<Contents>,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
-    check_writable(&args.output)?;
-    match args.format {
-        Format::Evarc => target::check_for_bundle(&args.output)?,
-        _ => target::check_for_document(&args.output)?,
+    target::check(&args.output, args.format.kind())?;
+    if args.anonymous && matches!(args.format, Format::Prov | Format::RoCrate) {
+        return Err(Error::new(
+            "--anonymous is not for --format ro-crate and prov, which name the bundles that came before",
+        )
+        .with_hint("export the bundle itself, or an image"));
     }
     let credit = Credit { license: args.license.clone(), authors: args.author.clone() };
     if !matches!(args.format, Format::Prov | Format::RoCrate)
@@ -88,8 +105,16 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
             .with_hint("a bundle itself takes `license` and `authors` from evarc.toml when it is recorded"));
     }
     let workspace = context.workspace()?;
-    let found = workspace.resolve(&args.bundle)?;
-    choose_contents(&args, &workspace, &found)?.iter().for_each(|remark| context.out.remark(remark));
+    let original = workspace.resolve(&args.bundle)?;
+    let made = args.anonymous.then(|| anonymous::make(&workspace, &original, &args.with.pairs()?, &args.output));
+    let (found, anonymous) = made.transpose()?.unzip();
+    choose_contents(&args, &workspace, &original)?.iter().for_each(|remark| context.out.remark(remark));
+    if let Some(Found { id, bundle }) = &found {
+        // What was rewritten cannot come again from a package.
+        workspace.staging.leave_out(*id, bundle, &workspace.staging.left_out(original.id) & &bundle.omissible())?;
+    }
+    let found = found.unwrap_or(original);
+    target::check_for(&workspace, &args.output, args.format.kind(), Some(&found))?;
     match args.format {
         Format::Evarc => drop(write(&workspace, &found, &args.output)?),
         Format::Csv => write_atomically(&args.output, |file| csv::write(&found.bundle, file))?,
@@ -103,11 +128,14 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     }
     let bytes = std::fs::metadata(&args.output)?.len();
     let file = args.output.to_string_lossy();
-    let contents = args.format.holds_the_bundle().then(|| Contents::of(&workspace, &found)).transpose()?;
+    let signatures = workspace.staging.signatures(found.id)?;
+    let contents = args.format.holds_the_bundle().then(|| Contents::of(&workspace, &found, &signatures)).transpose()?;
     let (id, name) = (found.id.to_string(), &found.bundle.name);
-    let report = Report { id, name, file: &file, format: args.format, size: bytes, thin: args.thin, contents };
+    let report =
+        Report { id, name, file: &file, format: args.format, size: bytes, thin: args.thin, anonymous, contents };
     context.out.show(&report, |page| {
         page.line(format!("wrote {} ({}) to {file}: {}", found.bundle.name, found.id.short(), size(bytes)));
+        report.anonymous.iter().for_each(|anonymous| anonymous.write(page));
         report.contents.iter().for_each(|contents| contents.write(page));
     })?;
     Ok(Status::Yes)

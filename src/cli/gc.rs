@@ -3,6 +3,7 @@ use serde_json::json;
 use super::{Context, Status};
 use crate::engine::{Watcher, sweep_journals};
 use crate::error::Result;
+use crate::privacy::forget_searches;
 use crate::run::{Base, scratch};
 use crate::text::{count, size};
 
@@ -10,6 +11,7 @@ pub fn run(context: &Context) -> Result<Status> {
     let store = context.store()?;
     context.progress.step("collecting");
     Base::clear_cache(&store);
+    forget_searches(&store);
     scratch::sweep();
     let journals: Vec<_> = sweep_journals(&store).iter().map(|folder| folder.display().to_string()).collect();
     let freed = store.gc()?;

@@ -8,8 +8,8 @@ use super::output::DOUBTFUL;
 use super::{Context, Status};
 use crate::error::Result;
 use crate::publish::numbers::origin::{Origin, Source};
-use crate::publish::numbers::{Figure, Language, Numbers, check_replaceable};
-use crate::publish::target::check_writable;
+use crate::publish::numbers::{Figure, Language, Numbers};
+use crate::publish::target::{self, Kind};
 use crate::store::write_atomically;
 use crate::text::count;
 
@@ -33,15 +33,19 @@ pub struct Args {
     /// Define PREFIX:NAME only, so that no name clashes with another bundle's
     #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     prefix: Option<String>,
+    /// Give the id and the appendix of the bundle that `export --anonymous` and `attach --anonymous` make
+    #[arg(long)]
+    anonymous: bool,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
-    check_writable(&args.output)?;
-    check_replaceable(&args.output)?;
+    target::check(&args.output, Kind::Numbers)?;
     let workspace = context.workspace()?;
     let found = workspace.resolve(&args.bundle)?;
+    let source = Source::of(&workspace, &args.bundle, found.id, &args.output)?;
+    let origin = Origin { source, prefix: args.prefix, anonymous_of: args.anonymous.then(|| found.id.to_string()) };
+    let found = origin.as_published(&workspace, found)?;
     let (numbers, language) = (Numbers::of(&found)?, Language::of(&args.output));
-    let origin = Origin { source: Source::of(&workspace, &args.bundle, found.id, &args.output)?, prefix: args.prefix };
     let text = numbers.write(language, &origin)?;
     write_atomically(&args.output, |mut file| Ok(file.write_all(text.as_bytes())?))?;
 

@@ -1,6 +1,7 @@
 //! Arguments and printing.
 
 mod amounts;
+mod anonymous;
 mod attach;
 mod audit;
 mod changes;

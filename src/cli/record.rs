@@ -10,10 +10,10 @@ use super::size::{Contents, lacks};
 use super::table_flags::TableFlags;
 use super::{Context, Status, export, figures};
 use crate::engine::Workspace;
-use crate::engine::record::{self, Kept, Lingering, RecordOptions, Recording};
+use crate::engine::record::{self, Kept, Lingering, RecordOptions, Recording, Survivors};
 use crate::error::{Error, Result};
-use crate::model::{Bundle, Entry, Exit, Sample, SampleKind};
-use crate::publish::target::{check_for_bundle, check_writable};
+use crate::model::{Entry, Exit};
+use crate::publish::target::{self, Kind};
 use crate::run::{StandIn, startup};
 use crate::store::Found;
 use crate::text::{count, size, some_of, word};
@@ -78,8 +78,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
             .with_hint("run `evarc show latest --json` afterwards"));
     }
     if let Some(file) = args.output.as_deref().filter(|_| context.task.is_none()) {
-        check_writable(file)?;
-        check_for_bundle(file)?;
+        target::check(file, Kind::Bundle)?;
     }
     let inherited: Vec<_> = startup::inherited_descriptors()?.into_iter().map(|(number, _)| number).collect();
     let stand_in = StandIn::fork(|error| {
@@ -92,7 +91,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         Exit::Code(FAILURE.into())
     });
     stand_in.end(exit, &inherited);
-    lingering.into_iter().for_each(|tracer| tracer.outlast());
+    lingering.into_iter().for_each(Survivors::outlast);
     Ok(Status::Yes)
 }
 
@@ -125,10 +124,15 @@ fn record_and_report(args: Args, context: &Context, stand_in: &StandIn, lingerin
         return result.map(|()| Exit::Code(0));
     }
     let workspace = Workspace::open(&context.store()?, relay.clone())?;
+    if let Some(file) = &args.output {
+        target::check_for(&workspace, file, Kind::Bundle, None).inspect_err(|_| relay.finish())?;
+    }
     let result = record::record(&workspace, &options, lingering).and_then(|recording| match recording {
         Recording::Kept(kept) => {
             write_results(&kept, context)?;
-            report(&kept.found, args.output, &workspace, context)?;
+            let has_failed =
+                kept.found.bundle.exit() != Exit::Code(0) || kept.problem.is_some() || relay.interruption().is_some();
+            report(&kept.found, args.output, has_failed, &workspace, context)?;
             match (relay.interruption(), kept.problem) {
                 (Some(signal), _) => {
                     let next = if kept.may_resume { ", and --resume goes on from them" } else { "" };
@@ -136,7 +140,7 @@ fn record_and_report(args: Args, context: &Context, stand_in: &StandIn, lingerin
                     Ok(Exit::Signal(signal))
                 }
                 (None, Some(problem)) => Err(problem),
-                (None, None) => Ok(exit_of(&kept.found.bundle)),
+                (None, None) => Ok(kept.found.bundle.exit()),
             }
         }
         Recording::NotStarted(reason) => {
@@ -150,13 +154,6 @@ fn record_and_report(args: Args, context: &Context, stand_in: &StandIn, lingerin
         .or_else(|error| relay.interruption().inspect(|_| context.out.error(&error)).map(Exit::Signal).ok_or(error));
     relay.finish();
     result
-}
-
-/// An evaluation has failed if none of its trials ended well.
-fn exit_of(bundle: &Bundle) -> Exit {
-    let is_good = |sample: &Sample| sample.kind == SampleKind::Trial && sample.fault().is_none();
-    let own_run = bundle.runs.first().filter(|_| !bundle.evaluation_or_command().is_matrix());
-    own_run.map_or_else(|| Exit::Code((!bundle.samples.iter().any(is_good)).into()), |run| run.exit)
 }
 
 /// A single command's standard output is its own.
@@ -174,12 +171,24 @@ fn write_results(Kept { found, remarks, .. }: &Kept, context: &Context) -> Resul
     }
 }
 
-fn report(found: &Found, file: Option<PathBuf>, workspace: &Workspace, context: &Context) -> Result<()> {
+fn report(
+    found: &Found,
+    mut file: Option<PathBuf>,
+    has_failed: bool,
+    workspace: &Workspace,
+    context: &Context,
+) -> Result<()> {
     let bundle = &found.bundle;
+    let kept = format!("the run is in the store: evarc export {} -o FILE", found.id.short());
+    if let Some(spared) = file.take_if(|file| has_failed && target::holds_good_run(workspace, file)) {
+        context.out.remark(&format!("{} keeps its run, since this one failed; {kept}", spared.display()));
+    }
     let exported = file.map(|file| {
-        let kept = format!("the run is in the store: evarc export {} -o FILE", found.id.short());
-        let bytes = export::write(workspace, found, &file).map_err(|error| error.with_hint(kept))?;
-        Contents::of(workspace, found).map(|contents| (bytes, contents))
+        // The run itself may have written a file of that name.
+        let written = target::check_for(workspace, &file, Kind::Bundle, Some(found))
+            .and_then(|()| export::write(workspace, found, &file));
+        let bytes = written.map_err(|error| error.with_hint(kept))?;
+        Contents::of(workspace, found, &workspace.staging.signatures(found.id)?).map(|contents| (bytes, contents))
     });
     let exported = exported.transpose()?;
     let bytes = exported.as_ref().map_or_else(|| bundle.blobs().iter().map(|blob| blob.size).sum(), |file| file.0);
@@ -187,7 +196,7 @@ fn report(found: &Found, file: Option<PathBuf>, workspace: &Workspace, context: 
     let packages = bundle.world.as_ref().map_or(0, |world| world.packages.len());
     let mut facts = vec![count(files, "file"), count(packages, "package"), size(bytes)];
     if !bundle.withheld.is_empty() {
-        facts.push(format!("{} withheld ({})", count(bundle.withheld.len(), "secret"), some_of(&bundle.withheld, 3)));
+        facts.push(format!("{} withheld ({})", bundle.withheld.len(), some_of(&bundle.withheld, 3)));
     }
     context.out.remark(&format!("recorded {} ({}): {}", bundle.name, found.id.short(), facts.join(", ")));
     let lines = exported.map_or_else(|| lacks(&bundle.lacks(&Default::default())), |file| file.1.in_short(bytes));

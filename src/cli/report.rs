@@ -6,7 +6,6 @@ use serde_json::json;
 
 use super::{Context, Status};
 use crate::error::Result;
-use crate::publish::target::check_writable;
 use crate::publish::{report, target};
 use crate::store::write_atomically;
 use crate::text::size;
@@ -21,8 +20,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
-    check_writable(&args.output)?;
-    target::check_for_document(&args.output)?;
+    target::check(&args.output, target::Kind::Report)?;
     let workspace = context.workspace()?;
     let found = workspace.resolve(&args.bundle)?;
     let html = report::page(&workspace, &found)?;

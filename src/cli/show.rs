@@ -7,13 +7,13 @@ use crate::engine::thin;
 use crate::error::{Error, Result};
 use crate::model::judgement::Judgement;
 use crate::model::{Exit, Layer};
-use crate::text::{command_line, count, local_time, shortened, some_of, word};
+use crate::text::{command_line, count, local_time, some_of, word};
 
 /// Say what a bundle holds
 #[derive(clap::Args)]
 pub struct Args {
     bundle: OsString,
-    /// List every component and output
+    /// List every component, output and stored name
     #[arg(long)]
     all: bool,
     /// Print the recorded standard output, byte for byte
@@ -36,7 +36,10 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         }
         return Ok(Status::Yes);
     }
-    let summary = Summary { lacking: thin::lacks(&workspace, &found)?, ..show::summarise(&found)? };
+    let mut summary = Summary { lacking: thin::lacks(&workspace, &found)?, ..show::summarise(&found)? };
+    if args.all {
+        summary.other_names = show::other_names(&found.bundle, &summary);
+    }
     context.out.show(&summary, |page| {
         page.row(BOLD, "bundle", format!("{} ({})", summary.name, summary.id));
         page.row(BOLD, &word(summary.kind), format!("{} by {}", local_time(found.bundle.created), summary.tool));
@@ -139,11 +142,18 @@ fn list(page: &mut Page, label: &str, items: &[impl AsRef<str>]) {
 fn write_all(summary: &Summary, page: &mut Page) {
     let mut components: Vec<_> = summary.components.iter().collect();
     components.sort_by_key(|component| component.layer);
-    let rows = components.iter().map(|it| vec![word(it.layer), it.name.clone(), shortened(&it.value, 200)]);
+    let rows = components.iter().map(|it| vec![word(it.layer), it.name.clone(), it.value.clone()]);
     page.line("");
     page.table(&["layer", "component", "value"], rows);
     let rows =
         summary.outputs.iter().map(|it| vec![it.name.clone(), it.state(), it.digest.clone().unwrap_or_default()]);
     page.line("");
     page.table(&["output", "size", "SHA-256"], rows);
+    if !summary.other_names.is_empty() {
+        page.line("");
+        page.table(
+            &["other name", "stored as"],
+            summary.other_names.iter().map(|it| vec![it.name.clone(), it.stored_as.clone()]),
+        );
+    }
 }

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::formats::pdf;
 use crate::publish::pdf::{Earlier, attach};
 use crate::publish::sign::{self, Attestation, NAMESPACE};
-use crate::publish::target::{check_for_bundle, check_for_paper, check_writable};
+use crate::publish::target::{self, Kind, check_writable};
 use crate::text::{command_line, short_id, word};
 
 /// Sign a bundle with an SSH key
@@ -40,8 +40,8 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     let wants_bundle = target.is_some_and(|file| args.output.is_some() && file.extension() == Some("evarc".as_ref()));
     let paper = source.filter(|(file, _)| pdf::is_at(file) && !wants_bundle);
     match (target, paper) {
-        (Some(file), None) => check_for_bundle(file)?,
-        (Some(file), Some(_)) => check_for_paper(file)?,
+        (Some(file), None) => target::check_for(&workspace, file, Kind::Bundle, Some(&found))?,
+        (Some(file), Some(_)) => target::check(file, Kind::Paper)?,
         (None, _) => {}
     }
 

@@ -9,8 +9,8 @@ use crate::engine::Workspace;
 use crate::engine::thin::Space;
 use crate::error::Result;
 use crate::model::thin::Lack;
-use crate::publish::identity::{self, Finding, Identity, SEARCHED};
-use crate::store::Found;
+use crate::privacy::identity::{self, Finding, Identity, SEARCHED};
+use crate::store::{Found, Signatures};
 use crate::text::{count, size, some_of, word};
 
 /// `record -o` says what takes the space in a file above this size.
@@ -45,10 +45,11 @@ pub struct Contents {
 }
 
 impl Contents {
-    pub fn of(workspace: &Workspace, found: &Found) -> Result<Self> {
+    /// `signatures` are those that the file holds.
+    pub fn of(workspace: &Workspace, found: &Found, signatures: &Signatures) -> Result<Self> {
         workspace.watcher.step("looking for the author's names");
         let (bundle, left_out) = (&found.bundle, workspace.staging.left_out(found.id));
-        let identity = identity::search(workspace, found)?;
+        let identity = identity::search(bundle, &left_out, signatures, &workspace.staging)?;
         Ok(Self { lacking: bundle.lacks(&left_out), space: Space::of(bundle, &left_out), identity })
     }
 
@@ -69,7 +70,7 @@ impl Contents {
             );
         }
         if !findings.is_empty() {
-            page.row(BOLD, "hint", "for double-blind review, record again under a neutral account and host name");
+            page.row(BOLD, "hint", "for double-blind review, --anonymous takes these out");
         }
     }
 

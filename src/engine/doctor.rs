@@ -16,6 +16,7 @@ use crate::capture::view::View;
 use crate::capture::{Observer, hardware, process};
 use crate::error::{Error, Result};
 use crate::model::{Entry, Listed, ListedKind, Node, Process, World};
+use crate::privacy::Secrets;
 use crate::run::{Base, Isolation, Launch, Mode, Sandbox, SandboxOptions, Supervisor, why_no_namespaces};
 use crate::store::Store;
 
@@ -133,7 +134,7 @@ fn try_translation(workspace: &Workspace) -> Result<String> {
     let mut world = World { project: "/".into(), process: process.clone(), ..World::default() };
     world.put(&process.cwd, Entry::new(Node::Dir, 0o755, 0));
     let runner = Runner {
-        base: Base::unpack(&world, &workspace.store, &workspace.staging)?,
+        base: base_of(&world, workspace)?,
         options: SandboxOptions::default(),
         time_limit: usual_time_limit(0.0),
         staging: workspace.staging.clone(),
@@ -143,12 +144,16 @@ fn try_translation(workspace: &Workspace) -> Result<String> {
     Ok(Isolation::in_force()?.summary)
 }
 
+fn base_of(world: &World, Workspace { store, staging, .. }: &Workspace) -> Result<Base> {
+    Base::unpack(&Secrets::default().seal_world(world.clone(), staging)?, store, staging)
+}
+
 fn try_namespaces(workspace: &Workspace) -> Result<String> {
     let summary = Isolation::in_force()?.summary;
     let order: Vec<_> = ["b", "c", "a"].map(|name| Listed(name.into(), ListedKind::File)).into();
     let mut world = World { project: "/".into(), process: process::inherited(&[])?, ..World::default() };
     world.put(b"/probe", Entry { order: Some(order.clone()), ..Entry::new(Node::Dir, 0o755, 0) });
-    let base = Base::unpack(&world, &workspace.store, &workspace.staging)?;
+    let base = base_of(&world, workspace)?;
     let sandbox = Sandbox::open(&base, &world, &SandboxOptions::default(), &workspace.staging)?;
     let keeps_order = View::new(sandbox.root.try_clone()?).list(b"/probe")? == order;
     let caveat = if keeps_order { "" } else { "; the order of folder listings cannot be restored on this kernel" };

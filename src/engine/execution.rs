@@ -14,7 +14,7 @@ use crate::capture::Observer;
 use crate::capture::trace::{self, Tracer, Translated, Translator};
 use crate::error::Result;
 use crate::model::{Exit, Failure, FailureCause, Interrupt, Process, Run, Tree, path};
-use crate::run::{Change, Ending, Launch, Server, Signaller, Spawned, Supervisor, Wiring};
+use crate::run::{Change, Ending, Launch, Server, Space, Spawned, Supervisor, Wiring};
 use crate::store::Staging;
 
 const PAUSES: u32 = 20;
@@ -62,6 +62,8 @@ pub struct Site<'a> {
     pub root: BorrowedFd<'a>,
     pub scratch: &'a Path,
     pub cpus: Option<usize>,
+    /// Of a sandbox.
+    pub space: Option<&'a Space>,
     pub staging: &'a Staging,
 }
 
@@ -90,7 +92,7 @@ impl Site<'_> {
         let mut spawned = self.supervisor.spawn_contained(launch, job.server.clone(), ends.descriptors)?;
         let tracer =
             has_tracer.then(|| spawned.attach(|pid| Tracer::attach_any(pid, observer, translator))).transpose()?;
-        let (ending, cut_off) = wait(&mut spawned, &self.supervisor.signaller(), job, manner)?;
+        let (ending, cut_off) = wait(&mut spawned, self, job, manner)?;
         let leftovers = self.supervisor.finish(GRACE)?;
         let [stdout, stderr] = wiring.finish(self.staging)?;
         let Translated { unsupported, pids } = tracer.as_ref().map(Tracer::end_translation).unwrap_or_default();
@@ -143,7 +145,8 @@ fn kills_for_memory() -> Option<u64> {
 }
 
 /// Also says why evarc ended it, if it did.
-fn wait(spawned: &mut Spawned, all: &Signaller, job: &Job, manner: Manner) -> Result<(Ending, Option<FailureCause>)> {
+fn wait(spawned: &mut Spawned, site: &Site, job: &Job, manner: Manner) -> Result<(Ending, Option<FailureCause>)> {
+    let all = site.supervisor.signaller();
     let mut pauses = if matches!(manner, Manner::Slowed(_)) { 2 * PAUSES } else { 0 };
     let slice = match manner {
         Manner::Slowed(usual) => (usual / PAUSES).max(Duration::from_micros(500)),
@@ -167,6 +170,9 @@ fn wait(spawned: &mut Spawned, all: &Signaller, job: &Job, manner: Manner) -> Re
             Some(Change::Stopped(_)) if pauses == 0 => all.signal_all(libc::SIGCONT),
             Some(_) => continue,
             None => {}
+        }
+        if let Some(space) = site.space {
+            space.look();
         }
         let running = spawned.running_for().saturating_sub(paused);
         if job.watcher.is_interrupted() || running >= job.time_limit {

@@ -10,11 +10,11 @@ use bstr::BString;
 use globset::{Glob, GlobSet};
 
 use super::workspace::{Workspace, new_bundle};
-use crate::capture::secrets::{Overrules, Secrets};
 use crate::error::{Context, Error, Result};
 use crate::formats::pdf;
 use crate::formats::results::{self, Files, Results};
 use crate::model::{Bundle, Digest, Kind, Origin, Process, Rules, TableLayout, Variable, World, path};
+use crate::privacy::Secrets;
 use crate::store::remote::Link;
 use crate::store::{Found, looks_like_bundle};
 
@@ -35,7 +35,7 @@ pub fn import(workspace: &Workspace, file: &Path, options: &ImportOptions) -> Re
             let (holder, _) = pdf::split_choice(file);
             holder.metadata().with_context(|| format!("cannot read {}", file.display()))?;
             if !is_bundle(holder) {
-                return workspace.commit(measurements(file, options)?);
+                return workspace.commit(measurements(file, options)?, &Secrets::default());
             }
             // An absolute path cannot be taken for the name of a kept bundle.
             (file.display().to_string(), std::path::absolute(file)?)
@@ -92,7 +92,7 @@ fn revealed(patterns: &[String]) -> Result<GlobSet> {
 
 /// It knows the secrets of this environment, and those that the texts show as a command line would.
 fn masker(texts: &BTreeSet<String>, revealed: GlobSet) -> Result<impl Fn(&str) -> String + use<>> {
-    let secrets = Secrets::new(&Overrules::default(), b"/")?;
+    let secrets = Secrets::default();
     let env = std::env::vars_os().map(|(name, value)| Variable(path::of(&name).into(), path::of(&value).into()));
     secrets.learn_process(&Process { env: env.collect(), ..Process::default() });
     for text in texts.iter().filter(|text| !revealed.is_match(text)) {

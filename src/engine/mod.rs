@@ -1,5 +1,6 @@
 //! What the commands do. Each returns a plain report value.
 
+pub mod anonymous;
 pub mod audit;
 pub mod bench;
 pub mod checkout;

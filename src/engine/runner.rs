@@ -9,13 +9,13 @@ use bstr::BString;
 
 use super::execution::{Job, Site};
 use crate::capture::files::{Copier, Files, Given, Ledger};
-use crate::capture::secrets::Secrets;
 use crate::capture::streams::StreamHooks;
 use crate::capture::view::View;
 use crate::capture::{Observer, outputs, reorder};
 use crate::error::{Error, Result};
 use crate::model::{Failure, FailureCause, Hardware, Run, Tree, World, path, pid_shift};
-use crate::run::{Base, Bind, HollowFiles, Mode, Sandbox, SandboxOptions, bind_large_files};
+use crate::privacy::Secrets;
+use crate::run::{Base, Bind, HollowFiles, Mode, Sandbox, SandboxOptions, Space, bind_large_files};
 use crate::store::Staging;
 
 /// How long a command's children may take to follow it, as `tee` in `>(...)` or Python's helpers do.
@@ -101,24 +101,27 @@ impl Runner {
             SandboxOptions { skipped_pids: pid_shift(turn), is_timed: job.is_timed, ..self.options.clone() };
         let unbound = bind_large_files(world, &mut options.binds, &self.staging)?;
         let sandbox = Sandbox::open(&self.base, &unbound, &options, &self.staging)?;
-        let scratch = sandbox.scratch();
+        let (scratch, space) = (sandbox.scratch(), Arc::new(Space::of(sandbox.root.as_fd())?));
         let site = Site {
             supervisor: &sandbox.supervisor,
             root: sandbox.device_root.as_fd(),
             scratch: &scratch,
             cpus: usable_cpus(&world.hardware),
+            space: Some(&space),
             staging: &self.staging,
         };
         let is_observed = manner == Manner::Traced || mode == Mode::Namespaces && reorder::is_needed(&world.files);
         let observer = is_observed.then(|| self.observer(world, &sandbox)).transpose()?;
+        let observer = observer.map(|observer| observer.watching(space.clone()));
         let hollow = job.watches_hollow_files.then(|| HollowFiles::watch(sandbox.root.as_fd(), world)).flatten();
         let mut ran = site.execute(job, manner, observer)?;
+        space.check(&scratch)?;
         ran.hollow_files = hollow.map_or(Some(BTreeSet::new()), HollowFiles::read);
         if job.keeps_outputs || !job.result_files.is_empty() {
             ran.run.outputs = self.outputs(&sandbox, &world.files, &options.binds)?;
         }
         sandbox.hand_back(&self.base);
-        self.secrets.seal_run(&mut ran.run, &self.staging)?;
+        self.secrets.mask_run(&mut ran.run, &job.process, &self.staging)?;
         Ok(ran)
     }
 

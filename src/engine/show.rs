@@ -1,11 +1,13 @@
 //! What a bundle holds, as plain values.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use crate::error::Result;
 use crate::model::judgement::Judgement;
 use crate::model::thin::Lack;
-use crate::model::{Entry, Exit, Gap, Hardware, Kind, Layer, Node, Requirements, path};
+use crate::model::{Bundle, Entry, Exit, Gap, Hardware, Kind, Layer, Node, Requirements, path};
 use crate::store::Found;
 use crate::text::{count, size};
 use crate::value;
@@ -37,6 +39,9 @@ pub struct Summary {
     /// Everything that the run depended on.
     pub components: Vec<ComponentSummary>,
     pub(crate) outputs: Vec<OutputSummary>,
+    /// Every stored path that is no component or output by itself.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) other_names: Vec<StoredName>,
     pub(crate) problem: Option<String>,
     pub(crate) requirements: Option<Requirements>,
     #[serde(flatten)]
@@ -63,6 +68,13 @@ pub struct ComponentSummary {
     pub digest: String,
     /// Its value in a few words.
     pub value: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct StoredName {
+    pub name: String,
+    /// Why it is there, such as its package or `listed`.
+    pub stored_as: String,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -157,6 +169,7 @@ pub fn summarise(Found { id, bundle }: &Found) -> Result<Summary> {
         condition: layers.map(|(layer, digest)| LayerDigest { layer, digest: digest.to_string() }).into(),
         components: components.collect(),
         outputs: outputs.collect(),
+        other_names: Vec::new(),
         problem: evaluation.and_then(|evaluation| evaluation.problem.clone()),
         requirements: evaluation.map(|evaluation| evaluation.requirements),
         results: evaluation.map(|it| value::summarize(it, &bundle.samples)).transpose()?.unwrap_or_default(),
@@ -166,6 +179,33 @@ pub fn summarise(Found { id, bundle }: &Found) -> Result<Summary> {
         parents: bundle.parents.iter().map(ToString::to_string).collect(),
         judgement: bundle.judgement.clone(),
     })
+}
+
+/// All the names of files and folders that the bundle holds beyond those of its summary.
+pub fn other_names(bundle: &Bundle, summary: &Summary) -> Vec<StoredName> {
+    let Some(world) = &bundle.world else { return Vec::new() };
+    let mut names: BTreeMap<String, String> = BTreeMap::new();
+    let mut add = |file: &[u8], stored_as: String| {
+        names.entry(path::component_name(file, &world.project)).or_insert(stored_as);
+    };
+    for (file, entry) in world.files.iter().chain(bundle.runs.iter().flat_map(|run| &run.outputs)) {
+        match (&entry.package, &entry.node) {
+            (_, Node::Link(target)) => add(file, format!("link to {}", path::text(target))),
+            (Some(package), _) => add(file, format!("of {package}")),
+            (None, Node::Dir) => add(file, "folder".into()),
+            (None, _) => add(file, if entry.exists() { "file" } else { "absent" }.into()),
+        }
+    }
+    for (dir, entry) in &world.files {
+        entry.order.iter().flatten().for_each(|listed| add(&path::join(dir, &listed.0), "listed".into()));
+    }
+    for repository in &world.git {
+        repository.changed.iter().for_each(|file| add(&path::join(&repository.path, file), "uncommitted".into()));
+    }
+    for name in summary.components.iter().map(|it| &it.name).chain(summary.outputs.iter().map(|it| &it.name)) {
+        names.remove(name);
+    }
+    names.into_iter().map(|(name, stored_as)| StoredName { name, stored_as }).collect()
 }
 
 impl OutputSummary {

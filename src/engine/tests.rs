@@ -19,7 +19,7 @@ fn replay_altered(alter: impl FnOnce(&mut World, &Staging)) -> ReplayReport {
     let example = Path::new(env!("CARGO_MANIFEST_DIR")).join("bundles/knn.evarc");
     let mut bundle = staging.resolve(example.as_os_str()).unwrap().bundle;
     alter(bundle.world.as_mut().unwrap(), &staging);
-    crate::replay(&store, staging.commit(&bundle).unwrap().to_string(), &ReplayOptions::default()).unwrap()
+    crate::replay(&store, staging.commit_made_up(&bundle).unwrap().to_string(), &ReplayOptions::default()).unwrap()
 }
 
 #[test]

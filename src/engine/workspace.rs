@@ -8,6 +8,7 @@ use super::Watcher;
 use crate::error::{Context, Error, Result};
 use crate::model::component::Components;
 use crate::model::{Bundle, Condition, Kind, Rules, World, rows};
+use crate::privacy::Secrets;
 use crate::run::Base;
 use crate::store::remote::{Downloaded, Link};
 use crate::store::{Found, Staging, Store};
@@ -51,13 +52,13 @@ impl Workspace {
         if self.store.has(parent.id)? { Ok(()) } else { self.staging.keep(parent, None) }
     }
 
-    /// Works out the bundle's evaluation condition, and keeps it.
-    pub fn commit(&self, mut bundle: Bundle) -> Result<Found> {
+    /// Seals the bundle, and keeps it.
+    pub fn commit(&self, mut bundle: Bundle, secrets: &Secrets) -> Result<Found> {
         if let Cow::Owned(samples) = rows::unfold(&bundle.samples) {
             bundle.samples = samples;
         }
+        let bundle = secrets.seal(bundle, &self.staging)?;
         check_evaluation(&bundle)?;
-        bundle.condition = Condition::of(&bundle.components()?);
         let id = match self.staging.commit(&bundle) {
             // Unpacked files can be made again, and the run perhaps cannot.
             Err(error) if error.is_lack_of_space() => {
@@ -66,7 +67,7 @@ impl Workspace {
             }
             kept => kept,
         };
-        Ok(Found { id: id?, bundle })
+        Ok(Found { id: id?, bundle: bundle.into_inner() })
     }
 }
 

@@ -7,6 +7,8 @@ mod texts;
 use std::fs;
 use std::path::Path;
 
+use crate::privacy;
+
 /// Says whether the input was accepted.
 type Try = fn(&[u8]) -> bool;
 
@@ -17,6 +19,8 @@ pub fn target(name: &str) -> Try {
         "manifest" => bundles::manifest,
         "expression" => texts::expression,
         "spec" => texts::spec,
+        "secrets" => privacy::fuzzing::secrets,
+        "git-index" => privacy::fuzzing::git_index,
         "workbook" => texts::workbook,
         _ => texts::results,
     }

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::judgement::Judgement;
-use super::{Blob, Digest, Evaluation, Sample, Tree, World, is_default};
+use super::{Blob, Digest, Evaluation, Sample, SampleKind, Tree, World, is_default};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Bundle {
@@ -186,6 +186,13 @@ impl Bundle {
     pub fn prepare_run(&self) -> Option<&Run> {
         self.evaluation.as_ref()?.prepare.as_ref()?;
         self.runs.iter().find(|run| run.cell.is_none())
+    }
+
+    /// That of a single command. An evaluation has failed if none of its trials ended well.
+    pub fn exit(&self) -> Exit {
+        let is_good = |sample: &Sample| sample.kind == SampleKind::Trial && sample.fault().is_none();
+        let own_run = self.runs.first().filter(|_| !self.evaluation_or_command().is_matrix());
+        own_run.map_or_else(|| Exit::Code((!self.samples.iter().any(is_good)).into()), |run| run.exit)
     }
 
     /// Of a matrix, the first run that failed tells most.

@@ -7,7 +7,7 @@ use super::{Entry, Layer, Node, path};
 pub const SYSTEM_FOLDERS: &[&str] =
     &["/bin", "/etc", "/gnu", "/lib", "/lib32", "/lib64", "/libx32", "/nix", "/opt", "/sbin", "/snap", "/usr"];
 /// They belong to the system too, but may hold what no replay should see.
-const SYSTEM_STATE: &[&str] = &["/var/cache", "/var/lib/dpkg", "/var/lib/rpm"];
+const SYSTEM_STATE: &[&str] = &["/var/cache", "/var/lib/dpkg", "/var/lib/rpm", "/var/lib/sss"];
 /// System folders in which people also keep data of their own.
 const SHARED_FOLDERS: &[&str] = &["/opt", "/usr/local", "/usr/src"];
 const INSTALL_FOLDERS: &[&str] = &[

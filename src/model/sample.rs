@@ -95,6 +95,16 @@ impl Sample {
         }
     }
 
+    /// Lets `change` rewrite every text that may quote a run.
+    pub fn rewrite(&mut self, change: &dyn Fn(&str) -> String) {
+        for text in self.notes.iter_mut().chain(self.failure.as_mut().map(|failure| &mut failure.detail)) {
+            *text = change(text);
+        }
+        for row in &mut self.rows {
+            row.rewrite(change);
+        }
+    }
+
     pub fn failed_by(&self, cause: FailureCause) -> bool {
         self.failure.as_ref().is_some_and(|failure| failure.cause == cause)
     }

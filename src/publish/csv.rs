@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::io::Write;
 
+use bstr::ByteSlice;
+
 use crate::error::{Error, Result};
 use crate::formats::results::table::{FACTOR_PREFIX, needs_guard};
 use crate::model::{Bundle, Evaluation, FailureCause, Quantity, Run, Sample, SampleKind};
@@ -44,6 +46,14 @@ pub fn write(bundle: &Bundle, out: impl Write) -> Result<()> {
         }
     }
     Ok(table.flush()?)
+}
+
+/// Whether a file that begins so has just the columns of an export.
+pub fn is_export(head: &[u8]) -> bool {
+    let quoted = |names: &[&str]| names.iter().map(|name| format!("\"{name}\"")).collect::<Vec<_>>().join(",");
+    head.lines()
+        .next()
+        .is_some_and(|line| line.starts_with_str(quoted(&LABELS)) && line.ends_with_str(quoted(&FIGURES)))
 }
 
 /// A command that was recorded without trials has its one run.

@@ -2,7 +2,6 @@
 
 pub mod check;
 pub mod csv;
-pub mod identity;
 mod naming;
 pub mod numbers;
 pub mod oci;

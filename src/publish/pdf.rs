@@ -5,7 +5,7 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use super::naming::file_name;
-use super::target::check_for_paper;
+use super::target::{self, Kind};
 use crate::engine::Workspace;
 use crate::error::{Context, Result};
 use crate::formats::pdf::{Attachment, Pdf};
@@ -37,7 +37,10 @@ pub fn attach(
     (paper, output): (&Path, &Path),
     earlier: Earlier,
 ) -> Result<Attached> {
-    check_for_paper(output)?;
+    let is_in_place = paper.canonicalize().is_ok_and(|paper| output.canonicalize().is_ok_and(|output| output == paper));
+    if !is_in_place {
+        target::check(output, Kind::Paper)?;
+    }
     let action = || format!("cannot attach a bundle to {}", paper.display());
     let mut document = Pdf::read(paper).and_then(|it| it.check_writable().map(|()| it)).with_context(action)?;
     let mut name = file_name(&found.bundle.name);
@@ -46,6 +49,16 @@ pub fn attach(
         Earlier::Keep => document.bundles().into_iter().filter(|bundle| bundle.name == name).collect(),
         Earlier::Update(choice) => vec![document.choose(choice).inspect(|bundle| name = bundle.name.clone())?],
     };
+    let check = |holder: &Pdf, lost: &[Attachment]| {
+        // An attachment that cannot be read is no copy.
+        let files = lost.iter().filter_map(|attachment| workspace.staging.open_attachment(holder, attachment).ok());
+        files.into_iter().try_for_each(|old| target::check_bundle(workspace, &old, output, Some(found)))
+    };
+    if is_in_place {
+        check(&document, &replaced)?;
+    } else if let Ok(earlier) = Pdf::read(output) {
+        check(&earlier, &earlier.bundles())?;
+    }
     workspace.watcher.step(&format!("writing {}", output.display()));
     let content = content()?;
     let size = content.metadata()?.len();

@@ -25,9 +25,3 @@ pub fn read_text(path: &Path) -> Result<String> {
     };
     read().with_context(|| format!("cannot read {}", path.display()))
 }
-
-/// Whether nothing is lost if it is replaced: it is not there, or holds one short line at most.
-pub fn is_placeholder(path: &Path) -> bool {
-    let is_short = |text: String| text.trim().lines().count() <= 1 && !text.contains(r"\documentclass");
-    path.metadata().map_or(true, |file| file.len() <= 80 && read_text(path).is_ok_and(is_short))
-}

@@ -18,7 +18,7 @@ use rustix::fs::AtFlags;
 use super::copy::PrivateCopy;
 use super::{Mode, remove_tree, unpack};
 use crate::error::{Context, Result};
-use crate::model::{Digest, Entry, Node, Tree, World, layer, path};
+use crate::model::{Digest, Entry, Node, Sealed, Tree, World, layer, path};
 use crate::store::{Staging, Store};
 
 const LAYERS_KEPT: usize = 8;
@@ -38,8 +38,8 @@ pub(super) struct Layer {
 }
 
 impl Base {
-    /// The world must be a sealed one: what is unpacked here stays in the store's folder.
-    pub fn unpack(world: &World, store: &Store, staging: &Staging) -> Result<Self> {
+    /// What is unpacked here stays in the store's folder.
+    pub fn unpack(world: &Sealed<World>, store: &Store, staging: &Staging) -> Result<Self> {
         store.check_writable()?;
         let mut files = world.files.clone();
         // An image has its files already.

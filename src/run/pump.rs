@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
@@ -28,6 +29,15 @@ pub struct Tap {
     length: u64,
     limit: u64,
     reader_left: bool,
+    refusal: Arc<Refusal>,
+}
+
+/// Why the place where a stream goes takes no more, such as a full disk. A reader that has left is no such case.
+#[derive(Default)]
+pub struct Refusal {
+    pub error: OnceLock<Errno>,
+    /// The command took a write for done that never arrived, and has not been told since.
+    pub is_unnoticed: AtomicBool,
 }
 
 pub struct Tapped {
@@ -39,11 +49,30 @@ impl Tap {
     pub fn new(source: OwnedFd, copy: Option<ObjectWriter>) -> Result<Self> {
         rustix::io::ioctl_fionbio(&source, true)?;
         let (source, copy) = (Some(Arc::new(source)), copy.map(Ok));
-        Ok(Self { source, sink: None, mirror: None, copy, length: 0, limit: u64::MAX, reader_left: false })
+        Ok(Self {
+            source,
+            sink: None,
+            mirror: None,
+            copy,
+            length: 0,
+            limit: u64::MAX,
+            reader_left: false,
+            refusal: Arc::default(),
+        })
     }
 
     pub fn passing_on_to(self, sink: OwnedFd, mirror: Option<Mirror>) -> Self {
         Self { sink: Some(sink), mirror, ..self }
+    }
+
+    pub fn refusal(&self) -> Arc<Refusal> {
+        self.refusal.clone()
+    }
+
+    /// For a place that is known to take nothing, so that even the first write fails.
+    pub fn refused(self, error: Errno) -> Self {
+        let _ = self.refusal.error.set(error);
+        Self { source: None, ..self }
     }
 
     pub fn closing_after(self, limit: Option<u64>) -> Self {
@@ -75,9 +104,16 @@ impl Tap {
         if let (Some(source), Some(sink), Some(mirror)) = (&self.source, &self.sink, &mut self.mirror) {
             mirror.update(source, sink);
         }
-        if self.sink.as_ref().is_some_and(|sink| Patient(sink).write_all(bytes).is_err()) {
-            // Closing this end fails the command's next write, as the real reader's leaving would have.
-            (self.source, self.reader_left) = (None, true);
+        if let Some(Err(error)) = self.sink.as_ref().map(|sink| Patient(sink).write_all(bytes)) {
+            match Errno::from_io_error(&error).filter(|_| self.mirror.is_none()) {
+                None | Some(Errno::PIPE | Errno::CONNRESET) => self.reader_left = true,
+                Some(error) => {
+                    self.refusal.is_unnoticed.store(true, Ordering::Relaxed);
+                    let _ = self.refusal.error.set(error);
+                }
+            }
+            // Closing this end fails the command's next write, as it would have failed without evarc.
+            self.source = None;
         }
         if self.source.is_none() {
             self.sink = None;

@@ -9,7 +9,7 @@ use super::find::Source;
 use super::{Found, Staging};
 use crate::error::Result;
 pub(super) use crate::formats::pdf::split_choice;
-use crate::formats::pdf::{self, Pdf};
+use crate::formats::pdf::{self, Attachment, Pdf};
 
 impl Staging {
     /// The path, if `resolve` takes this for a file and not for a kept bundle.
@@ -22,8 +22,13 @@ impl Staging {
         if !pdf::is_at(path) {
             return Ok(File::open(path)?);
         }
-        let (pdf, mut file) = (Pdf::read(path)?, self.store().layout.unlinked_file()?);
-        pdf.extract(&pdf.choose(choice)?, &mut file)?;
+        let pdf = Pdf::read(path)?;
+        self.open_attachment(&pdf, &pdf.choose(choice)?)
+    }
+
+    pub fn open_attachment(&self, pdf: &Pdf, attachment: &Attachment) -> Result<File> {
+        let mut file = self.store().layout.unlinked_file()?;
+        pdf.extract(attachment, &mut file)?;
         file.rewind()?;
         Ok(file)
     }

@@ -15,21 +15,35 @@ use super::staging::Place;
 use super::{Found, Logged, Staging, refs};
 use crate::error::{Context, Result};
 use crate::model::manifest::Manifest;
-use crate::model::{Blob, Bundle, Digest};
+use crate::model::{Blob, Bundle, Digest, Sealed};
 
 /// A smaller spool is copied, which saves a pack and its sync.
 const WORTH_A_PACK: u64 = 8 << 20;
 
 impl Staging {
     /// Keeps a new bundle, and those staged objects that it names. Returns its id.
-    pub fn commit(&self, bundle: &Bundle) -> Result<Digest> {
+    pub fn commit(&self, bundle: &Sealed<Bundle>) -> Result<Digest> {
         let store = || {
-            let manifest = Manifest::of(bundle, &mut |part| self.put_bytes(part))?;
-            let head = self.put_bytes(&manifest.encode()?)?;
+            let (head, manifest) = self.put_manifest(bundle)?;
             let objects = [vec![head], manifest.parts(), bundle.blobs()].concat();
             self.publish(head.digest, bundle, None, &objects).map(|()| head.digest)
         };
         store().context("cannot store the bundle")
+    }
+
+    #[cfg(any(test, fuzzing))]
+    pub fn commit_made_up(&self, bundle: &Bundle) -> Result<Digest> {
+        self.commit(&Sealed::made_up(bundle.clone()))
+    }
+
+    /// Makes a new bundle ready to be exported, and does not keep it.
+    pub fn draft(&self, bundle: Sealed<Bundle>) -> Result<Found> {
+        Ok(Found { id: self.put_manifest(&bundle)?.0.digest, bundle: bundle.into_inner() })
+    }
+
+    fn put_manifest(&self, bundle: &Bundle) -> Result<(Blob, Manifest)> {
+        let manifest = Manifest::of(bundle, &mut |part| self.put_bytes(part))?;
+        Ok((self.put_bytes(&manifest.encode()?)?, manifest))
     }
 
     /// Imports a bundle, as the newest, under `name` or else the one that it has.

@@ -26,13 +26,14 @@ mod thin;
 mod verify;
 mod writer;
 
+use std::collections::HashSet;
 use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 #[cfg(any(test, fuzzing))]
 pub use archive::{ZSTD_MAGIC, is_sound as is_sound_file};
-pub use archive::{append as append_member, looks_like_bundle};
+pub use archive::{append as append_member, id_in, left_out_of_file, looks_like_bundle};
 pub use atomic::write_atomically;
 pub use borrowed::open_of_size;
 pub use find::Found;
@@ -44,7 +45,7 @@ pub use verify::Damage;
 pub use writer::ObjectWriter;
 
 use crate::error::{Context, Error, Result};
-use crate::model::Digest;
+use crate::model::{Blob, Digest};
 use index::Index;
 use layout::Layout;
 
@@ -114,6 +115,11 @@ impl Store {
     pub(crate) fn has(&self, id: Digest) -> Result<bool> {
         self.index.refresh()?;
         Ok(self.index.read(|db| rows::bundle(db, id))?.is_some())
+    }
+
+    /// What this store lacks of a bundle; `None` if it does not keep it.
+    pub(crate) fn left_out_of(&self, id: Digest) -> Result<Option<HashSet<Blob>>> {
+        self.has(id)?.then(|| self.stage()?.still_left_out(id)).transpose()
     }
 
     /// Stops keeping a bundle. Its objects stay until `gc`.

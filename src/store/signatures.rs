@@ -65,13 +65,18 @@ impl Store {
 impl Staging {
     /// Those in the store, those that were added here, and those of the file that the bundle was read from.
     pub fn signatures(&self, id: Digest) -> Result<Signatures> {
+        let mut all = self.signatures_in_file(id)?;
+        all.extend(self.store().signatures(id)?);
+        Ok(all)
+    }
+
+    /// Without those that only the store has.
+    pub fn signatures_in_file(&self, id: Digest) -> Result<Signatures> {
         let unread = self.state().unread_files.remove(&id);
         if let Some(file) = unread {
             self.stage_file(&file)?;
         }
-        let mut all = self.store().signatures(id)?;
-        all.extend(self.state().signatures.get(&id).cloned().unwrap_or_default());
-        Ok(all)
+        Ok(self.state().signatures.get(&id).cloned().unwrap_or_default())
     }
 
     /// The signature is stored at once if the bundle is kept, and otherwise when it is.

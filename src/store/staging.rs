@@ -199,7 +199,7 @@ impl Staging {
         self.state().places.entry(stored.packed.blob.digest).or_insert(Place::Store(stored)).clone()
     }
 
-    pub(super) fn store(&self) -> &Store {
+    pub fn store(&self) -> &Store {
         &self.0.store
     }
 

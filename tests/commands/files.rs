@@ -98,7 +98,7 @@ fn a_file_that_is_only_looked_at_keeps_its_size_but_not_its_content() {
     let lab = Lab::new().with_file("looked-at", "private content").with_file("listed", "private too");
     lab.record("stat -c '%s %a %Y' looked-at; ls; ls -l looked-at; du looked-at; test -e missing || echo absent");
     assert!(lab.components().contains(&"file:missing".into()));
-    crate::secrets::assert_nowhere(&lab, &["private content", "private too"]);
+    crate::lab::leaks::assert_nowhere(&lab, &["private content", "private too"]);
     lab.assert_replays();
 }
 

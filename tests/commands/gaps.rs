@@ -27,7 +27,7 @@ fn an_input_that_someone_else_changes_is_named_and_never_swapped() {
     lab.sh("echo written by another > in; mkfifo stop");
     assert!(child.wait().unwrap().success());
     assert_gap(&lab, "changed-input", "changed in ");
-    crate::secrets::assert_nowhere(&lab, &["written by another"]);
+    crate::lab::leaks::assert_nowhere(&lab, &["written by another"]);
 }
 
 #[test]

@@ -9,7 +9,6 @@ mod files;
 mod gaps;
 mod processes;
 mod replaying;
-mod secrets;
 mod sequences;
 mod streams;
 mod terminal;

@@ -22,7 +22,7 @@ fn a_password_typed_without_echo_is_withheld() {
     lab.on_terminal("evarc record -- bash -c 'read -s -p code: x; echo ${#x}'", &["code:", "made-up-phrase\n"])
         .succeeded();
     assert_eq!(lab.show()["withheld"], serde_json::json!(["stdin"]));
-    crate::secrets::assert_nowhere(&lab, &["made-up-phrase"]);
+    crate::lab::leaks::assert_nowhere(&lab, &["made-up-phrase"]);
     lab.replay(&[]).is("inconclusive").notes("stdin");
 }
 

@@ -64,8 +64,7 @@ fn an_unknown_name_or_form_stops_latex() {
 
 #[test]
 fn a_slip_in_the_name_of_the_output_costs_no_file() {
-    let lab =
-        Lab::new().with_sizes().with_file("paper.typ", "= Results\nThey are good.\n").with_file("new.md", "TODO\n");
+    let lab = Lab::new().with_sizes().with_file("paper.typ", "= Results\nThey are good.\n").with_file("new.md", "\n");
     lab.write_paper("", "Text");
     lab.typeset();
     for file in ["paper.tex", "paper.typ", "sizes.evarc"] {

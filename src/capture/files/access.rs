@@ -10,7 +10,6 @@ use crate::run::gpu::OPENED_DEVICE;
 
 const READ: u32 = 4;
 const WRITE: u32 = 2;
-const LARGEST_TRACKED_FILE: u64 = 16 << 20;
 /// Every sandbox has these.
 const COMMON_DEVICES: &[&str] =
     &["null", "zero", "full", "random", "urandom", "ptmx", "pts", "fd", "stdin", "stdout", "stderr"];
@@ -23,12 +22,6 @@ impl Ledger {
             self.note_if_lacking(path.as_bstr(), &path);
         } else if rights != 0 {
             self.allows(path.as_bstr(), rights);
-        } else if self.has_read_git_index
-            && matches!(node, Node::Outline(..=LARGEST_TRACKED_FILE))
-            && tracee.name() == "git"
-        {
-            // git trusts a file by its inode number. In a replay that differs, and it reads the file.
-            self.keep_if_available(path.as_bstr());
         }
         Some((node, self.paths.get(&path).is_some_and(|seen| seen.touched)))
     }
@@ -72,7 +65,6 @@ impl Ledger {
         self.keep(path);
         // Python only checks the date of a source file whose compiled form it reads, yet depends on it.
         path::python_source(path).inspect(|source| self.keep_if_available(source.as_bstr()));
-        self.has_read_git_index |= path::name(path) == "index" && path::has_component(path, &[".git"]);
     }
 
     /// For a file that the run did not read itself, and so does not lack.

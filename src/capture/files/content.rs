@@ -1,17 +1,16 @@
 //! Copies an input file, as long as it is the one that the run found.
 
-use std::os::unix::fs::FileExt;
 use std::sync::{Arc, OnceLock};
 
 use bstr::BString;
 use rustix::fs::OFlags;
 use rustix::io::Errno;
 
-use crate::capture::secrets::Secrets;
 use crate::capture::view::{Identity, View};
 use crate::error::Error;
 use crate::model::Blob;
 use crate::model::path::as_path;
+use crate::privacy::Secrets;
 use crate::store::Staging;
 
 #[derive(Clone)]
@@ -58,11 +57,7 @@ impl Copier {
         if !is_unchanged() {
             return Content::Changed;
         }
-        let head = |limit: usize| {
-            let mut bytes = vec![0; limit.min(identity.size as usize)];
-            file.read_exact_at(&mut bytes, 0).ok().map(|()| bytes)
-        };
-        if self.secrets.screen_file(path, head) {
+        if self.secrets.screen_file(path, || Some(&file)) {
             return Content::Withheld;
         }
         let kept = if is_large { self.staging.borrow_file(&file, as_path(path)) } else { self.staging.put_file(&file) };

@@ -38,7 +38,6 @@ pub struct Ledger {
     paths: HashMap<BString, Seen>,
     /// The names under which each file with several hard links was seen.
     names: HashMap<(u64, u64), Vec<BString>>,
-    has_read_git_index: bool,
     lacking: BTreeSet<BString>,
     gaps: BTreeSet<Gap>,
 }
@@ -81,7 +80,6 @@ impl Ledger {
             large: None,
             paths,
             names,
-            has_read_git_index: false,
             lacking,
             gaps,
         }

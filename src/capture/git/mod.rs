@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::{BString, ByteSlice};
 
+pub use self::program::without_work_tree;
 use super::inquire;
 use crate::error::{Error, Result};
 use crate::model::path::as_path;

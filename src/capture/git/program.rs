@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::process::Command;
 
 use bstr::{BString, ByteSlice};
@@ -14,6 +15,12 @@ use crate::model::path;
 use crate::model::path::as_path;
 
 fn git(checkout: &Checkout) -> Command {
+    let mut git = without_work_tree(&checkout.git_dir);
+    git.arg("-C").arg(&checkout.work_tree).arg("--work-tree=.");
+    git
+}
+
+pub fn without_work_tree(git_dir: &Path) -> Command {
     let mut git = Command::new("git");
     // Inside a hook, these describe some other repository or index.
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_bytes().starts_with(b"GIT_")) {
@@ -21,7 +28,7 @@ fn git(checkout: &Checkout) -> Command {
     }
     // A partial clone would fetch what it lacks, through a transport of its own choice.
     git.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "")]);
-    git.arg("-C").arg(&checkout.work_tree).arg("--git-dir").arg(&checkout.git_dir).arg("--work-tree=.");
+    git.arg("--git-dir").arg(git_dir);
     git.args(["--no-pager", "-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"]);
     git
 }

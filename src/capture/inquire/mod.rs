@@ -5,7 +5,7 @@ pub mod scene;
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
@@ -77,8 +77,14 @@ pub fn patiently<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 's
 
 /// The standard output of a program that must succeed.
 pub fn output(command: &mut Command) -> Result<Vec<u8>> {
+    output_for(command, b"")
+}
+
+pub fn output_for(command: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
+    let given = File::from(rustix::fs::memfd_create("input", rustix::fs::MemfdFlags::CLOEXEC)?);
+    given.write_all_at(input, 0)?;
     let program = command.get_program().display().to_string();
-    command.env("LC_ALL", "C").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command.env("LC_ALL", "C").stdin(given).stdout(Stdio::piped()).stderr(Stdio::piped());
     let child = command.spawn().with_context(|| format!("cannot start {program}"))?;
     let pid = Pid::from_child(&child);
     let output = patiently(move || Ok(child.wait_with_output()))

@@ -1,18 +1,24 @@
 //! The part of stream capture that needs the tracer.
 
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
 use bstr::ByteSlice;
 use rustix::fs::Stat;
+use rustix::io::Errno;
 
 use super::Typed;
 use crate::capture::trace::Tracee;
 use crate::capture::trace::filter::{MOST_DESCRIPTORS, StreamCalls};
-use crate::run::pump::Pump;
+use crate::run::pump::{Pump, Refusal};
 
 #[derive(Default)]
 pub struct StreamHooks {
     pub(super) terminal: Option<Typed>,
     /// Standard output and standard error lead to one place, where their order shows.
     pub(super) shared: Option<Pump>,
+    /// By the inode of the pipe that the command writes to.
+    pub(super) outputs: Vec<(u64, Arc<Refusal>)>,
     unseen: Vec<Unseen>,
 }
 
@@ -51,6 +57,13 @@ impl StreamHooks {
             let now = rustix::fs::stat(format!("/proc/{}/fd/{fd}", tracee.0));
             unseen.used = now.is_ok_and(|stat| (stat.st_dev, stat.st_ino) == unseen.inode);
         }
+    }
+
+    /// The error that a write to this descriptor would have met without evarc, where it has met a closed pipe.
+    pub fn true_error(&self, tracee: Tracee, fd: u64) -> Option<Errno> {
+        let pipe = rustix::fs::stat(format!("/proc/{}/fd/{fd}", tracee.0)).ok()?;
+        let (_, refusal) = self.outputs.iter().find(|(inode, _)| *inode == pipe.st_ino)?;
+        refusal.error.get().copied().inspect(|_| refusal.is_unnoticed.store(false, Ordering::Relaxed))
     }
 
     /// Opening `/dev/fd/N` is a use of N.

@@ -6,7 +6,8 @@ mod typed;
 
 use std::fs::File;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use rustix::fs::{FileType, OFlags, Stat};
 use rustix::pipe::{PipeFlags, pipe_with};
@@ -16,11 +17,11 @@ pub use hooks::StreamHooks;
 use piped::Piped;
 pub use typed::Typed;
 
-use super::secrets::Secrets;
-use crate::error::{Context, Result};
-use crate::model::{Blob, Stream, StreamKind};
+use crate::error::{Context, Error, Result};
+use crate::model::{Blob, Gap, GapKind, Stream, StreamKind};
+use crate::privacy::Secrets;
 use crate::run::Ends;
-use crate::run::pump::{Pump, Tap};
+use crate::run::pump::{Pump, Refusal, Tap};
 use crate::run::startup::inherited_descriptors;
 use crate::run::terminal::{Mirror, Pty};
 use crate::store::Staging;
@@ -32,6 +33,7 @@ pub struct Streams {
     streams: Vec<Stream>,
     piped: Vec<(i32, Piped)>,
     pumps: Vec<Pump>,
+    refusals: Vec<(i32, Arc<Refusal>)>,
     withheld: Vec<String>,
 }
 
@@ -40,6 +42,9 @@ pub struct Recorded {
     pub stdout: Blob,
     pub stderr: Blob,
     pub withheld: Vec<String>,
+    pub gaps: Vec<Gap>,
+    /// Output was lost, and the command could not be told.
+    pub loss: Option<Error>,
 }
 
 struct Inherited {
@@ -62,6 +67,8 @@ impl Streams {
             let mut stream = Stream { fd: inherited.number, kind: kind_of(inherited), input: None, closed_after: None };
             let end = if matches!(stream.fd, 1 | 2) {
                 let (tap, end) = tap_output(inherited, stream.kind, staging).context("cannot pass on the output")?;
+                hooks.outputs.push((rustix::fs::fstat(&end)?.st_ino, tap.refusal()));
+                streams.refusals.push((stream.fd, tap.refusal()));
                 taps.push(tap);
                 places.extend(
                     (stream.kind != StreamKind::Null).then_some((inherited.stat.st_dev, inherited.stat.st_ino)),
@@ -121,6 +128,11 @@ impl Streams {
         self.pumps.iter().for_each(Pump::drain);
     }
 
+    /// They go on passing on what a daemon writes.
+    pub fn pumps(&self) -> Vec<Pump> {
+        self.pumps.clone()
+    }
+
     pub fn finish(mut self, typed: Option<Typed>, staging: &Staging, secrets: &Secrets) -> Result<Recorded> {
         let mut inputs = Vec::new();
         for (fd, piped) in self.piped {
@@ -142,7 +154,22 @@ impl Streams {
             }
         }
         let [stdout, stderr] = outputs;
-        Ok(Recorded { streams: self.streams, stdout, stderr, withheld: self.withheld })
+        let (mut gaps, mut loss) = (Vec::new(), None);
+        for (fd, refusal) in &self.refusals {
+            let Some(error) = refusal.error.get() else { continue };
+            let text = format!(
+                "{} could not be written: {error}",
+                if *fd == 1 { "standard output" } else { "standard error" }
+            );
+            if refusal.is_unnoticed.load(Ordering::Relaxed) {
+                loss = Some(
+                    Error::new(&text)
+                        .with_hint("`evarc show latest` with --stdout or --stderr prints what was recorded of it"),
+                );
+            }
+            gaps.push(Gap::new(GapKind::Stream, text));
+        }
+        Ok(Recorded { streams: self.streams, stdout, stderr, withheld: self.withheld, gaps, loss })
     }
 }
 
@@ -177,19 +204,19 @@ fn tap_output(inherited: &Inherited, kind: StreamKind, staging: &Staging) -> Res
         }
         _ => pipe_with(PipeFlags::CLOEXEC).map(|(reader, writer)| (reader, writer, None))?,
     };
-    Ok((Tap::new(ours, Some(staging.writer()?))?.passing_on_to(inherited.file.try_clone()?, mirror), theirs))
+    let tap = Tap::new(ours, Some(staging.writer()?))?.passing_on_to(inherited.file.try_clone()?, mirror);
+    // Such as /dev/full, which refuses even an empty write.
+    let refused = (kind == StreamKind::Null).then(|| rustix::io::write(&inherited.file, b"").err()).flatten();
+    Ok((if let Some(error) = refused { tap.refused(error) } else { tap }, theirs))
 }
 
 /// `None` if it is a secret. It is copied before the command starts, which may overwrite it.
 fn keep_file(file: BorrowedFd, staging: &Staging, secrets: &Secrets) -> Result<Option<Blob>> {
-    let name = std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd())).unwrap_or_default();
+    let link = format!("/proc/self/fd/{}", file.as_raw_fd());
+    let name = std::fs::read_link(&link).unwrap_or_default();
     let file = File::from(file.try_clone_to_owned()?);
-    let head = |limit| {
-        let mut bytes = vec![0; limit];
-        let length = file.read_at(&mut bytes, 0).ok()?;
-        Some(bytes[..length].to_vec())
-    };
-    if secrets.screen_file(name.as_os_str().as_encoded_bytes(), head) {
+    // Opened anew, so that the command's offset stays where it is.
+    if secrets.screen_file(name.as_os_str().as_encoded_bytes(), || File::open(&link).ok()) {
         return Ok(None);
     }
     staging.put_file(&file).map(Some)

@@ -5,8 +5,8 @@ use std::os::fd::OwnedFd;
 use bstr::ByteSlice;
 use rustix::termios::{LocalModes, tcgetattr};
 
-use crate::capture::secrets::Secrets;
 use crate::capture::trace::Tracee;
+use crate::privacy::Secrets;
 
 const END_OF_INPUT: u8 = 4;
 

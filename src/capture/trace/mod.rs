@@ -95,6 +95,16 @@ impl Tracer {
     }
 }
 
+/// Gives a write the error that the real standard output gave, in place of a broken pipe's. Says whether it did.
+fn mend_failed_write(tracee: Tracee, observer: &Observer) -> bool {
+    let Ok(mut registers) = tracee.registers() else { return false };
+    let Some(error) = observer.true_error(tracee, registers.first_argument()) else { return false };
+    if registers.result() == -i64::from(libc::EPIPE) {
+        registers.set_result(-i64::from(error.raw_os_error()));
+    }
+    tracee.set_registers(&registers).is_ok()
+}
+
 fn serve(shared: &Mutex<Shared>, mut handover: Option<Handover>) {
     let (mut members, mut bound) = (HashSet::new(), None);
     while let Ok(Some(waited)) = signals::wait(-1, libc::__WALL | libc::__WNOTHREAD) {
@@ -135,6 +145,7 @@ fn serve(shared: &Mutex<Shared>, mut handover: Option<Handover>) {
                 }
                 Resume::Run
             }
+            (0, libc::SIGPIPE, Some(observer), None) if mend_failed_write(tracee, observer) => Resume::Run,
             (0, signal, observer, _) => {
                 if let Some(observer) = observer
                     && tracee.signal_sender().is_ok_and(|sender| !members.contains(&Tracee(sender)))

@@ -17,6 +17,10 @@ impl Registers {
         self.0.rsp
     }
 
+    pub fn first_argument(&self) -> u64 {
+        self.0.rdi
+    }
+
     pub fn result(&self) -> i64 {
         self.0.rax as i64
     }

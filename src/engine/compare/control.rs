@@ -2,7 +2,7 @@
 
 use super::subject::Subject;
 use crate::engine::bench::{given_components, still_withheld, unlike_quantities};
-use crate::engine::evaluate::{self, Meter, Rounds, Slot};
+use crate::engine::evaluate::{Meter, Rounds, Slot};
 use crate::engine::replay::{Note, ReplayOptions, Stage, prepare_again};
 use crate::engine::runner::{Manner, Ran};
 use crate::engine::thin;
@@ -62,7 +62,6 @@ pub fn run(
             let side = usize::from(slot.kind == SampleKind::Trial);
             stages[side].trial(&meters[side], slot).map(|sample| samples.push(sample))
         })?;
-        evaluate::mask_samples(&mut rounds.samples, &stages[1].runner.secrets);
         let controls = rounds.samples.iter().filter(|sample| sample.kind == SampleKind::Control);
         let of_a: Vec<_> = controls.map(|sample| Sample { kind: SampleKind::Trial, ..sample.clone() }).collect();
         let figures = value::compare((&evaluations[0], &of_a), (&evaluations[1], &rounds.samples), Pairing::ByRound)?;
@@ -86,7 +85,7 @@ pub fn run(
     bundle.parents.extend((b.id != a.id).then_some(b.id));
     bundle.samples = rounds.samples;
     [a, b].into_iter().try_for_each(|found| workspace.keep_parent(found))?;
-    Ok((workspace.commit(bundle)?.id.to_string(), figures))
+    Ok((workspace.commit(bundle, &stages[1].runner.secrets)?.id.to_string(), figures))
 }
 
 /// A's world gave other numbers than it did when recorded. The verdicts stand only if that was asked for.
@@ -168,7 +167,7 @@ fn warm_up(
         let mut ran =
             stage.runner.run_job(&stage.world, &job, if is_traced { Manner::Traced } else { Manner::Plain }, 0)?;
         if ran.run.exit.status() != 0 && a.run_of(cell).is_some_and(|recorded| recorded.exit.status() == 0) {
-            let error = evaluate::mask_error(&meter.failure_of(side, &ran)?, &stage.runner.secrets);
+            let error = stage.runner.secrets.mask_error(&meter.failure_of(side, &ran)?);
             return Err(
                 error.with_hint("--subject has to name all that the subject needs; `evarc diff` lists what differs")
             );

@@ -8,18 +8,18 @@ use std::sync::Arc;
 use bstr::BString;
 
 use super::DURING_PREPARE;
-use crate::capture::Observer;
 use crate::capture::files::{Copier, Files, Ledger};
-use crate::capture::secrets::Secrets;
 use crate::capture::streams::StreamHooks;
 use crate::capture::trace::Tracee;
 use crate::capture::view::{Identity, View};
+use crate::capture::{Observer, packages};
 use crate::engine::execution::{Job, Site};
 use crate::engine::runner::{Manner, Ran};
-use crate::engine::workspace::Workspace;
+use crate::engine::workspace::{Workspace, new_bundle};
 use crate::error::{Context, Error, Result};
 use crate::model::thin::LargeFiles;
-use crate::model::{Entry, Gap, GapKind, Node, Process, Tree, World, path};
+use crate::model::{Bundle, Entry, Gap, GapKind, Kind, Node, Process, Rules, Run, Tree, World, path};
+use crate::privacy::{Secrets, git};
 use crate::run::Supervisor;
 
 pub struct Survey<'a> {
@@ -33,6 +33,10 @@ pub struct Survey<'a> {
     pub large: LargeFiles,
     /// In a task with a store of its own: the user's, which is never captured.
     pub other_store: Option<std::path::PathBuf>,
+    /// Output of the recorded command that did not arrive where it was sent.
+    pub lost_output: Option<Error>,
+    /// The nodes of a cluster have found them, and this machine may have others.
+    pub has_packages: bool,
     workspace: &'a Workspace,
     /// The paths that are no longer as in the starting state.
     changed: BTreeSet<BString>,
@@ -47,6 +51,8 @@ impl<'a> Survey<'a> {
             withheld: Vec::new(),
             large: LargeFiles::default(),
             other_store: None,
+            lost_output: None,
+            has_packages: false,
             workspace,
             changed: BTreeSet::new(),
         }
@@ -72,12 +78,37 @@ impl<'a> Survey<'a> {
         }
     }
 
+    /// So that its outputs can be compared with those of runs in a sandbox.
+    pub fn mask(&self, run: &mut Run) -> Result<()> {
+        self.secrets.mask_run(run, &self.world.process, &self.workspace.staging)
+    }
+
+    /// All that is known so far, with its packages, as a bundle that is still to be sealed.
+    pub fn bundle(&self, runs: Vec<Run>) -> Bundle {
+        let (mut world, mut gaps) = (self.world.clone(), Vec::from_iter(self.gaps.iter().cloned()));
+        if !self.has_packages {
+            let cache = self.workspace.store.cache_dir().join("packages");
+            let (packages, lacking) = packages::attribute(&mut world.files, &cache);
+            world.packages = packages;
+            gaps.extend(lacking);
+        }
+        world.mend_hard_links();
+        let empty = new_bundle(String::new(), Kind::Record, world, Rules::default());
+        Bundle { runs, gaps, withheld: self.withheld.clone(), ..empty }
+    }
+
     /// Runs a job on the real file system. Its secrets are not masked.
     fn execute(&self, job: &Job, observer: Option<Observer>) -> Result<Ran> {
         self.learn(job);
         let (supervisor, root, staging) = (Supervisor::start()?, File::open("/")?, &self.workspace.staging);
-        let site =
-            Site { supervisor: &supervisor, root: root.as_fd(), scratch: &std::env::temp_dir(), cpus: None, staging };
+        let site = Site {
+            supervisor: &supervisor,
+            root: root.as_fd(),
+            scratch: &std::env::temp_dir(),
+            cpus: None,
+            space: None,
+            staging,
+        };
         site.execute(job, if observer.is_some() { Manner::Traced } else { Manner::Plain }, observer)
     }
 
@@ -108,7 +139,7 @@ impl<'a> Survey<'a> {
             let node = entry.content().map_or(entry.node.clone(), |content| Node::Outline(content.size));
             self.world.put(path, Entry { node, ..entry.clone() });
         }
-        self.secrets.seal_run(&mut ran.run, &self.workspace.staging)?;
+        self.mask(&mut ran.run)?;
         Ok(ran)
     }
 
@@ -118,7 +149,7 @@ impl<'a> Survey<'a> {
         let is_clean = self.merge(inputs);
         self.gaps.extend(gaps);
         self.note_changes(&ran.run.outputs);
-        self.secrets.seal_run(&mut ran.run, &self.workspace.staging)?;
+        self.mask(&mut ran.run)?;
         Ok((ran, is_clean))
     }
 
@@ -138,7 +169,7 @@ impl<'a> Survey<'a> {
                 ran.run.outputs.insert(file.clone(), Entry::new(Node::File(content), 0o644, ran.run.started));
             }
         }
-        self.secrets.seal_run(&mut ran.run, &self.workspace.staging)?;
+        self.mask(&mut ran.run)?;
         Ok(ran)
     }
 
@@ -204,6 +235,7 @@ impl<'a> Survey<'a> {
                 File::open(path::as_path(file)).with_context(|| format!("cannot read the withheld file {name}"))?;
             entry.node = Node::File(self.workspace.staging.put_file(&content)?);
         }
+        git::trust_indexes(&mut world, |file| self.changed.contains(file), &self.workspace.staging)?;
         Ok(world)
     }
 }

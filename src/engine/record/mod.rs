@@ -6,22 +6,22 @@ mod options;
 use std::ffi::OsString;
 use std::sync::Arc;
 
-pub use observe::Lingering;
 use observe::observe;
+pub use observe::{Lingering, Survivors};
 pub use options::RecordOptions;
 use options::plan;
 pub(super) use options::spec_content;
 
 use super::evaluate::harness::{self, Outputs};
-use super::evaluate::{self, Author, Meter, Sitting, Survey};
+use super::evaluate::{Author, Meter, Sitting, Survey};
 use super::thin;
-use super::workspace::{Workspace, new_bundle};
-use crate::capture::secrets::{Overrules, Secrets};
-use crate::capture::{git, hardware, packages, process};
+use super::workspace::Workspace;
+use crate::capture::{ThisMachine, git, hardware, process};
 use crate::error::{Error, Result};
 use crate::formats::spec::Spec;
 use crate::model::thin::USUALLY_ABOVE;
-use crate::model::{Evaluation, Exit, Gap, Hardware, Kind, Rules, Run, Sample, Stream, StreamKind, World, path};
+use crate::model::{Bundle, Evaluation, Exit, Hardware, Rules, Run, Sample, Stream, StreamKind, World, path};
+use crate::privacy::{Overrules, Secrets};
 use crate::store::Found;
 
 pub enum Recording {
@@ -75,7 +75,7 @@ pub fn record(workspace: &Workspace, options: &RecordOptions, lingering: &mut Li
         match run_matrix(workspace, &meter, &mut survey, options, sitting.as_ref()) {
             Ok(Some(results)) => results,
             Ok(None) => return Ok(Recording::Contributed),
-            Err(error) => return Err(evaluate::mask_error(&error, &survey.secrets)),
+            Err(error) => return Err(survey.secrets.mask_error(&error)),
         }
     } else {
         let earlier = sitting.as_ref().and_then(Sitting::recorded_run);
@@ -98,38 +98,19 @@ pub fn record(workspace: &Workspace, options: &RecordOptions, lingering: &mut Li
     };
 
     workspace.watcher.step("saving the run");
-    let Results { mut runs, mut samples, machines, mut remarks, problem } = results;
-    let Survey { mut world, gaps, secrets, mut withheld, large, .. } = survey;
-    remarks.extend(large.remarks_on_idle_patterns(&world));
-    let mut gaps = Vec::from_iter(gaps);
-    if options.placement.on_slurm {
-        // The nodes have found the world's packages and taken its secrets out.
-        runs.iter_mut().try_for_each(|run| secrets.seal_run(run, &workspace.staging))?;
-    } else {
-        let package_gaps: Vec<Gap>;
-        (world.packages, package_gaps) =
-            packages::attribute(&mut world.files, &workspace.store.cache_dir().join("packages"));
-        gaps.extend(package_gaps);
-        world.mend_hard_links();
-        withheld.extend(secrets.seal(&mut world, &mut runs, &mut gaps, &workspace.staging)?);
-    }
-    let evaluation =
-        has_evaluation.then(|| evaluate::mask_evaluation(&evaluation, &secrets, &mut withheld)).transpose()?;
-    let evaluation = evaluation.map(|evaluation| Evaluation { machines, ..evaluation });
-    evaluate::mask_samples(&mut samples, &secrets);
-    withheld.sort();
-    withheld.dedup();
+    let Results { runs, samples, machines, mut remarks, problem } = results;
+    let Survey { world, secrets, large, .. } = &survey;
+    remarks.extend(large.remarks_on_idle_patterns(world));
     let program = world.process.args.first().unwrap_or(&world.process.cwd);
-    let name = secrets.mask_text(&name.unwrap_or_else(|| path::text(path::name(program))));
-    let mut bundle = new_bundle(name, Kind::Record, world, rules);
-    (bundle.runs, bundle.gaps, bundle.withheld, bundle.evaluation, bundle.samples) =
-        (runs, gaps, withheld, evaluation, samples);
-    remarks.extend(thin::remarks_on_changed_data(&bundle));
+    let name = name.unwrap_or_else(|| path::text(path::name(program)));
+    let evaluation = has_evaluation.then_some(Evaluation { machines, ..evaluation });
+    let found = workspace.commit(Bundle { name, rules, evaluation, samples, ..survey.bundle(runs) }, secrets)?;
+    remarks.extend(thin::remarks_on_changed_data(&found.bundle));
     Ok(Recording::Kept(Box::new(Kept {
-        found: workspace.commit(bundle)?,
+        found,
         may_resume: sitting.is_some_and(Sitting::close),
         remarks: remarks.iter().map(|remark| secrets.mask_text(remark)).collect(),
-        problem: problem.map(|error| evaluate::mask_error(&error, &secrets)),
+        problem: problem.or(survey.lost_output.clone()).map(|error| secrets.mask_error(&error)),
     })))
 }
 
@@ -138,9 +119,9 @@ fn begin<'a>(workspace: &'a Workspace, command: &[OsString], overrules: &Overrul
     let process = process::inherited(command)?;
     let project = git::project_of(path::as_path(&process.cwd));
     let ((git, gaps), hardware) = (git::repositories(&project), hardware::fingerprint());
-    let project = path::of(&project).to_owned();
-    let secrets = Arc::new(Secrets::new(overrules, &project)?);
-    Ok(Survey::new(workspace, World { project, process, hardware, git, ..World::default() }, gaps, secrets))
+    let world = World { project: path::of(&project).to_owned(), process, hardware, git, ..World::default() };
+    let secrets = Arc::new(Secrets::for_recording(overrules, &world, Some(Box::new(ThisMachine)))?);
+    Ok(Survey::new(workspace, world, gaps, secrets))
 }
 
 /// For commands that do not run with evarc's own streams.
@@ -188,7 +169,7 @@ fn read_results(
     let Some(file) = options.read.as_deref() else { return Ok(plain.clone()) };
     let mut run = run.clone();
     secrets.learn_process(&world.process);
-    secrets.seal_run(&mut run, staging)?;
+    secrets.mask_run(&mut run, &world.process, staging)?;
     let file = secrets.mask_text(&harness::file_name(file, world));
     harness::evaluation_of(&Outputs { world, run: &run, staging }, &file, &options.layout, plain, rules)
 }

@@ -8,10 +8,23 @@ use crate::engine::runner::GRACE;
 use crate::engine::workspace::{Workspace, now};
 use crate::error::Result;
 use crate::model::{Run, World};
+use crate::run::pump::Pump;
 use crate::run::{Change, Ending, Launch, Supervisor};
 
-/// Tracers whose command may have left a daemon behind. They must live as long as it does.
-pub type Lingering = Vec<Tracer>;
+pub type Lingering = Vec<Survivors>;
+
+/// What serves the processes that a command may have left behind. It must live as long as they do.
+pub struct Survivors {
+    tracer: Tracer,
+    pumps: Vec<Pump>,
+}
+
+impl Survivors {
+    pub fn outlast(self) {
+        self.tracer.outlast();
+        self.pumps.iter().for_each(Pump::drain);
+    }
+}
 
 /// Runs the world's own command with evarc's streams. The inner error says why it could not be started.
 pub fn observe(
@@ -42,7 +55,7 @@ pub fn observe(
         }
     };
     let (observer, survivors) = tracer.conclude(GRACE)?;
-    lingering.push(tracer);
+    lingering.push(Survivors { tracer, pumps: streams.pumps() });
     streams.drain();
     watcher.command_ended();
     if let Some(errno) = not_executed {
@@ -55,7 +68,8 @@ pub fn observe(
     let World { process, files, .. } = &mut survey.world;
     (process.streams, process.interrupt, *files) = (streamed.streams, observed.interrupt, observed.files.inputs);
     survey.world.mend_hard_links();
-    survey.gaps.extend(observed.files.gaps);
+    survey.gaps.extend(observed.files.gaps.into_iter().chain(streamed.gaps));
+    survey.lost_output = streamed.loss;
     survey.withheld.extend(streamed.withheld);
     let (stdout, stderr, outputs) = (streamed.stdout, streamed.stderr, observed.files.outputs);
     Ok(Ok(Run { cell: None, started, exit, usage, stdout, stderr, outputs }))

@@ -1,16 +1,17 @@
 //! What to record: the options, and the plan that they and evarc.toml make together.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::capture::secrets::Secrets;
 use crate::engine::Placement;
 use crate::error::{Context, Error, Result};
 use crate::formats::spec::{self, SlurmSettings, Spec};
 use crate::model::thin::LargeData;
 use crate::model::{Evaluation, Rules, TableLayout, judge, path};
+use crate::privacy::Secrets;
 use crate::value;
 
 /// What to record.
@@ -55,7 +56,9 @@ impl RecordOptions {
     /// The run never reads the evaluation's file, yet its values go into the bundle.
     pub(in crate::engine) fn screen_spec(&self, secrets: &Secrets, project: &[u8]) {
         let file = self.spec.as_deref().unwrap_or(spec::FILE_NAME.as_ref());
-        secrets.screen_file(&path::join(project, spec::FILE_NAME), |_| std::fs::read(file).ok());
+        secrets.screen_file(&path::join(project, spec::FILE_NAME), || File::open(file).ok());
+        // A failure to read it has been reported by `plan`.
+        let _ = File::open(file).map(|content| secrets.search_file(&path::join(project, spec::FILE_NAME), content));
     }
 }
 
@@ -127,8 +130,7 @@ fn read_spec(chosen: Option<&Path>) -> Result<Spec> {
 
 pub fn spec_content(file: &Path) -> Result<Vec<u8>> {
     let mut content = Vec::new();
-    let read =
-        std::fs::File::open(file).and_then(|file| file.take(spec::MAX_SIZE as u64 + 1).read_to_end(&mut content));
+    let read = File::open(file).and_then(|file| file.take(spec::MAX_SIZE as u64 + 1).read_to_end(&mut content));
     read.with_context(|| format!("cannot read {}", file.display()))?;
     Ok(content)
 }

@@ -1,22 +1,19 @@
 //! What the reviewer changes in a recorded world.
 
 use std::fs::File;
-use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use bstr::BString;
 
 use super::{Note, ReplayOptions};
-use crate::capture::secrets::Secrets;
 use crate::engine::workspace::now;
 use crate::error::{Context, Error, Result};
 use crate::model::{Entry, Node, World, path};
+use crate::privacy::Secrets;
 use crate::run::Bind;
 use crate::store::Staging;
 
-/// As much of a file as is searched for secrets.
-const HEAD: u64 = 1 << 20;
 /// Links in a supplied folder are followed, so a loop has to end somewhere.
 const DEEPEST: usize = 64;
 /// With `--network`, names are looked up as on this machine.
@@ -135,19 +132,17 @@ impl Supplier<'_> {
 
     fn file(&mut self, place: &BString, local: &Path, found: &std::fs::Metadata, old: Option<Entry>) -> Result<Entry> {
         let mut file = File::open(local)?;
-        let mut head = Vec::new();
-        (&file).take(HEAD).read_to_end(&mut head)?;
-        if self.secrets.supply_file(place, &head) {
-            self.supplied.secret_files.push(place.clone());
-        }
         let content = if found.is_file() {
             self.staging.put_file(&file)?
         } else {
             // A pipe, as from `<(...)`, can be read only once.
             let mut writer = self.staging.writer()?;
-            std::io::copy(&mut head.as_slice().chain(&mut file), &mut writer)?;
+            std::io::copy(&mut file, &mut writer)?;
             writer.finish()?
         };
+        if self.secrets.supply_file(place, content, self.staging)? {
+            self.supplied.secret_files.push(place.clone());
+        }
         // A later date, by whole seconds, makes make and Python build it again.
         Ok(match old {
             Some(old) if old.content() == Some(content) => old,

@@ -7,6 +7,7 @@ use crate::engine::evaluate::DURING_PREPARE;
 use crate::engine::runner::Ran;
 pub use crate::model::judgement::Note;
 use crate::model::{Bundle, Entry, Exit, FailureCause, GapKind, Hardware, Node, World, layer, path};
+use crate::privacy::git;
 use crate::run::{Mode, SandboxOptions};
 
 const MOST_MISSING: usize = 10;
@@ -156,6 +157,17 @@ impl Setting<'_> {
         Some(Note::new(format!("the run read {name}, which the recording saw but did not read"), None))
     }
 
+    /// A bundle holds little of a repository's history, and git looks for what no pack has among the loose objects.
+    pub fn wanted_history(&self, missing: &mut Vec<String>) -> Option<Note> {
+        let project = &self.world.project;
+        let is_object = |name: &String| git::is_loose_object(&path::absolute(project, name.as_bytes()));
+        let object = missing.iter().find(|name| is_object(name))?.clone();
+        missing.retain(|name| !is_object(name));
+        let git_dir = object.rsplit_once("/objects/")?.0;
+        let hint = format!("supply it: --with {git_dir}=LOCAL; its author can record with --reveal {git_dir}");
+        Some(Note::new(format!("the run wanted history of {git_dir}, which the bundle leaves out"), hint))
+    }
+
     /// The paths that a traced run wanted and did not get; data and project files first.
     pub fn missing(&self, ran: &Ran) -> Vec<String> {
         let project = &self.world.project;
@@ -166,7 +178,10 @@ impl Setting<'_> {
             wanted.filter(|path| !(is_withheld(path) || self.host && layer::is_software(path, project))).collect();
         // This machine's C library asks for its own daemons.
         wanted.retain(|path| !(self.host && ["/run", "/var/run"].iter().any(|dir| path::is_within(path, dir))));
-        wanted.sort_by_key(|path| (!path::is_within(path, project), layer::is_software(path, project)));
+        wanted.retain(|path| !git::is_folder_of_loose_objects(path));
+        wanted.sort_by_key(|path| {
+            (!git::is_loose_object(path), !path::is_within(path, project), layer::is_software(path, project))
+        });
         wanted.into_iter().take(MOST_MISSING).map(|path| path::shown(path, project)).collect()
     }
 }

@@ -28,15 +28,15 @@ pub use stage::Stage;
 use trials::Trials;
 
 use super::evaluate::journal::{Journal, Share};
-use super::evaluate::{self, Meter, Slot};
+use super::evaluate::{Meter, Slot};
 use super::execution::Job;
 use super::runner::{Manner, Ran};
 use super::workspace::{Workspace, world_of};
 use super::{checkout, explain};
-use crate::capture::secrets::Secrets;
 use crate::error::{Error, Result};
 use crate::model::component::{self, Comparison, Key};
 use crate::model::{Bundle, Digest, Evaluation, SampleKind, Verdict, judge};
+use crate::privacy::Secrets;
 use crate::store::Found;
 
 /// One replay, once each cell has run for the first time.
@@ -151,14 +151,14 @@ fn keep_and_explain(
     report: &mut ReplayReport,
 ) -> Result<Digest> {
     workspace.watcher.step("saving the replay");
-    evaluate::mask_samples(&mut replayed.samples, secrets);
     let details = report.outcomes.iter_mut().filter_map(|outcome| outcome.detail.as_mut());
     let texts = details.chain(report.notes.iter_mut().map(|note| &mut note.text));
-    texts.for_each(|text| *text = secrets.mask_text(text));
+    let mask = secrets.text_masker();
+    texts.for_each(|text| *text = mask(text));
     workspace.keep_parent(found)?;
-    replayed.judgement = Some(report.judgement(secrets));
+    replayed.judgement = Some(report.judgement());
     // Kept before it is explained, so that a crash in the search loses no run.
-    let kept = workspace.commit(replayed)?;
+    let kept = workspace.commit(replayed, secrets)?;
     journal.inspect(Journal::finish);
     if let Some(folder) = &options.keep {
         checkout::write_final_state(workspace, &kept.bundle, folder)?;
@@ -167,7 +167,7 @@ fn keep_and_explain(
         return Ok(kept.id);
     }
     explain::after_replay(workspace, [found, &kept], options, report);
-    let explained = workspace.commit(Bundle { judgement: Some(report.judgement(secrets)), ..kept.bundle })?;
+    let explained = workspace.commit(Bundle { judgement: Some(report.judgement()), ..kept.bundle }, secrets)?;
     if explained.id != kept.id {
         workspace.store.remove(kept.id)?;
         report.next.iter_mut().for_each(|next| next.rename(kept.id, explained.id));

@@ -5,7 +5,7 @@
 use bstr::BString;
 
 use super::{Note, ReplayOptions, Stage};
-use crate::engine::evaluate::{DURING_PREPARE, Meter, mask_error};
+use crate::engine::evaluate::{DURING_PREPARE, Meter};
 use crate::engine::runner::{Manner, Ran};
 use crate::engine::workspace::{Workspace, world_of};
 use crate::error::Result;
@@ -43,9 +43,11 @@ pub fn prepare_again(
     if has_failed(&fresh) {
         if baseline.is_some() {
             let error = meter.failure_of("with these changes, `prepare`", &fresh)?;
-            return Err(
-                mask_error(&error, &stage.runner.secrets).with_hint("--with supplies a file that the bundle lacks")
-            );
+            return Err(stage
+                .runner
+                .secrets
+                .mask_error(&error)
+                .with_hint("--with supplies a file that the bundle lacks"));
         }
         notes.push(Note::new(
             "`prepare` cannot be repeated here, so what it made is as recorded, whatever was changed",

@@ -3,7 +3,6 @@
 use serde::Serialize;
 
 use super::Note;
-use crate::capture::secrets::Secrets;
 use crate::engine::explain::{Cause, Next, Unexplained};
 use crate::model::component::{self, Comparison, Equivalence};
 pub use crate::model::judgement::Difference;
@@ -79,14 +78,17 @@ pub struct Outcome {
     pub(crate) scale: Scale,
     pub(crate) volatile: Vec<judge::Volatile>,
     pub(crate) more_volatile: usize,
+    /// The exit, a stream or a file, and no figure.
+    #[serde(skip)]
+    pub(crate) is_of_output: bool,
 }
 
 impl ReplayReport {
     /// What the replay's bundle keeps of this.
-    pub(super) fn judgement(&self, secrets: &Secrets) -> Judgement {
+    pub(super) fn judgement(&self) -> Judgement {
         let mut outcomes: Vec<&Outcome> = self.outcomes.iter().collect();
         outcomes.sort_by_key(|outcome| std::cmp::Reverse((outcome.counts, outcome.verdict)));
-        let mut judgement = Judgement {
+        Judgement {
             verdict: self.verdict,
             equivalence: self.equivalence,
             more_outcomes: outcomes.len().saturating_sub(MOST_KEPT) as u64,
@@ -99,10 +101,7 @@ impl ReplayReport {
             notes: self.notes.clone(),
             runs: self.runs as u64,
             explain_runs: self.explain_runs as u64,
-        };
-        let mask = secrets.text_masker();
-        judgement.rewrite(|text| *text = mask(text));
-        judgement
+        }
     }
 }
 
@@ -135,6 +134,7 @@ impl From<judge::Outcome> for Outcome {
             detail,
             volatile,
             more_volatile: more_volatile as usize,
+            is_of_output: true,
             ..Self::new(name, verdict)
         }
     }
@@ -188,6 +188,7 @@ impl Outcome {
             scale: Scale::Ratio,
             volatile: Vec::new(),
             more_volatile: 0,
+            is_of_output: false,
         }
     }
 

@@ -80,7 +80,7 @@ impl<'a> Reruns<'a> {
             workspace.watcher.step(&format!("the result differs: run {} tests whether it is stable", count + 1));
             match stage.runner.run_job(&stage.world, &job, manner, count as u32) {
                 // Where ptrace is forbidden, a plain run will do.
-                Err(_) if manner == Manner::Traced => {}
+                Err(error) if manner == Manner::Traced && !error.is_lack_of_space() => {}
                 ran => self.add(ran?, manner)?,
             }
         }

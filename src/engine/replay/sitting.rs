@@ -4,13 +4,13 @@ use std::borrow::Cow;
 
 use super::{Replay, ReplayOptions};
 use crate::capture::hardware;
-use crate::capture::secrets::Secrets;
 use crate::engine::evaluate::journal::{Condition, Journal, Log, Machine, Note, Tally, refusal};
 use crate::engine::evaluate::{Placement, Slot};
-use crate::engine::workspace::{Workspace, world_of};
+use crate::engine::workspace::Workspace;
 use crate::error::Result;
 use crate::model::component::Key;
 use crate::model::{Bundle, Digest, Evaluation, Hardware, MACHINE, Sample, SampleKind, path};
+use crate::privacy::Secrets;
 
 pub struct Sitting {
     pub journal: Journal,
@@ -95,7 +95,7 @@ pub fn open_journal(
     options: &ReplayOptions,
     changes: impl FnMut(&Journal) -> Result<Vec<String>>,
 ) -> Result<Journal> {
-    let (secrets, mut condition) = (Secrets::for_replay(&recorded.withheld, world_of(recorded)?), Condition::default());
+    let (secrets, mut condition) = (Secrets::for_replay(recorded), Condition::default());
     for (name, value) in &options.env {
         secrets.supply_variable(path::of(name), path::of(value));
         let is_withheld = recorded.withheld.iter().any(|it| it.strip_prefix("env:") == name.to_str());

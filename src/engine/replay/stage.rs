@@ -7,7 +7,6 @@ use bstr::BString;
 
 use super::{ReplayOptions, changes};
 use crate::capture::files::Files;
-use crate::capture::secrets::Secrets;
 use crate::capture::{hardware, packages};
 use crate::engine::evaluate::{Meter, Slot, out_of_reach};
 use crate::engine::execution::Job;
@@ -16,6 +15,7 @@ use crate::engine::thin;
 use crate::engine::workspace::{Workspace, new_bundle, world_of};
 use crate::error::{Error, Result};
 use crate::model::{Bundle, Entry, Gap, Hardware, Kind, Node, Sample, Tree, World, path};
+use crate::privacy::Secrets;
 use crate::run::{Base, Isolation, Mode, SandboxOptions, clear_outputs, host};
 use crate::store::Found;
 use crate::sync::locked;
@@ -51,8 +51,9 @@ impl Stage {
         if Mode::chosen()? == Mode::Container {
             clear_outputs(&world, &recorded.runs);
         }
-        let base = Base::unpack(&world, &workspace.store, &workspace.staging)?;
-        let secrets = Arc::new(Secrets::for_replay(&recorded.withheld, recorded_world));
+        let secrets = Arc::new(Secrets::for_replay(recorded));
+        let sealed = secrets.seal_world(world.clone(), &workspace.staging)?;
+        let base = Base::unpack(&sealed, &workspace.store, &workspace.staging)?;
         let supplied = changes::apply(&mut world, options, &secrets, &workspace.staging)?;
         if options.network {
             binds.extend(changes::resolver_files(&binds));
@@ -97,7 +98,7 @@ impl Stage {
         out_of_reach(&recorded.gaps, &self.runner.options).chain(files).collect()
     }
 
-    /// The replay as a bundle of its own, sealed but not yet kept.
+    /// The replay as a bundle of its own, without its secrets and not yet kept.
     pub fn bundle(&self, workspace: &Workspace, parent: &Found, runs: &[&Ran]) -> Result<Bundle> {
         let mut world = self.world.clone();
         let mut gaps = parent.bundle.gaps.clone();
@@ -110,15 +111,14 @@ impl Stage {
         for path in &self.secret_files {
             world.files.entry(path.clone()).and_modify(|entry| entry.node = Node::Withheld);
         }
-        let withheld = self.runner.secrets.seal(&mut world, &mut [], &mut gaps, &workspace.staging)?;
         let mut bundle = new_bundle(parent.bundle.name.clone(), Kind::Replay, world, parent.bundle.rules.clone());
-        (bundle.parents, bundle.runs, bundle.gaps, bundle.withheld) =
-            (vec![parent.id], runs.iter().map(|ran| ran.run.clone()).collect(), gaps, withheld);
+        (bundle.parents, bundle.runs, bundle.gaps) =
+            (vec![parent.id], runs.iter().map(|ran| ran.run.clone()).collect(), gaps);
         bundle.evaluation = parent.bundle.evaluation.clone();
         if bundle.prepare_run().is_none() {
             bundle.runs.splice(..0, parent.bundle.prepare_run().cloned());
         }
-        Ok(bundle)
+        Ok(self.runner.secrets.seal(bundle, &workspace.staging)?.into_inner())
     }
 
     /// Adds what traced runs took from this machine, and returns the gaps in its packages.

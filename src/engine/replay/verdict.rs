@@ -8,7 +8,8 @@ use super::trials::Trials;
 use super::{Difference, Note, Outcome, Replay, ReplayReport, doubts, harness, quick};
 use crate::engine::runner::Ran;
 use crate::error::Result;
-use crate::model::Verdict;
+use crate::model::{Blob, Bundle, Run, Verdict};
+use crate::privacy::PLAIN_MARK;
 use crate::run::Isolation;
 use crate::store::Found;
 
@@ -46,7 +47,8 @@ impl Replay<'_> {
             failures.extend(self.setting.failure(&first));
             let usage = trials.outcomes.is_empty().then(|| Outcome::of_usage(recorded_run.usage, first.run.usage));
             let mut reruns = Reruns::new(self, cell, 0, recorded_run, trials, start);
-            let outcomes = reruns.settle(first)?.into_iter().chain(usage.into_iter().flatten());
+            let outcomes = reruns.settle(first)?.into_iter().map(|it| allow_for_cuts(it, recorded_run, &found.bundle));
+            let outcomes = outcomes.chain(usage.into_iter().flatten());
             report
                 .outcomes
                 .extend(outcomes.map(|it| Outcome { name: found.bundle.outcome_name(&it.name, Some(cell)), ..it }));
@@ -69,8 +71,8 @@ impl Replay<'_> {
             notes.extend(self.setting.without_gpu());
             return missing.clear();
         }
-        let doubts: Vec<_> =
-            failures.into_iter().chain(self.setting.lacks()).chain(self.setting.read_a_stand_in(missing)).collect();
+        let lacks = self.setting.lacks().into_iter().chain(self.setting.wanted_history(missing));
+        let doubts: Vec<_> = failures.into_iter().chain(lacks).chain(self.setting.read_a_stand_in(missing)).collect();
         for outcome in outcomes.iter_mut().filter(|outcome| outcome.verdict == Verdict::Diverged && !doubts.is_empty())
         {
             outcome.verdict = Verdict::Inconclusive;
@@ -82,5 +84,16 @@ impl Replay<'_> {
                 format!("supply it: --with {path}=LOCAL"),
             )
         }));
+    }
+}
+
+/// What was taken out of a stream is out on both sides, so their agreement says nothing of it.
+fn allow_for_cuts(outcome: Outcome, run: &Run, recorded: &Bundle) -> Outcome {
+    if outcome.name != "stdout" || outcome.verdict != Verdict::Identical || !recorded.withheld.contains(&outcome.name) {
+        outcome
+    } else if run.stdout == Blob::of(PLAIN_MARK) {
+        Outcome { verdict: Verdict::Unjudged, counts: false, detail: Some("is withheld".into()), ..outcome }
+    } else {
+        Outcome { detail: Some("is the same but for its withheld lines".into()), ..outcome }
     }
 }

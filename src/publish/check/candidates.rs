@@ -41,7 +41,13 @@ impl<'a> Candidates<'a> {
 
     /// The bundle that the numbers of this file ought to be from today.
     pub fn current(&self, file: &Path, header: &Header, is_only_file: bool) -> Result<Option<Found>> {
-        let is_same = |found: &&Found| found.id.to_string() == header.id;
+        let found = self.recording(file, header, is_only_file)?;
+        found.map(|found| header.origin.as_published(self.workspace, found)).transpose()
+    }
+
+    fn recording(&self, file: &Path, header: &Header, is_only_file: bool) -> Result<Option<Found>> {
+        let id = header.origin.anonymous_of.as_ref().unwrap_or(&header.id);
+        let is_same = |found: &&Found| found.id.to_string() == *id;
         let is_namesake = |found: &&Found| found.bundle.name == header.name && found.bundle.kind != Kind::Replay;
         let only = self.named.first().filter(|_| is_only_file && self.named.len() == 1);
         if let Some(named) = self.named.iter().find(is_same).or_else(|| self.named.iter().find(is_namesake)) {
@@ -49,7 +55,7 @@ impl<'a> Candidates<'a> {
         }
         let kept =
             |text: &str| self.workspace.store.find(text).ok().map(|id| self.workspace.resolve(id.to_string().as_ref()));
-        let same = || self.beside.iter().find(is_same).cloned().map(Ok).or_else(|| kept(&header.id)).transpose();
+        let same = || self.beside.iter().find(is_same).cloned().map(Ok).or_else(|| kept(id)).transpose();
         let (original, name) = match &header.origin.source {
             Source::Id => return Ok(same()?.or(only.cloned())),
             Source::Name(name) => (same()?, name),

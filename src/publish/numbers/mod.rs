@@ -12,9 +12,10 @@ mod typst;
 use std::collections::HashSet;
 use std::path::Path;
 
+use bstr::ByteSlice;
+
 use self::origin::Origin;
 use self::round::{Rounded, round, varies};
-use super::text_file::{is_placeholder, read_text};
 use crate::engine::show::levels;
 use crate::error::{Error, Result};
 use crate::model::Digest;
@@ -134,13 +135,9 @@ impl Numbers {
     }
 }
 
-/// A slip such as `-o paper.tex` must not cost the paper, nor `-o run.evarc` the bundle.
-pub fn check_replaceable(file: &Path) -> Result<()> {
-    match is_placeholder(file) || read_text(file).is_ok_and(|text| text.contains(WRITTEN_BY)) {
-        true => Ok(()),
-        false => Err(Error::new(format!("{} is not a file of `evarc latex`, and would be lost", file.display()))
-            .with_hint("give -o a file of its own, such as numbers.tex, or remove this one first")),
-    }
+/// Whether a file that begins so is one of these. A paper may quote the line further down.
+pub fn is_written(head: &[u8]) -> bool {
+    head.lines().take(2).any(|line| line.find(WRITTEN_BY).is_some_and(|start| start <= "<!-- ".len()))
 }
 
 impl Figure {

@@ -6,10 +6,11 @@ use std::path::{Component, Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::Numbers;
-use crate::engine::Workspace;
+use crate::engine::{Workspace, anonymous};
 use crate::error::Result;
 use crate::formats::pdf::split_choice;
 use crate::model::Digest;
+use crate::store::Found;
 
 const MARK: &str = "% evarc numbers ";
 
@@ -29,6 +30,9 @@ pub enum Source {
 pub struct Origin {
     pub source: Source,
     pub prefix: Option<String>,
+    /// The id of the recording, where the numbers are those of its anonymous bundle.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub anonymous_of: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -69,6 +73,10 @@ fn relative(file: &Path, numbers_file: &Path) -> Option<PathBuf> {
 }
 
 impl Origin {
+    pub fn as_published(&self, workspace: &Workspace, found: Found) -> Result<Found> {
+        if self.anonymous_of.is_none() { Ok(found) } else { Ok(anonymous::draft(workspace, &found, &[])?.found) }
+    }
+
     pub(super) fn seal(&self, numbers: &Numbers, body: &str) -> String {
         let header =
             Header { id: numbers.id.to_string(), name: numbers.name.clone(), origin: self.clone(), sum: sum(body) };

@@ -15,12 +15,14 @@ use super::target::drafts_folder;
 use crate::engine::Workspace;
 use crate::error::{Context, Error, Result};
 use crate::model::thin::Lack;
-use crate::model::{Entry, Node, Tree, World, path};
+use crate::model::{Digest, Entry, Node, Tree, World, path};
 use crate::run::{image, startup};
 use crate::store::{Found, write_atomically};
 
 /// Podman and Docker without root have no higher ids.
 const HIGHEST_ID: u32 = 65_534;
+
+const REVISION: &str = "org.opencontainers.image.revision";
 
 /// The bundle must not be thin. Returns what the author should know.
 pub fn write(workspace: &Workspace, found: &Found, file: &Path) -> Result<Vec<String>> {
@@ -112,7 +114,7 @@ fn config(found: &Found, world: &World, (uid, gid): (u32, u32), layers: &[Layer]
             "Entrypoint": [image::PROGRAM, "replay", image::BUNDLE],
             "Labels": {
                 "org.opencontainers.image.title": found.bundle.name,
-                "org.opencontainers.image.revision": found.id.to_string(),
+                REVISION: found.id.to_string(),
             },
         },
         "rootfs": {
@@ -120,6 +122,13 @@ fn config(found: &Found, world: &World, (uid, gid): (u32, u32), layers: &[Layer]
             "diff_ids": layers.iter().map(|layer| archive::named(layer.unpacked)).collect::<Vec<_>>(),
         },
     })
+}
+
+/// The bundle in the image that begins so, if evarc wrote it. Its configuration comes before its layers.
+pub fn id_in(head: &[u8]) -> Option<Digest> {
+    let is_ours = head.starts_with(b"blobs/") && head.contains_str(image::PROGRAM);
+    let (_, rest) = head.split_once_str(&format!("\"{REVISION}\":\"")).filter(|_| is_ours)?;
+    Digest::from_hex(rest.get(..64)?.to_str().ok()?)
 }
 
 /// Below `localhost`, the name never stands for a stranger's image in a public registry.

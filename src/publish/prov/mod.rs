@@ -3,7 +3,7 @@
 pub mod dot;
 
 use std::collections::BTreeMap;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::Path;
 
 use serde_json::{Map, Value, json};
@@ -17,6 +17,8 @@ use crate::error::Result;
 use crate::model::{Bundle, Kind};
 use crate::store::{Found, write_atomically};
 use crate::text::{command_line, word};
+
+const TERMS: &str = "urn:evarc:term:";
 
 /// Records by kind, and then by identifier.
 #[derive(Default)]
@@ -32,11 +34,19 @@ pub fn write(workspace: &Workspace, found: &Found, credit: &Credit, file: &Path)
     document.add_setting(&summary, &found.bundle, &credit.authors);
     document.add("entity", &format!("bundle:{}", summary.id), json!({ "evarc:license": credit.license }));
     let prefixes = json!({
-        "evarc": "urn:evarc:term:", "bundle": "urn:evarc:bundle:", "sha256": "nih:sha-256;", "pkg": "pkg:",
+        "evarc": TERMS, "bundle": "urn:evarc:bundle:", "sha256": "nih:sha-256;", "pkg": "pkg:",
     });
     let records = document.0.into_iter().map(|(kind, records)| (kind.to_owned(), Value::Object(records)));
     let text = format!("{:#}\n", Value::Object(records.chain([("prefix".into(), prefixes)]).collect()));
     write_atomically(file, |mut file| Ok(file.write_all(text.as_bytes())?))
+}
+
+pub fn is_export(file: impl Read) -> bool {
+    #[derive(serde::Deserialize)]
+    struct Prefixed {
+        prefix: BTreeMap<String, String>,
+    }
+    serde_json::from_reader(file).is_ok_and(|it: Prefixed| it.prefix.get("evarc").is_some_and(|terms| terms == TERMS))
 }
 
 fn within(bundle: &str, part: &str, name: &str) -> String {

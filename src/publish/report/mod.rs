@@ -17,6 +17,7 @@ mod run;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
+use bstr::ByteSlice;
 use dossier::Dossier;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
@@ -27,6 +28,7 @@ use crate::model::Digest;
 use crate::store::Found;
 use crate::text::safe_lines;
 
+const TITLE: &str = ": evarc report";
 const STYLE: &str = include_str!("style.css");
 
 pub fn page(workspace: &Workspace, found: &Found) -> Result<String> {
@@ -52,7 +54,7 @@ pub fn page(workspace: &Workspace, found: &Found) -> Result<String> {
                 meta charset="utf-8";
                 meta http-equiv="Content-Security-Policy" content=(policy);
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                title { (dossier.summary.name) ": evarc report" }
+                title { (dossier.summary.name) (TITLE) }
                 style { (PreEscaped(STYLE)) }
             }
             body {
@@ -65,6 +67,11 @@ pub fn page(workspace: &Workspace, found: &Found) -> Result<String> {
     };
     // maud takes care of markup. This spells out control characters, wherever they came in.
     Ok(safe_lines(&page.into_string()) + "\n")
+}
+
+/// Whether a file that begins so is one of these.
+pub fn is_page(head: &[u8]) -> bool {
+    head.starts_with(DOCTYPE.0.as_bytes()) && head.contains_str(format!("{TITLE}</title><style>"))
 }
 
 fn footer(Dossier { summary, bundle, .. }: &Dossier) -> Markup {

@@ -18,7 +18,7 @@ use super::target::drafts_folder;
 use crate::engine::{Workspace, show};
 use crate::error::{Error, Result};
 use crate::model::flow::{Item, Via};
-use crate::model::{Blob, Bundle};
+use crate::model::{Blob, Bundle, Digest};
 use crate::store::{Found, write_atomically};
 
 const METADATA: &str = "ro-crate-metadata.json";
@@ -69,6 +69,13 @@ pub fn write(workspace: &Workspace, found: &Found, credit: &Credit, file: &Path)
         }
         Ok(zip.finish().map_err(failed)?.flush()?)
     })
+}
+
+/// The bundle in this crate, if evarc wrote it.
+pub fn id_in(file: File) -> Option<Digest> {
+    let mut zip = zip::ZipArchive::new(file).ok()?;
+    [METADATA, REPORT].iter().zip(0..).all(|(name, place)| zip.index_for_name(name) == Some(place)).then_some(())?;
+    crate::store::id_in(zip.by_index(2).ok()?)
 }
 
 fn failed(error: zip::result::ZipError) -> Error {

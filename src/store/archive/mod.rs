@@ -11,7 +11,7 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-pub use read::{Archive, Fault, check_checksum, read};
+pub use read::{Archive, Fault, check_checksum, id_in, left_out_of_file, read};
 pub use write::append;
 
 use crate::model::Digest;

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
-use std::io::{self, BufReader, ErrorKind, Read};
+use std::io::{self, BufReader, ErrorKind, Read, Seek};
 
 use bstr::BString;
 
@@ -82,6 +82,26 @@ pub fn read(file: &File, mut meter: Meter, sink: Sink) -> Result<Archive, Fault>
     }
     check_trailer(decoder.into_inner())?;
     Ok(archive)
+}
+
+/// The id of the bundle whose file begins so. Nothing after its manifest is read.
+pub fn id_in(file: impl Read) -> Option<Digest> {
+    let mut tar = tar::Archive::new(zstd::Decoder::new(file).ok()?);
+    let mut member =
+        tar.entries().ok()?.raw(true).next()?.ok().filter(|it| *it.path_bytes() == *MANIFEST.as_bytes())?;
+    let size = member.size();
+    Manifest::check_size(size).ok()?;
+    Some(hash(&mut member, size).ok()?.digest)
+}
+
+/// What a bundle file lacks, without staging what it holds. `None` if it is damaged.
+pub fn left_out_of_file(mut file: &File) -> Result<Option<HashSet<Blob>>> {
+    file.rewind()?;
+    match read(file, Meter::default(), &mut |blob, content| Ok(hash(content, blob.size)?)) {
+        Ok(archive) => Ok(Some(archive.left_out)),
+        Err(Fault::Damaged(_)) => Ok(None),
+        Err(Fault::Failed(error)) => Err(error),
+    }
 }
 
 /// A file that was compressed anew by stock tools has no trailer, and its content has been verified all the same.

@@ -119,7 +119,7 @@ fn stock_tools_rebuild_the_files_by_following_the_guide() {
     insert(&mut world(&mut bundle).files, odd, Node::File(blob));
     insert(&mut world(&mut bundle).files, "/link", Node::Link("data/0".into()));
     insert(&mut bundle.runs[0].outputs, "/out", Node::File(blob));
-    staging.commit(&bundle).unwrap();
+    staging.commit_made_up(&bundle).unwrap();
     shelf.export("odd");
 
     let script =

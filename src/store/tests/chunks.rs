@@ -81,7 +81,7 @@ fn the_chunks_of_an_object_that_no_bundle_names_are_not_kept() {
     let staging = shelf.stage();
     let masked = [&secret[..SIZE / 2], &[0; 40], &secret[SIZE / 2 + 40..]].concat();
     let [_, kept] = [&secret, &masked].map(|content| staging.put_bytes(content).unwrap());
-    staging.commit(&bundle_of(&staging, "masked", &[kept])).unwrap();
+    staging.commit_made_up(&bundle_of(&staging, "masked", &[kept])).unwrap();
     let packs: Vec<u8> = shelf.files("packs").iter().map(|pack| fs::read(pack).unwrap()).collect::<Vec<_>>().concat();
     let holds = |bytes: &[u8]| memchr::memmem::find(&packs, bytes).is_some();
     assert!(holds(&secret[1000..1040]) && !holds(&secret[SIZE / 2..][..40]) && !holds(&Digest::of(&secret).0));

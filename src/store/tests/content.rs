@@ -23,7 +23,7 @@ fn objects_of_every_size_read_back_before_and_after_a_commit() {
     let holds_all =
         |staging: &Staging| blobs.iter().zip(&contents).all(|(blob, content)| staging.read(*blob).unwrap() == *content);
     assert!(holds_all(&staging));
-    staging.commit(&bundle_of(&staging, "sizes", &blobs)).unwrap();
+    staging.commit_made_up(&bundle_of(&staging, "sizes", &blobs)).unwrap();
     assert!(holds_all(&staging) && holds_all(&shelf.stage()));
     assert_eq!(shelf.files("packs").len(), 2, "the large objects' spool became a pack");
     assert!(shelf.files("unfinished").is_empty());
@@ -36,7 +36,7 @@ fn what_no_bundle_names_never_reaches_the_store() {
     let secrets = [noise(1, 40), noise(2, 300_000)];
     let staged = secrets.each_ref().map(|secret| staging.put_bytes(secret).unwrap());
     let public = [staging.put_bytes(&noise(3, 40)).unwrap(), staging.put_bytes(&noise(4, 9 << 20)).unwrap()];
-    staging.commit(&bundle_of(&staging, "masked", &public)).unwrap();
+    staging.commit_made_up(&bundle_of(&staging, "masked", &public)).unwrap();
 
     let files = ["", "packs", "refs", "unfinished"].map(|folder| shelf.files(folder)).concat();
     let on_disk: Vec<u8> = files.iter().filter_map(|file| fs::read(file).ok()).flatten().collect();
@@ -46,7 +46,7 @@ fn what_no_bundle_names_never_reaches_the_store() {
         assert!(!holds(&secret[..40]) && !holds(&blob.digest.0));
     }
 
-    staging.commit(&bundle_of(&staging, "later", &staged)).unwrap();
+    staging.commit_made_up(&bundle_of(&staging, "later", &staged)).unwrap();
     assert_eq!(shelf.stage().read(staged[1]).unwrap(), secrets[1]);
 }
 
@@ -54,7 +54,7 @@ fn what_no_bundle_names_never_reaches_the_store() {
 fn a_bundle_that_names_an_unknown_object_is_not_kept() {
     let shelf = Shelf::new();
     let staging = shelf.stage();
-    assert!(message(staging.commit(&bundle_of(&staging, "hole", &[Blob::of("nowhere")]))).contains("missing"));
+    assert!(message(staging.commit_made_up(&bundle_of(&staging, "hole", &[Blob::of("nowhere")]))).contains("missing"));
     assert!(shelf.names().is_empty());
 }
 
@@ -86,7 +86,7 @@ fn files_are_taken_whole_from_several_threads_with_their_offsets_left_alone() {
     let blobs = std::thread::scope(|scope| {
         [0, 1, 2, 3, 4, 5, 8, 9].map(|seed| scope.spawn(move || put(seed))).map(|thread| thread.join().unwrap())
     });
-    staging.commit(&bundle_of(&staging, "threads", &blobs)).unwrap();
+    staging.commit_made_up(&bundle_of(&staging, "threads", &blobs)).unwrap();
     assert!(shelf.is_sound());
 }
 
@@ -101,7 +101,7 @@ fn the_digest_cache_learns_settled_committed_files_and_sees_through_a_restored_t
 
     let staging = shelf.stage();
     let blobs = files.each_ref().map(|file| staging.put_file(file).unwrap());
-    staging.commit(&bundle_of(&staging, "one", &blobs[..1])).unwrap();
+    staging.commit_made_up(&bundle_of(&staging, "one", &blobs[..1])).unwrap();
     assert_eq!(shelf.stage().recall(key(&files[0])).unwrap(), Some(blobs[0]));
     let cached =
         shelf.store.index.read(|db| Ok(db.query_row("SELECT count(*) FROM files", [], |row| row.get::<_, i64>(0))?));

@@ -37,7 +37,7 @@ fn a_name_and_latest_mean_the_newest_record_or_import_and_never_a_replay() {
     let file = shelf.export("table");
     let new = shelf.record("table", &[b"new"]);
     let staging = shelf.stage();
-    let replay = staging.commit(&Bundle { kind: Kind::Replay, ..bundle_of(&staging, "table", &[]) }).unwrap();
+    let replay = staging.commit_made_up(&Bundle { kind: Kind::Replay, ..bundle_of(&staging, "table", &[]) }).unwrap();
     let find = |text: &str| shelf.store.find(text).unwrap();
     assert_eq!([find("table"), find("latest"), find(&replay.short().to_uppercase())], [new, new, replay]);
 
@@ -99,7 +99,7 @@ fn gc_leaves_alone_what_a_running_record_counts_on() {
     let staging = shelf.stage();
     let blob = staging.put_bytes(b"reused").unwrap();
     assert!(shelf.store.gc().unwrap().postponed);
-    staging.commit(&bundle_of(&staging, "running", &[blob])).unwrap();
+    staging.commit_made_up(&bundle_of(&staging, "running", &[blob])).unwrap();
     assert!(shelf.is_sound());
 }
 

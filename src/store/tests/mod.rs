@@ -82,7 +82,7 @@ impl Shelf {
 pub fn record(store: &Store, name: &str, contents: &[&[u8]]) -> Digest {
     let staging = store.stage().unwrap();
     let blobs: Vec<_> = contents.iter().map(|content| staging.put_bytes(content).unwrap()).collect();
-    staging.commit(&bundle_of(&staging, name, &blobs)).unwrap()
+    staging.commit_made_up(&bundle_of(&staging, name, &blobs)).unwrap()
 }
 
 pub fn bundle_of(staging: &Staging, name: &str, blobs: &[Blob]) -> Bundle {

@@ -7,7 +7,7 @@ use bstr::BString;
 
 use super::{Author, LONG_RUN, Sitting, recheck};
 use crate::engine::evaluate::journal::{Note, Role, Share};
-use crate::engine::evaluate::{Cluster, Executor, Rounds, Slot, Work, mask_error};
+use crate::engine::evaluate::{Cluster, Executor, Rounds, Slot, Work};
 use crate::error::{Error, Result};
 use crate::model::{Blob, MACHINE, Run, path};
 
@@ -32,9 +32,9 @@ impl Author<'_, '_> {
         watcher.step("gathering the results");
         sitting.journal.load_parcels(&checkpoint.parcels, &self.workspace.staging)?;
         let world = checkpoint.whole_world();
-        recheck::learn_secrets(self.meter, self.survey, &world);
+        recheck::learn_secrets(self.meter, self.survey, &world)?;
         self.machines = tally.fingerprints(checkpoint.withheld.contains(MACHINE));
-        (self.survey.world, self.samples) = (world, tally.samples);
+        (self.survey.world, self.survey.has_packages, self.samples) = (world, true, tally.samples);
         self.take_up(checkpoint, tally.is_surveyed);
         self.remarks.extend(is_over_budget.then(|| format!("the budget allows no more than {done} rounds")));
         result?;
@@ -123,7 +123,6 @@ impl Author<'_, '_> {
             |cell| needs_warming[cell as usize],
             |slot, samples| self.saved_trial(slot, samples),
         )?;
-        let unread = self.unread.pop_first().map(|(_, (_, error))| mask_error(&error, &self.survey.secrets));
-        sitting.log.add(unread.map(|error| Note::Problem((&error).into())))
+        sitting.log.add(self.unread.pop_first().map(|(_, (_, error))| Note::Problem((&error).into())))
     }
 }

@@ -66,8 +66,9 @@ impl Author<'_, '_> {
 
     fn symptom(&self, run: &Run) -> Result<Symptom> {
         let text = self.meter.read(run.stderr)?.to_ascii_lowercase();
-        let complaints =
-            ["no such file", "not found", "permission denied"].iter().map(|words| text.find_iter(words).count());
+        let complaints = ["no such file", "not found", "permission denied", "no space left"]
+            .iter()
+            .map(|words| text.find_iter(words).count());
         Ok(Symptom { exit: run.exit, complaints: complaints.sum() })
     }
 

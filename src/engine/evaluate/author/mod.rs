@@ -122,7 +122,7 @@ impl<'a, 'w> Author<'a, 'w> {
         }
         self.survey.note_changes(&run.outputs);
         self.survey.secrets.learn_process(&self.survey.world.process);
-        self.survey.secrets.seal_run(&mut run, &self.workspace.staging)?;
+        self.survey.mask(&mut run)?;
         self.take_traced(0, &Ran::of(run), is_trial)
     }
 

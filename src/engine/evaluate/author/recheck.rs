@@ -43,7 +43,7 @@ pub fn restore(
         return Err(Error::new(format!("cannot resume: {} held a secret, which was not kept", stream.name()))
             .with_hint("start afresh, without --resume"));
     }
-    learn_secrets(meter, survey, &world);
+    learn_secrets(meter, survey, &world)?;
     survey.secrets.unseal(&mut world, staging)?;
     let now = &survey.world;
     world.process.args = now.process.args.clone();
@@ -53,7 +53,7 @@ pub fn restore(
     }
 
     let mut changed = Vec::from_iter(has_other_input(&world, staging)?.then(|| "stdin".to_owned()));
-    for (file, entry) in world.files.iter().filter(|(file, _)| !checkpoint.written.contains(*file)) {
+    for (file, entry) in world.files.iter().filter(|(file, _)| checkpoint.is_as_found(file)) {
         let is_own = path::is_within(file, &world.project);
         let is_data = || !layer::is_software(file, &world.project) && !path::is_within(file, "/etc");
         let is_checked = match reach {
@@ -75,17 +75,18 @@ pub fn restore(
 }
 
 /// All that the traced runs learnt, from the same places.
-pub fn learn_secrets(meter: &Meter, survey: &Survey, world: &World) {
+pub fn learn_secrets(meter: &Meter, survey: &Survey, world: &World) -> Result<()> {
     let jobs = meter.cells().map(|cell| meter.job(&survey.world, Slot::warm_up(cell), Duration::MAX));
     meter.prepare_job(&survey.world, Duration::MAX).into_iter().chain(jobs).for_each(|job| survey.learn(&job));
     for (file, entry) in &world.files {
         if matches!(entry.node, Node::File(_) | Node::Withheld | Node::Link(_) | Node::Outline(0)) {
-            survey.secrets.screen_file(file, |most| {
-                let mut head = Vec::new();
-                regular_file(file)?.take(most as u64).read_to_end(&mut head).ok().map(|_| head)
-            });
+            survey.secrets.screen_file(file, || regular_file(file));
+        }
+        if let Some(content) = entry.masked.then(|| regular_file(file)).flatten() {
+            survey.secrets.search_file(file, content)?;
         }
     }
+    Ok(())
 }
 
 fn regular_file(file: &BString) -> Option<File> {

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use super::{Author, Traced};
-use crate::capture::packages;
 use crate::engine::evaluate::journal::{Checkpoint, Note, Role};
 use crate::error::Result;
 use crate::model::component::is_given_by_job;
@@ -87,33 +86,17 @@ impl Author<'_, '_> {
     }
 
     fn sealed(&self) -> Result<Checkpoint> {
-        let survey = &*self.survey;
-        let (mut world, mut gaps) = (survey.world.clone(), Vec::from_iter(survey.gaps.iter().cloned()));
-        if self.is_on_cluster() {
-            // Only the node knows its packages.
-            let cache = self.workspace.store.cache_dir().join("packages");
-            let (found, lacking) = packages::attribute(&mut world.files, &cache);
-            world.packages = found;
-            gaps.extend(lacking);
-        }
-        world.mend_hard_links();
         let traced = (0..).zip(&self.traced).map(|(cell, traced)| (Role::Traced(cell), &traced.run));
         let references = self.references.iter().map(|(cell, run)| (Role::Reference(*cell), run));
         let all = self.prepared.iter().map(|run| (Role::Prepare, run)).chain(traced).chain(references);
         // Until every cell is traced, a later one may show what is secret in an earlier one's output.
         let open = all.filter(|(role, _)| !(self.saved.is_surveyed && self.has_saved(*role)));
-        let (roles, mut runs): (Vec<Role>, Vec<Run>) = open.map(|(role, run)| (role, run.clone())).unzip();
-        let withheld = survey.secrets.seal(&mut world, &mut runs, &mut gaps, &self.workspace.staging)?;
-        let mut checkpoint = Checkpoint {
-            files: std::mem::take(&mut world.files),
-            world,
-            gaps: gaps.into_iter().collect(),
-            withheld: withheld.into_iter().chain(survey.withheld.iter().cloned()).collect(),
-            written: self.written.clone(),
-            remarks: self.remarks.iter().map(|remark| survey.secrets.mask_text(remark)).collect(),
-            ..Checkpoint::default()
-        };
-        roles.into_iter().zip(runs).for_each(|(role, run)| checkpoint.add_run(role, run));
+        let (roles, runs): (Vec<Role>, Vec<Run>) = open.map(|(role, run)| (role, run.clone())).unzip();
+        let (secrets, found) = (&self.survey.secrets, &self.survey.world.files);
+        let mut checkpoint =
+            Checkpoint::of(secrets.seal(self.survey.bundle(runs), &self.workspace.staging)?, roles, found);
+        checkpoint.written = self.written.clone();
+        checkpoint.remarks = self.remarks.iter().map(|remark| secrets.mask_text(remark)).collect();
         Ok(checkpoint)
     }
 
@@ -125,7 +108,7 @@ impl Author<'_, '_> {
     fn blobs_to_keep<'c>(&self, checkpoint: &'c Checkpoint) -> impl Iterator<Item = Blob> + use<'c> {
         let keeps_all = self.is_on_cluster();
         let files = checkpoint.files.iter();
-        let inputs = files.filter(move |(file, entry)| keeps_all || entry.masked || checkpoint.written.contains(*file));
+        let inputs = files.filter(move |(file, entry)| keeps_all || entry.masked || !checkpoint.is_as_found(file));
         let streams = checkpoint.world.process.streams.iter().filter_map(|stream| stream.input);
         let results = checkpoint
             .runs()

@@ -3,15 +3,15 @@
 use std::cell::Cell;
 
 use super::recheck::{self, Reach};
-use crate::capture::secrets::{Overrules, Secrets};
 use crate::engine::evaluate::journal::{Condition, Journal, Log, Machine, Note, Tally};
-use crate::engine::evaluate::{Meter, Placement, Survey, mask_evaluation};
+use crate::engine::evaluate::{Meter, Placement, Survey};
 use crate::engine::record::RecordOptions;
 use crate::engine::workspace::{Workspace, new_bundle};
 use crate::error::{Error, Result};
 use crate::formats::spec::{self, SlurmSettings};
 use crate::model::component::Key;
 use crate::model::{Evaluation, Kind, Rules, Run, World, cbor};
+use crate::privacy::{Overrules, Secrets};
 
 pub struct Sitting {
     pub placement: Placement,
@@ -104,12 +104,17 @@ fn condition(
     rules: &Rules,
     overrules: &Overrules,
 ) -> Result<Condition> {
-    let (secrets, mut sealed) = (Secrets::new(overrules, &world.project)?, world.clone());
+    let secrets = Secrets::for_recording(overrules, world, None)?;
     if evaluation.is_matrix() {
         options.screen_spec(&secrets, &world.project);
     }
-    let mut withheld = secrets.seal(&mut sealed, &mut [], &mut [], &workspace.staging)?;
-    let mut masked = mask_evaluation(evaluation, &secrets, &mut withheld)?;
+    // One login node is as good as another: it runs nothing.
+    let hardware = if options.placement.on_slurm { Default::default() } else { world.hardware.clone() };
+    let mut bundle = new_bundle(String::new(), Kind::Record, world.clone(), Rules::default());
+    bundle.evaluation = Some(evaluation.clone());
+    let mut bundle = secrets.seal(bundle, &workspace.staging)?.into_inner();
+    bundle.world = bundle.world.map(|world| World { hardware, ..world });
+    let mut masked = bundle.evaluation.take().unwrap_or_default();
     let mut condition = Condition::default();
     condition.set("the number of trials", format!("{:?}", masked.requirements.trials.take()));
     if evaluation.is_matrix() {
@@ -127,12 +132,9 @@ fn condition(
         .labels
         .extend(labels.into_iter().filter_map(|(kind, it)| Some((kind.into(), secrets.mask_text(it.as_ref()?)))));
 
-    for name in withheld.iter().filter_map(|name| name.strip_prefix("env:")) {
+    for name in bundle.withheld.iter().filter_map(|name| name.strip_prefix("env:")) {
         condition.set_component(&Key::Env(name.into()), "withheld");
     }
-    // One login node is as good as another: it runs nothing.
-    sealed.hardware = if options.placement.on_slurm { Default::default() } else { world.hardware.clone() };
-    let mut bundle = new_bundle(String::new(), Kind::Record, sealed, Rules::default());
     bundle.evaluation = evaluation.is_matrix().then_some(masked);
     for (key, component) in bundle.components()? {
         let value = if matches!(key, Key::Hardware(_)) { component.summary } else { component.digest.to_string() };

@@ -147,8 +147,8 @@ impl Author<'_, '_> {
             Some((runner, _)) => Runner { options, ..runner },
             None => {
                 let Workspace { store, staging, .. } = self.workspace;
-                let (mut sealed, secrets) = (self.survey.world.clone(), self.survey.secrets.clone());
-                secrets.seal(&mut sealed, &mut [], &mut [], staging)?;
+                let secrets = self.survey.secrets.clone();
+                let sealed = secrets.seal_world(self.survey.bundle(Vec::new()).world.unwrap_or_default(), staging)?;
                 let base = Base::unpack(&sealed, store, staging)?;
                 Runner { base, options, time_limit: Duration::MAX, staging: staging.clone(), secrets }
             }

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use bstr::BString;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Blob, Entry, Exit, Gap, GapKind, Node, Run, Tree, Usage, World, path};
+use crate::model::{Blob, Bundle, Entry, Exit, Gap, GapKind, Node, Run, Sealed, Tree, Usage, World, path};
+use crate::privacy;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Checkpoint {
@@ -16,6 +17,8 @@ pub struct Checkpoint {
     pub withheld: BTreeSet<String>,
     /// The paths that traced runs changed on the real file system.
     pub written: BTreeSet<BString>,
+    /// The inputs that sealing cut down or added, such as /etc/passwd. The machine has other content there.
+    cut: BTreeSet<BString>,
     pub runs: BTreeMap<Role, Noted>,
     pub remarks: Vec<String>,
     /// The journal's files that hold the content.
@@ -47,12 +50,33 @@ struct RunFields {
 }
 
 impl Checkpoint {
-    pub fn runs(&self) -> impl Iterator<Item = (Role, &Run)> {
-        self.runs.iter().map(|(role, run)| (*role, &run.0))
+    /// `roles` are those of the bundle's runs, and `found` has the files as they were before it was sealed.
+    pub fn of(bundle: Sealed<Bundle>, roles: Vec<Role>, found: &Tree) -> Self {
+        let Bundle { world, runs, gaps, withheld, .. } = bundle.into_inner();
+        let mut world = world.unwrap_or_default();
+        let files = std::mem::take(&mut world.files);
+        let is_cut = |(file, entry): &(&BString, &Entry)| {
+            (!entry.masked || privacy::is_account_table(file))
+                && found.get(*file).is_none_or(|it| it.node != entry.node)
+        };
+        Self {
+            cut: files.iter().filter(is_cut).map(|(file, _)| file.clone()).collect(),
+            files,
+            world,
+            gaps: gaps.into_iter().collect(),
+            withheld: withheld.into_iter().collect(),
+            runs: roles.into_iter().zip(runs.into_iter().map(Noted)).collect(),
+            ..Self::default()
+        }
     }
 
-    pub fn add_run(&mut self, role: Role, run: Run) {
-        self.runs.insert(role, Noted(run));
+    /// Whether this machine should still have the file as the checkpoint does.
+    pub fn is_as_found(&self, file: &BString) -> bool {
+        !self.written.contains(file) && !self.cut.contains(file)
+    }
+
+    pub fn runs(&self) -> impl Iterator<Item = (Role, &Run)> {
+        self.runs.iter().map(|(role, run)| (*role, &run.0))
     }
 
     pub fn whole_world(&self) -> World {
@@ -78,7 +102,9 @@ impl Checkpoint {
             if let Some(known) = self.files.get(&path) {
                 match (&known.node, &entry.node) {
                     (Node::File(_) | Node::Withheld, Node::Outline(_) | Node::Absent) => continue,
-                    (Node::File(before), Node::File(now)) if before != now && !entry.masked => {
+                    (Node::File(before), Node::File(now))
+                        if before != now && !entry.masked && !later.cut.contains(&path) =>
+                    {
                         let name = path::shown(&path, &self.world.project);
                         self.gaps.insert(Gap::new(GapKind::ChangedInput, format!("{name} differed between two tasks")));
                         continue;
@@ -96,6 +122,7 @@ impl Checkpoint {
         self.gaps.extend(later.gaps);
         self.withheld.extend(later.withheld);
         self.written.extend(later.written);
+        self.cut.extend(later.cut);
         self.runs.extend(later.runs);
         let remarks: Vec<_> = later.remarks.into_iter().filter(|remark| !self.remarks.contains(remark)).collect();
         self.remarks.extend(remarks);

@@ -1,6 +1,6 @@
 //! One process's notes. Each has a length and a checksum, so that a torn one ends the log.
 
-use std::cell::RefCell;
+use std::cell::{LazyCell, RefCell};
 use std::fs::File;
 use std::io::{BufReader, ErrorKind, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
@@ -11,10 +11,9 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::{Checkpoint, Condition, Journal, Machine, damaged, encode};
-use crate::capture::secrets::Secrets;
-use crate::engine::evaluate::mask_samples;
 use crate::error::{Context, Error, Result};
 use crate::model::{Digest, Sample};
+use crate::privacy::Secrets;
 
 /// A kill loses nothing that was written. Syncing is for a power cut, and quick trials share one.
 const BETWEEN_SYNCS: Duration = Duration::from_secs(1);
@@ -74,15 +73,19 @@ impl Log {
     }
 
     pub fn add_samples(&self, samples: &[Sample]) -> Result<()> {
-        let mut samples = samples.to_vec();
-        mask_samples(&mut samples, &self.secrets);
-        self.add(samples.into_iter().map(Note::Sample))
+        self.add(samples.iter().cloned().map(Note::Sample))
     }
 
-    /// They must hold no secret.
     pub fn add(&self, notes: impl IntoIterator<Item = Note>) -> Result<()> {
         let mut bytes = Vec::new();
-        for note in self.heading.take().into_iter().chain(notes) {
+        let mask = LazyCell::new(|| self.secrets.text_masker());
+        for mut note in self.heading.take().into_iter().chain(notes) {
+            match &mut note {
+                Note::Sample(sample) => sample.rewrite(&|text| mask(text)),
+                Note::Problem(problem) => *problem = (&self.secrets.mask_error(&problem.clone().into())).into(),
+                // A checkpoint is made of a sealed bundle, and the others quote nothing.
+                Note::Checkpoint(_) | Note::Machine(_) | Note::Condition(_) | Note::Paired | Note::Surveyed => {}
+            }
             let body = encode(&note)?;
             let length = u32::try_from(body.len()).map_err(|_| Error::new("a note is too long for the journal"))?;
             bytes.extend([&length.to_le_bytes()[..], &Digest::of(&body).0[..4], &body].concat());
