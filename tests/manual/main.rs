@@ -44,9 +44,20 @@ fn the_readme_and_explain() {
 #[test]
 fn the_tutorial() {
     [("make", "make"), ("xz", "xz-utils"), ("zstd", "zstd")].iter().for_each(|(tool, package)| needs(tool, package));
-    let tutorial = Transcript::of("docs/tutorial.md").with_any_figures();
+    let timings = "time|cpu_time|memory|speedup|gzip_is_faster";
+    let mut tutorial = Transcript::of("docs/tutorial.md").with_any_figures().with_timings(timings);
     let lab = Lab::new().with_file("Makefile", tutorial.block("make")).with_file("evarc.toml", tutorial.block("toml"));
+    tutorial.follow(4, &lab);
+    let first_replay = lab.json(&["log"])[0]["id"].clone();
     tutorial.follow_to_the_end(&lab);
+
+    // Its verdict may be any, but only a timing may have spoilt it.
+    let judgement = &lab.json(&["show", first_replay.as_str().unwrap()])["judgement"];
+    for outcome in judgement["outcomes"].as_array().unwrap() {
+        let name = outcome["name"].as_str().unwrap().trim_start_matches("claim:").split('(').next().unwrap();
+        let is_spoilt = outcome["verdict"] == "diverged" || outcome["verdict"] == "inconclusive";
+        assert!(!is_spoilt || timings.split('|').any(|timing| timing == name), "{outcome:#}");
+    }
 }
 
 #[test]
@@ -70,8 +81,9 @@ fn a_subset() {
 #[test]
 fn an_import() {
     needs("hyperfine", "hyperfine");
-    let lab = Lab::new();
-    lab.sh("seq 100000 > words");
+    // On a busy machine hyperfine warns of outliers, which the page does not show.
+    let lab = Lab::new().with_file("../bin/hyperfine", "#!/bin/sh\nexec /usr/bin/hyperfine \"$@\" 2> /dev/null\n");
+    lab.sh("chmod +x ../bin/hyperfine; seq 100000 > words");
     Transcript::of("docs/importing.md").with_any_figures().follow_to_the_end(&lab);
 }
 
