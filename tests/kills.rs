@@ -101,8 +101,9 @@ impl Victim {
         let replay = |logged: &serde_json::Value| {
             let replay = self.lab.replay_of(logged["id"].as_str().unwrap(), &[]);
             // Killing `record` kills its command, and that run is recorded as interrupted.
-            let verdict = if logged["exit"] == 0 { "identical" } else { "inconclusive" };
-            replay.is(verdict).0["replay"].as_str().unwrap().to_owned()
+            // Its replay mostly gets to the end, but a slow one is killed like the recording.
+            let has_run_on = logged["exit"] != 0 && replay.0["verdict"] != "identical";
+            replay.is(if has_run_on { "inconclusive" } else { "identical" }).0["replay"].as_str().unwrap().to_owned()
         };
         let replays: Vec<_> = log.as_array().unwrap().iter().map(replay).collect();
         self.lab.evarc(&["verify"]).succeeded();

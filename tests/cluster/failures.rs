@@ -12,7 +12,7 @@ use crate::{Site, measurement};
 /// One task runs all four rounds, and waits in the third.
 fn gated(gate: &Gate) -> Site {
     let spec = format!(
-        r#"requirements.trials = 4
+        r#"requirements = {{ trials = 4, timeout = "10m" }}
         subjects = {{ a.run = "{line}", b.run = "{line}" }}
         quantities.at.match = 'at (\S+)'
         slurm.jobs = 1"#,

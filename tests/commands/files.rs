@@ -84,7 +84,7 @@ fn link_chains_loops_fifos_and_sparse_files_neither_hang_nor_change() {
         "ln -s real dir; ln -s dir/data b; ln -s \"$PWD/b\" a; ln -s loop loop; ln -s nowhere dangling; mkfifo idle",
     );
     lab.sh("truncate -s 200M sparse; echo tail >> sparse");
-    lab.record("cat a dir/../real/data loop dangling 2>&1; readlink a; test -p idle; tail -c 5 sparse; mkfifo own; echo x > own & cat own");
+    lab.record("cat a dir/../real/data loop dangling 2>&1; readlink a; test -p idle; tail -c 5 sparse; mkfifo own; echo x > own & cat own; wait");
     assert_eq!(lab.gaps(), [""; 0]);
     let blocks = lab
         .sh("evarc checkout latest ../copy > /dev/null; cmp sparse ../copy/sparse; du -k ../copy/sparse | cut -f1")

@@ -1,6 +1,6 @@
 //! Verdicts, and the flags that change a replay.
 
-use crate::lab::{Lab, strings};
+use crate::lab::{Lab, needs, strings};
 
 #[test]
 fn a_changed_input_diverges_and_names_the_output_and_the_number() {
@@ -119,7 +119,9 @@ fn with_takes_folders_links_and_names_that_hold_an_equals_sign() {
 #[test]
 fn multiprocessing_shared_memory_sockets_and_the_user_database_work() {
     let lab = Lab::new();
-    lab.record_python(
+    needs("python3", "python3");
+    lab.write(
+        "main.py",
         r#"
 import multiprocessing, os, pwd, socket
 from multiprocessing import shared_memory
@@ -134,6 +136,8 @@ if __name__ == "__main__":
     print(server.accept()[0].recv(2), os.readlink("/proc/self/exe"), pwd.getpwuid(os.getuid()), socket.gethostname())
 "#,
     );
+    // The fork server and the resource tracker end after Python does. `cat` waits for them, or they would be a gap.
+    lab.evarc(&["record", "--", "bash", "-o", "pipefail", "-c", "python3 main.py 2>&1 | cat"]).succeeded();
     assert_eq!(lab.gaps(), [""; 0]);
     lab.assert_replays();
 }

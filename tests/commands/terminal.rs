@@ -47,8 +47,10 @@ fn colour_needs_a_terminal_and_yields_to_no_color() {
 #[test]
 fn long_work_shows_progress_on_a_terminal_only() {
     let lab = Lab::new().with_env("TERM", "xterm");
-    lab.record("sleep 2");
-    assert!(lab.on_terminal("evarc replay latest", &[]).stdout.contains("replaying"));
+    lab.record("sleep ${FOR:-1}");
+    // It lasts until the progress has been seen.
+    let screen = lab.on_terminal("evarc replay latest --env FOR=1000", &["replaying", "\x03"]).stdout;
+    assert!(screen.contains("replaying"), "{screen}");
     assert_eq!(lab.evarc(&["replay", "latest"]).stderr, "");
 }
 

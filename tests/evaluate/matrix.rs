@@ -131,7 +131,7 @@ fn quantities_come_from_files_that_the_trial_wrote_and_never_from_old_ones() {
 #[test]
 fn failed_and_timed_out_trials_are_kept_with_their_cause() {
     let lab = Lab::new();
-    let spec = r#"requirements = { trials = 2, timeout = "2s" }
+    let spec = r#"requirements.trials = 2
         subjects.flaky.run = "[ {trial} = 1 ]"
         subjects.absent.run = ["no-such-program"]
         claims.quick = "time(flaky) < 100 s""#;

@@ -36,6 +36,7 @@ fn a_metric_alone_takes_the_one_run_as_its_trial() {
 fn memory_and_cpu_time_are_those_of_the_whole_tree() {
     let lab = Lab::new();
     // Three orphans hold 40 MB each and spin for 0.1 s of CPU time. Nobody waits for them.
+    // The sum is sampled, and the more seldom the slower the machine is, so they hold it for long.
     let source = r#"#include <stdlib.h>
         #include <string.h>
         #include <time.h>
@@ -54,7 +55,7 @@ fn memory_and_cpu_time_are_those_of_the_whole_tree() {
                 }
             for (int child = 0; child < 3; child++)
                 if (read(ready[0], &byte, 1) != 1) return 1;
-            usleep(500000);
+            sleep(4);
         }"#;
     lab.compile("crowd", source, "");
     lab.evarc(&["record", "-n", "1", "--", "./crowd"]).succeeded();
@@ -67,7 +68,9 @@ fn memory_and_cpu_time_are_those_of_the_whole_tree() {
 #[test]
 fn a_child_that_outlives_its_trial_is_reported_and_ended() {
     let lab = Lab::new();
-    let spec = "requirements.trials = 1\nsubjects.a.run = 'sleep 600 & echo $! > pid'";
+    // Until its exec, the child has the shell's name.
+    let spec = "requirements.trials = 1
+        subjects.a.run = 'sleep 600 & echo $! > pid; until grep -qx sleep /proc/$!/comm; do :; done'";
     lab.try_spec(spec).succeeded();
     assert!(lab.warnings().contains("sleep outlived it and was ended"), "{}", lab.warnings());
     assert!(!std::path::Path::new("/proc").join(lab.read("pid").trim()).exists());
