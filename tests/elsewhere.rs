@@ -87,7 +87,7 @@ for epoch in range(1, 4):
     for step in range(20):
         sum(range(20000))
         print(f"\r{step * 5}% [{time.perf_counter() - start:.3f}s]", end="", file=sys.stderr, flush=True)
-    print(f"\x1b[32mepoch {epoch}\x1b[0m loss {rate / epoch:.4f} in {time.perf_counter() - start:.4f}s")
+    print(f"\x1b[32mepoch {epoch}\x1b[0m loss {rate / epoch:.4f} in {time.perf_counter() - start:.7f}s")
 "#;
     let lab = Lab::new().with_file("train.py", program).with_file("rate", "0.9").with_file("../other", "0.8");
     let screen = lab.on_terminal("evarc record -- python3 train.py", &[]).succeeded().stdout;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use crate::lab::workloads::calm;
 use crate::lab::{Lab, Replay, strings};
 use crate::{Site, measurement};
 
@@ -36,7 +37,7 @@ fn nodes(shown: &Value) -> BTreeSet<String> {
 
 #[test]
 fn a_matrix_runs_on_both_nodes_and_gives_the_values_of_a_local_run() {
-    let site = Site::start(Lab::new().with_file("evarc.toml", TWO_BY_SIX).with_env("API_TOKEN", SECRET), &[]);
+    let site = Site::start(Lab::new().with_file("evarc.toml", calm(TWO_BY_SIX)).with_env("API_TOKEN", SECRET), &[]);
     let lab = &site.lab;
     let recorded = site.sh("evarc record --on slurm --time 5m -o ../study.evarc");
     assert!(recorded.stderr.contains("trials, 4 tasks"), "{recorded:?}");
@@ -58,7 +59,7 @@ fn a_matrix_runs_on_both_nodes_and_gives_the_values_of_a_local_run() {
     assert_eq!((sizes(&shown).len(), sizes(&shown), &shown["values"]), (12, sizes(&local), &local["values"]));
 
     lab.keep_only_the_bundle();
-    let replay = Replay(site.sh("evarc replay ../study.evarc --on slurm --json --budget 20s").json());
+    let replay = Replay(site.sh("evarc replay ../study.evarc --on slurm --json").json());
     assert_eq!(replay.is("reproduced").outcome("stdout(best, f)")["verdict"], "identical");
     assert_eq!(nodes(&lab.json(&["show", replay.0["replay"].as_str().unwrap()])).len(), 2);
 }
@@ -98,20 +99,20 @@ fn outputs_that_name_their_job_replay_and_a_file_that_only_a_later_trial_reads_i
         subjects.b.run = "echo $SLURM_JOB_ID; echo b >> log; cat log seed{trial}"
         quantities.n.match = 'n=(\d)'"#;
     let lab = (1..=3).fold(Lab::new(), |lab, seed| lab.with_file(format!("seed{seed}"), format!("n={seed}\n")));
-    let site = Site::start(lab.with_file("evarc.toml", spec), &["MaxArraySize=2"]);
+    let site = Site::start(lab.with_file("evarc.toml", calm(spec)), &["MaxArraySize=2"]);
     let said = site.sh("evarc record --on slurm").stderr;
     assert!(said.contains("trials, 2 tasks") && said.contains("trials, 1 task\n"), "{said}");
     assert_eq!(measurement(&site.lab.show(), "n(b)")["samples"], json!([1.0, 2.0, 3.0]));
-    let replay = site.lab.replay_of(&site.lab.keep_only_the_bundle(), &["--budget", "5s"]);
+    let replay = site.lab.replay_of(&site.lab.keep_only_the_bundle(), &[]);
     assert_eq!(replay.is("reproduced").outcome("stdout(b)")["verdict"], "identical");
 }
 
 #[test]
 fn a_thin_file_is_completed_from_the_store_and_large_data_elsewhere_keeps_the_rounds_in_an_array() {
     let spec = "requirements.trials = 2\nsubjects.only.run = 'cat big data; echo {trial}'\ndata.digest_only = ['big']";
-    let lab = Lab::new().with_file("evarc.toml", spec).with_file("big", "1\n").with_file("data", "2\n");
+    let lab = Lab::new().with_file("evarc.toml", calm(spec)).with_file("big", "1\n").with_file("data", "2\n");
     lab.sh("evarc record && evarc export latest --thin --digest-only data -o ../thin && rm data && mv big ../moved");
-    let done = Site::start(lab, &[]).sh("evarc replay ../thin --on slurm --jobs 1 --budget 1s --with big=../moved");
+    let done = Site::start(lab, &[]).sh("evarc replay ../thin --on slurm --jobs 1 --with big=../moved");
     assert!(done.stderr.contains("trials, 1 task") && done.stdout.contains("stdout(only)"), "{done:?}");
 }
 

@@ -181,14 +181,15 @@ fn the_tracer_can_account_for_a_faster_replay_but_not_for_a_slower_one() {
 #[test]
 fn hyperfine_gives_its_runs_and_a_slowdown_is_traced_to_its_variable() {
     needs("hyperfine", "hyperfine");
-    let lab = Lab::new().with_env("PAUSE", "0.002").with_file("pause", "exec sleep $PAUSE");
+    // Load slows every step alike, so the ratio stays large on any machine.
+    let lab = Lab::new().with_env("STEPS", "1").with_file("pause", "for step in $(seq $STEPS); do sleep 0.01; done");
     lab.sh("evarc record --read out.json -- hyperfine -N -r 2 --export-json out.json 'sh pause'");
     assert_eq!(lab.samples("time"), numbers(&lab.read("out.json"), "/results/0/times"));
-    let slowed = lab.replay(&["--env", "PAUSE=0.25", "--no-explain"]);
+    let slowed = lab.replay(&["--env", "STEPS=25", "--no-explain"]);
     assert_verdict(slowed.is("diverged"), "stdout", "unjudged");
     assert!(slowed.outcome("time")["control"].is_number());
     // The replay's own search has a minute, which a busy machine may use up.
-    assert_proves(&lab.json(&["explain", "latest", slowed.0["replay"].as_str().unwrap()]), "time", "env:PAUSE");
+    assert_proves(&lab.json(&["explain", "latest", slowed.0["replay"].as_str().unwrap()]), "time", "env:STEPS");
 }
 
 #[test]

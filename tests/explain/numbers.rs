@@ -5,8 +5,10 @@ use crate::lab::Lab;
 
 #[test]
 fn a_slowdown() {
-    let explained = explain(&Lab::new(), ["export PAUSE=0.01", "export PAUSE=0.12"], "-n 3 -- sh -c 'sleep $PAUSE'");
-    assert!(explained.proves("time", &["env:PAUSE"]).number("env:PAUSE", "factor") > 1.5);
+    // Load slows every step alike, so the ratio stays large on any machine.
+    let lab = Lab::new().with_file("run", "for step in $(seq $STEPS); do sleep 0.01; done");
+    let explained = explain(&lab, ["export STEPS=1", "export STEPS=25"], "-n 3 -- sh run");
+    assert!(explained.proves("time", &["env:STEPS"]).number("env:STEPS", "factor") > 1.5);
 }
 
 #[test]

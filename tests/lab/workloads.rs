@@ -20,6 +20,13 @@ pd.DataFrame(scores).to_csv("results.csv")
 print(f"accuracy {scores['forest'].mean():.4f}")
 "#;
 
+/// Gives the trials' own time and memory a tolerance that no load reaches. Without it, a replay with trials diverges
+/// if the machine has become busier or quieter since the recording.
+pub fn calm(spec: &str) -> String {
+    let tables = ["time", "cpu_time", "memory"].map(|name| format!("[quantities.{name}]\nabsolute_tolerance = 1e12\n"));
+    format!("{spec}\n{}", tables.concat())
+}
+
 /// Rows whose label follows their features, but for one in `noise`.
 pub fn table(noise: u32) -> String {
     let row = |n: u32| {

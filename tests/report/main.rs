@@ -11,6 +11,7 @@ mod lineage;
 mod pages;
 
 use lab::Lab;
+use lab::workloads::calm;
 
 /// HTML, an entity, LaTeX, DOT and terminal escapes, and a mark that reverses text.
 const HOSTILE: &str = "<img src=x onerror=alert(1)></svg>&lt;\"];\\N\\input{}$%\u{1b}[31m\u{202e}";
@@ -49,7 +50,8 @@ fn study() -> Lab {
 }
 
 fn study_of(spec: &str) -> Lab {
-    let lab = Lab::new().with_file("evarc.toml", spec).with_file("short.txt", "abc").with_file("long.txt", "abcdefg");
+    let lab =
+        Lab::new().with_file("evarc.toml", calm(spec)).with_file("short.txt", "abc").with_file("long.txt", "abcdefg");
     lab.evarc(&["record"]).succeeded();
     lab
 }
