@@ -51,7 +51,8 @@ impl Container {
         }
         let done = finish(start.args(command));
         let calls = fs::read_to_string(calls).unwrap();
-        assert_eq!(calls.lines().find(|call| !call.contains("unshare(0)")), None);
+        // A thread that is still there when its process ends shows as `???(`.
+        assert_eq!(calls.lines().find(|call| !call.contains("unshare(0)") && !call.contains(" ???(")), None);
         done
     }
 

@@ -25,8 +25,9 @@ pub struct Anonymity {
 
 /// `output` is the file that it is meant for.
 pub fn make(workspace: &Workspace, original: &Found, with: &Whereabouts, output: &Path) -> Result<(Found, Anonymity)> {
-    let Draft { found, rewritten } = anonymous::draft(workspace, original, with)?;
-    let check = anonymous::check(workspace, original, &found, drafts_folder(output)?.path())?;
+    let draft = anonymous::draft(workspace, original, with)?;
+    let check = anonymous::check(workspace, original, &draft, drafts_folder(output)?.path())?;
+    let Draft { found, rewritten } = draft;
     Ok((found, Anonymity { original: original.id.to_string(), rewritten, check }))
 }
 

@@ -44,7 +44,8 @@ pub fn draft(workspace: &Workspace, original: &Found, with: &Whereabouts) -> Res
 }
 
 /// Replays it as a reviewer would, from its file. `folder` takes that file and a store.
-pub fn check(workspace: &Workspace, original: &Found, anonymous: &Found, folder: &Path) -> Result<Check> {
+pub fn check(workspace: &Workspace, original: &Found, draft: &Draft, folder: &Path) -> Result<Check> {
+    let Draft { found: anonymous, rewritten } = draft;
     if anonymous.bundle.world.is_none() {
         return Ok(Check::NotReplayed("it holds measurements only".into()));
     }
@@ -75,8 +76,13 @@ pub fn check(workspace: &Workspace, original: &Found, anonymous: &Found, folder:
     {
         let changed: Vec<_> = results(&report).filter(|it| it.verdict == verdict).map(|it| &it.name).collect();
         let (verdict, changed) = (word(verdict), some_of(&changed, OUTCOMES_NAMED));
+        let files = if rewritten.is_empty() {
+            String::new()
+        } else {
+            format!(", or on a name in {}", some_of(rewritten, OUTCOMES_NAMED))
+        };
         return Err(Error::new(format!("without its author's names the replay is {verdict}, in {changed}"))
-            .with_hint("a result depends on a name or a path; record again under a neutral account and host name"));
+            .with_hint(format!("a result depends on the user, the host or a path{files}; record again without that")));
     }
     Ok(Check::Replayed(verdict))
 }

@@ -128,11 +128,12 @@ pub fn has_private_key(text: &[u8]) -> bool {
 fn shapes(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     // `sk-learn-baseline-with-defaults` and `hf_xxxxxxxxxxxxxxxxxxxxxxxx` are no tokens.
     let is_token = |token: &[u8]| {
-        let is_prose = token.starts_with(b"sk-") && token.split_str("-").all(|word| word.len() < 16);
+        let is_prose =
+            token.starts_with(b"sk-") && token.split(|byte| b"-_".contains(byte)).all(|word| word.len() < 16);
         let is_example = token.ends_with(b"xxxxxxxx") || token.ends_with(b"EXAMPLE");
         // A peptide of twenty letters may begin with `ASIA`.
         let is_sequence = token.iter().all(u8::is_ascii_uppercase) && token.find_byteset("BJOUXZ").is_none();
-        !is_example && !is_sequence && (!is_prose || names::looks_random(token))
+        !is_example && !is_sequence && (!is_prose || random::is_random(token))
     };
     // In a pickle its length comes before it, and in a notebook the `n` of `\n`. In base64, anything may.
     let stands_alone = move |token: Range<usize>| {

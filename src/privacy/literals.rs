@@ -84,7 +84,12 @@ impl<'a> Literal<'a> {
             }
             // Data sets have a `token` or a `key` in every row, and programs print them.
             Hint::Likely => is_lenient && is_random(),
-            Hint::Possible => self.name.len() > 4 && (is_lenient || is_capitals(self.name)) && is_random(),
+            Hint::Possible => {
+                self.name.len() > 4
+                    && !self.name.ends_with(b"keys")
+                    && (is_lenient || is_capitals(self.name))
+                    && is_random()
+            }
             Hint::Silent | Hint::Setting => false,
         }
     }
@@ -106,7 +111,15 @@ impl<'a> Literal<'a> {
     fn stands_for_a_value(&self) -> bool {
         let value = self.value;
         let is_prompt = value.contains(&b' ') && (names::hint(value) != Hint::Silent || value.ends_with(b" "));
+        let is_camel_case = value.windows(2).any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
+        let is_name_of_one = is_camel_case
+            && (!self.is_quoted || !self.has_digit())
+            && names::hint(value) != Hint::Silent
+            && !value.contains(&b'-');
         names::is_placeholder(value)
+            || is_name_of_one
+            || value.iter().filter(|byte| byte.is_ascii_alphanumeric()).count() < 3
+            || value.contains_str("(?")
             || value.starts_with(b"$") && !random::is_random(value)
             || value.find_byte(b'{').is_some_and(|open| value[open..].contains(&b'}'))
             || value.contains_str("%s")

@@ -27,7 +27,7 @@ const CREDENTIALS: &str = "apikey accesskey secretkey privatekey authtoken acces
 const ATTRIBUTES: &str = "algorithm arn backend budget cache cmd command count dim dir directory enabled encoding \
     endpoint env expires expiry field file filename format header helper host id ids idx index len length lifetime \
     limit location max method min mode name path pattern policy port prefix prompt provider regex region required \
-    size sock socket source stdin store timeout ttl type uri url user username var version";
+    sha size sock socket source stdin store timeout ttl type uri url user username var version";
 /// Before any secret's word, these make a switch or a bound of it.
 const SWITCHES: &str = "allow ask disable enable has is max min no num per require show skip use";
 const TEXT_TOKENS: &str = "audio begin blank bos boi cls delimiter end eoi eos eot image mask pad padding sep \
@@ -85,6 +85,7 @@ pub fn hint(name: &[u8]) -> Hint {
             _ => return None,
         };
         let is_about_it = listed(SWITCHES, before)
+            || words.iter().any(|word| word == "public") && hint >= Hint::Likely
             || after.last().is_some_and(|last| listed(ATTRIBUTES, last))
             || hint != Hint::Password && listed(SWITCHES, &words[0]);
         Some(if is_about_it { Hint::Setting } else { hint })
@@ -159,5 +160,15 @@ pub fn looks_random(value: &[u8]) -> bool {
 /// Stock passwords that are ordinary words of programs too. Masking them everywhere would break those.
 pub fn is_stock_word(value: &[u8]) -> bool {
     let stock = "password postgres postgresql username database localhost rabbitmq clickhouse anonymous";
-    stock.split(' ').any(|word| value.eq_ignore_ascii_case(word.as_bytes()))
+    stock.split(' ').any(|word| value.eq_ignore_ascii_case(word.as_bytes())) || is_sequence(value)
+}
+
+/// Such as `0123456789abcdef`.
+pub fn is_sequence(value: &[u8]) -> bool {
+    value.len() > 4 && value.windows(2).filter(|pair| pair[0].wrapping_add(1) == pair[1]).count() * 4 >= value.len() * 3
+}
+
+/// A test's `password = "incorrect"` must not take that word out of every other file.
+pub fn is_plain_words(value: &[u8]) -> bool {
+    value.len() < 12 && value.iter().skip(1).all(|byte| byte.is_ascii_lowercase() || b" _.".contains(byte))
 }

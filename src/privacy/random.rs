@@ -10,7 +10,11 @@ use super::{names, pattern};
 
 /// Whether any stretch of the value is random. `resnet50_bs128_lr1e3` and `Llama-3.1-8B-Instruct` have none.
 pub fn is_random(value: &[u8]) -> bool {
-    is_uuid(value) || is_base64(value) || is_password(value) || value.split(is_separator).any(is_random_stretch)
+    !names::is_sequence(value)
+        && (is_uuid(value)
+            || is_base64(value)
+            || is_password(value)
+            || value.split(is_separator).any(is_random_stretch))
 }
 
 /// A commit, a checksum or a UUID.

@@ -33,13 +33,16 @@ pub enum Place {
 impl Secret {
     /// The value at `range` of `text`. Recording and replay both come here, so they agree on its place.
     pub fn at(label: &str, text: &[u8], range: Range<usize>) -> Self {
-        let (before, value) = (&text[range.start.saturating_sub(LONGEST_CONTEXT)..range.start], &text[range.clone()]);
+        let value = &text[range.clone()];
+        let is_distinct =
+            value.len() >= forms::SHORTEST && !names::is_stock_word(value) && !names::is_plain_words(value);
+        let before = &text[range.start.saturating_sub(LONGEST_CONTEXT)..range.start];
         let separator = before.iter().rev().take_while(|byte| b"=: \t\"'\0".contains(byte)).count();
         let is_word = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_.-".contains(byte);
         let word = before.iter().rev().skip(separator).take_while(is_word).count();
         let after = text.get(range.end).filter(|byte| b"@\0".contains(byte));
         let place = match &before[before.len() - separator - word..] {
-            _ if value.len() >= forms::SHORTEST && !names::is_stock_word(value) => Place::Anywhere,
+            _ if is_distinct => Place::Anywhere,
             [] => Place::Line,
             before => Place::Between(before.to_vec(), after.into_iter().copied().collect()),
         };

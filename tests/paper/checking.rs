@@ -71,7 +71,7 @@ fn with_an_empty_store_the_bundle_is_found_beside_the_paper_or_by_a_flag() {
 
     lab.sh("evarc latex far/sizes.evarc -o numbers.tex");
     assert_eq!(findings(&lab, &[]), NONE);
-    lab.sh("echo longer > long.txt && evarc record -o far/sizes.evarc");
+    lab.sh("echo longer > long.txt && rm far/sizes.evarc && evarc record -o far/sizes.evarc");
     lab.forget_the_store();
     assert_eq!(findings(&lab, &[])[0], "paper.tex:3 stale");
 }

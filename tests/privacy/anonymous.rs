@@ -87,6 +87,20 @@ fn a_result_that_depends_on_the_authors_name_is_caught_by_the_replay() {
 }
 
 #[test]
+fn a_program_built_with_the_home_path_in_it_is_not_judged_and_its_result_is() {
+    needs("gcc", "gcc");
+    let lab = recorded(
+        r#"import subprocess
+open("a.c", "w").write('int puts(const char *); int main() { puts("score 1"); }')
+subprocess.run("gcc -g -o a a.c && ./a", shell=True)"#,
+    );
+    lab.evarc(&["export", "latest", "--anonymous", "-o", "a.evarc"]).succeeded();
+    assert_not_in(&lab.path("a.evarc"), &NAMES);
+    let replay = lab.replay_of("a.evarc", &[]);
+    assert_eq!([&replay.outcome("file:a")["verdict"], &replay.outcome("score")["verdict"]], ["unjudged", "reproduced"]);
+}
+
+#[test]
 fn the_addresses_of_strangers_are_not_laid_at_the_authors_door() {
     let lab =
         Lab::new().with_env("USER", "quillon").with_file("corpus.txt", "stranger@cpan.example quillon@uni.example");

@@ -70,6 +70,7 @@ fn a_run_that_needs_old_content_is_inconclusive_until_it_is_supplied_or_revealed
 fn a_tracked_file_is_still_clean_with_its_secret_masked_and_dirty_once_the_run_writes_it() {
     let lab = repository("");
     lab.sh("echo 'export API_KEY=madeup-key-77' > keys.sh; echo A=1 > .env; git add .; git commit -qm Keys");
+    lab.sh(AGE);
     let printed = lab.record(". ./keys.sh; cat .env >&2; git describe --dirty; echo 2 > more; git status -s").stdout;
     assert!(printed.ends_with("\n M more\n") && !printed.contains("dirty"), "{printed}");
     assert_nowhere(&lab, &["madeup-key-77"]);

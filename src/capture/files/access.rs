@@ -22,6 +22,8 @@ impl Ledger {
             self.note_if_lacking(path.as_bstr(), &path);
         } else if rights != 0 {
             self.allows(path.as_bstr(), rights);
+        } else if self.has_read_git_index && matches!(node, Node::Outline(_)) && tracee.name() == "git" {
+            self.update(path.as_bstr(), |seen| seen.is_tracked = true);
         }
         Some((node, self.paths.get(&path).is_some_and(|seen| seen.touched)))
     }
@@ -65,10 +67,11 @@ impl Ledger {
         self.keep(path);
         // Python only checks the date of a source file whose compiled form it reads, yet depends on it.
         path::python_source(path).inspect(|source| self.keep_if_available(source.as_bstr()));
+        self.has_read_git_index |= path::name(path) == "index" && path::has_component(path, &[".git"]);
     }
 
     /// For a file that the run did not read itself, and so does not lack.
-    fn keep_if_available(&mut self, path: &BStr) {
+    pub(super) fn keep_if_available(&mut self, path: &BStr) {
         if self.given(path).is_none_or(|given| given.is_some_and(|entry| entry.content().is_some())) {
             self.keep(path);
         }

@@ -38,6 +38,7 @@ pub struct Ledger {
     paths: HashMap<BString, Seen>,
     /// The names under which each file with several hard links was seen.
     names: HashMap<(u64, u64), Vec<BString>>,
+    has_read_git_index: bool,
     lacking: BTreeSet<BString>,
     gaps: BTreeSet<Gap>,
 }
@@ -64,6 +65,8 @@ struct Seen {
     renamed: bool,
     /// The run made it without asking whether it was there, so its absence is no input.
     made_unseen: bool,
+    /// Git has compared it with its index.
+    is_tracked: bool,
     order_is_current: bool,
     interpreter_is_known: bool,
 }
@@ -80,6 +83,7 @@ impl Ledger {
             large: None,
             paths,
             names,
+            has_read_git_index: false,
             lacking,
             gaps,
         }
@@ -153,6 +157,7 @@ impl Ledger {
             truncated: false,
             renamed: false,
             made_unseen: is_made,
+            is_tracked: false,
             order_is_current: false,
             interpreter_is_known: false,
         };
@@ -227,6 +232,10 @@ impl Ledger {
 
     /// To be called before the run changes what is at `path`.
     fn touch(&mut self, path: &BStr) {
+        if self.paths.get(path).is_some_and(|seen| seen.is_tracked && !seen.touched) {
+            // In a replay git is told to trust the tracked files, but it has to read one that the run goes on to change.
+            self.keep_if_available(path);
+        }
         let Some(seen) = self.paths.get(path) else { return };
         let names = self.names.get(&seen.identity.inode).cloned().unwrap_or_else(|| vec![path.to_owned()]);
         for name in names.iter().map(|name| name.as_bstr()).chain([path]) {

@@ -30,6 +30,9 @@ const MOST_CHANGED_FILES: usize = 1000;
 const LARGEST_CHANGED_FILE: usize = 1 << 20;
 const USUAL_ABBREVIATION: usize = 7;
 
+/// By name.
+type Files = BTreeSet<(BString, Id)>;
+
 /// What the refs and indexes that the run read say, before any secret in them is masked.
 pub struct Repository {
     pub git_dir: BString,
@@ -139,7 +142,7 @@ impl Repository {
     }
 
     /// Both versions of each file that differs between HEAD, the index and the work tree.
-    fn changed_blobs(&self, committed: &BTreeSet<(BString, Id)>) -> BTreeSet<Id> {
+    fn changed_blobs(&self, committed: &Files) -> BTreeSet<Id> {
         let indexed: BTreeSet<_> = self.tracked.iter().map(|(_, it)| (it.name.clone(), it.id.clone())).collect();
         let staged = indexed.symmetric_difference(committed).map(|(_, id)| id).filter(|_| !indexed.is_empty());
         let unstaged = self.tracked.iter().filter(|(_, it)| it.is_in_doubt()).map(|(_, it)| &it.id);
@@ -270,7 +273,7 @@ impl Git<'_> {
     }
 
     /// The trees of these commits, and their files by name.
-    fn trees(&self, commits: &BTreeSet<Id>) -> Result<(Vec<Id>, BTreeSet<(BString, Id)>)> {
+    fn trees(&self, commits: &BTreeSet<Id>) -> Result<(Vec<Id>, Files)> {
         let (mut trees, mut files) = (Vec::new(), BTreeSet::new());
         for commit in commits.iter().map(hex::encode) {
             trees.extend(self.ids(&["rev-parse", &format!("{commit}^{{tree}}")], [].iter())?);

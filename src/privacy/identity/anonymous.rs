@@ -1,9 +1,10 @@
 //! Makes a bundle for double-blind review out of one that names its author.
 
 use std::collections::BTreeSet;
+use std::io::Read;
 use std::sync::LazyLock;
 
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 use rayon::prelude::*;
 use regex::bytes::Regex;
 
@@ -11,7 +12,7 @@ use super::marks::{Kind, Marks, is_own_script};
 use super::pseudonyms::Pseudonyms;
 use super::{matching, statements};
 use crate::error::{Error, Result};
-use crate::model::{Blob, Bundle, Node, Tree, World, layer, path};
+use crate::model::{Blob, Bundle, Entry, Node, Tree, World, layer, path};
 use crate::privacy::content::{self, Reach};
 use crate::privacy::edit::Editor;
 use crate::privacy::inputs::{Masked, mask};
@@ -49,11 +50,22 @@ pub fn anonymous(mut bundle: Bundle, staging: &Staging) -> Result<Anonymous> {
     let mut rewritten = Vec::new();
     if let Some(world) = &mut bundle.world {
         git::rewrite_stand_ins(world, staging, |body| renamer.everyone.text(body))?;
-        rewritten = renamer.content(&mut world.files)?;
+        let is_own = |file: &&BString| {
+            let is_made_by_tools = path::has_component(file, &[".git", ".gitconfig", "__pycache__"]);
+            !layer::is_software(file, &world.project) && !is_made_by_tools
+        };
+        let changed = renamer.content(&mut world.files)?;
+        rewritten.extend(changed.iter().filter(is_own).map(|file| path::component_name(file, &world.project)));
         renamer.world(world)?;
     }
     for run in &mut bundle.runs {
-        renamer.content(&mut run.outputs)?;
+        // A linker stamps a program with a digest of all that is in it, such as the paths for a debugger.
+        for file in renamer.content(&mut run.outputs)? {
+            if is_compiled(&run.outputs[&file], staging)? {
+                let name = path::shown(&renamer.path(&file), &renamer.path(&renamer.project));
+                bundle.rules.ignore_files.push(globset::escape(&name));
+            }
+        }
         renamer.tree(&mut run.outputs);
         renamer.stream("stdout", &mut run.stdout)?;
         renamer.stream("stderr", &mut run.stderr)?;
@@ -97,6 +109,14 @@ fn add_anyone_named(marks: &mut Marks, world: &mut World, staging: &Staging) -> 
         }
     }
     Ok(())
+}
+
+fn is_compiled(entry: &Entry, staging: &Staging) -> Result<bool> {
+    let mut start = Vec::new();
+    if let Some(content) = entry.content() {
+        staging.open(content)?.take(8).read_to_end(&mut start)?;
+    }
+    Ok(start.starts_with(b"\x7fELF") || start.starts_with(b"!<arch>"))
 }
 
 struct Renamer<'a> {
@@ -163,8 +183,8 @@ impl Renamer<'_> {
         }
     }
 
-    /// Returns the names of the files that were changed, but for software.
-    fn content(&mut self, tree: &mut Tree) -> Result<Vec<String>> {
+    /// Returns the files that were changed.
+    fn content(&mut self, tree: &mut Tree) -> Result<Vec<BString>> {
         let edited = tree.par_iter().filter_map(|(file, entry)| {
             let is_foreign =
                 entry.package.is_some() && !path::is_within(file, "/etc") || files::is_library(file, &self.project);
@@ -182,10 +202,7 @@ impl Renamer<'_> {
                 Masked::Unchanged => {}
                 Masked::Unfit => drop(self.stuck.insert(name())),
                 Masked::To(content) => {
-                    let is_own = !layer::is_software(&file, &self.project)
-                        && !file.contains_str("/.")
-                        && path::extension(&file) != "pyc";
-                    rewritten.extend(is_own.then(name));
+                    rewritten.push(file.clone());
                     tree.entry(file).and_modify(|entry| entry.node = Node::File(content));
                 }
             }

@@ -37,7 +37,7 @@ pub fn find(text: &[u8], marks: &[Mark]) -> Vec<(Range<usize>, Kind)> {
         found.extend(own.map(|place| (place, Kind::Email)));
     }
     found.sort_by_key(|(place, kind)| (place.start, Reverse(place.end), *kind));
-    found.dedup();
+    found.dedup_by(|(inner, kind), (outer, outer_kind)| kind == outer_kind && inner.end <= outer.end);
     found
 }
 
@@ -72,16 +72,16 @@ pub fn addresses(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     found.filter(move |found| is_address(found.as_bytes())).map(|found| found.range())
 }
 
-/// Its mailbox is the user's name, or holds the author's surname.
+/// Its mailbox is made of the user's name, or of the author's.
 fn is_of_author(address: &[u8], marks: &[Mark]) -> bool {
     let mailbox = address.split_str("@").next().unwrap_or_default().to_ascii_lowercase();
     marks.iter().any(|mark| match mark.kind {
         Kind::User => mailbox.split(|byte| b".+".contains(byte)).any(|word| mark.text == word),
         Kind::Name => mark
             .text
+            .to_ascii_lowercase()
             .fields()
-            .last()
-            .is_some_and(|name| name.len() > 3 && mailbox.contains_str(name.to_ascii_lowercase())),
+            .any(|name| *name == mailbox || name.len() > 4 && mailbox.contains_str(name)),
         _ => false,
     })
 }

@@ -63,6 +63,7 @@ fn code_that_handles_secrets_is_left_as_it_is() {
         labels = {"password": "Mot de passe", "author": "Ada", "tokens": "abc123"}
         headers = {"Authorization": "Bearer " + token}
         def check(password: str, secret: bytes = None): return password == "" or passes > 3
+        def sign(private_key: "_EllipticCurvePrivateKey"): css = "sk-toggleable__label-arrow"; ZONE_PAT = "(?:%25|%)"
         api_key = "YOUR_API_KEY"; password = "<password>"; password = "xxxxxxxx"
     "#;
     let script = "export API_KEY=$1\nPASSWORD=$(cat f)\nTOKEN=\"$HF_TOKEN\"\nPASSWORD_FILE=pw.txt\nmysql -p\"$PW\"\n";
@@ -72,6 +73,14 @@ fn code_that_handles_secrets_is_left_as_it_is() {
     lab.seal();
     assert_eq!(lab.content(&lab.world.files, "t.py"), program);
     assert_eq!(lab.seal(), [""; 0]);
+}
+
+#[test]
+fn a_password_that_is_a_word_or_a_sequence_stays_in_other_text() {
+    let other = "incorrect digits: 0123456789abcdef";
+    let mut lab = Lab::new().file("t.py", "password = 'incorrect'\nsecret = '0123456789abcdef'").file("a.md", other);
+    assert_eq!(lab.seal(), ["file:t.py"]);
+    assert_eq!((lab.content(&lab.world.files, "a.md"), lab.printed(other)), (other.into(), other.into()));
 }
 
 #[test]
