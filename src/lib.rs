@@ -20,38 +20,43 @@
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 compile_error!("evarc needs Linux on x86-64; on another system, run it in a virtual machine or under WSL 2");
 
-mod capture;
+mod audit;
 #[doc(hidden)]
 pub mod cli;
 mod engine;
 mod error;
 mod formats;
+mod formula;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzzing;
+mod judge;
+mod linux;
 mod model;
 mod privacy;
 mod publish;
-mod run;
+mod remote;
+mod search;
+mod session;
 mod stats;
 mod store;
 mod sync;
 mod text;
-mod value;
 
 use std::ffi::OsStr;
 use std::sync::Arc;
 
-pub use engine::bench::Stop;
 pub use engine::diff::{Change, DiffReport};
 pub use engine::explain::{Cause, Differing, Evidence, ExplainOptions, ExplainReport, Next, Unexplained};
 pub use engine::record::RecordOptions;
-pub use engine::replay::{Difference, Note, Outcome, ReplayOptions, ReplayReport, Subset};
+pub use engine::replay::{Outcome, ReplayOptions, ReplayReport, Subset};
 pub use engine::show::{ComponentSummary, Summary};
-use engine::{Unwatched, Workspace};
 pub use error::{Error, Result};
 pub use model::component::Equivalence;
+pub use model::judgement::{Difference, Note};
 pub use model::{Layer, Verdict};
+pub use session::bench::Stop;
+use session::{Unwatched, Workspace};
 pub use store::Store;
 
 /// Runs a command with this process's streams and environment, and keeps it as a bundle.

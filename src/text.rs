@@ -81,6 +81,18 @@ pub fn local_time(nanoseconds: i64) -> String {
     time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
+/// Two values of a figure, each to as many digits as tell them apart.
+pub fn change(from: f64, to: f64) -> String {
+    let rounded = |value: f64, digits: usize| format!("{value:.digits$e}").parse().unwrap_or(value);
+    let digits = (3..17).find(|digits| rounded(from, *digits) != rounded(to, *digits)).unwrap_or(3);
+    format!("{} -> {}", rounded(from, digits), rounded(to, digits))
+}
+
+/// In UTC and to the microsecond, so that the texts sort as the times do.
+pub fn timestamp(nanoseconds: i64) -> String {
+    jiff::Timestamp::from_nanosecond(nanoseconds.into()).map(|time| format!("{time:.6}")).unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,12 +5,12 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::output::{BOLD, DOUBTFUL, Page};
-use crate::engine::Workspace;
-use crate::engine::anonymous::{self, Check, Draft};
-use crate::engine::thin::Whereabouts;
 use crate::error::Result;
 use crate::model::Verdict;
+use crate::publish::anonymous::{self, Check, Draft};
 use crate::publish::target::drafts_folder;
+use crate::session::Workspace;
+use crate::session::thin::Whereabouts;
 use crate::store::Found;
 use crate::text::{short_id, some_of, word};
 

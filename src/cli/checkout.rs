@@ -3,8 +3,8 @@ use std::path::PathBuf;
 
 use super::changes::Whereabouts;
 use super::{Context, Status};
-use crate::engine::checkout;
 use crate::error::Result;
+use crate::session::checkout;
 use crate::text::{count, some_of};
 
 /// Write out the project as the run found it, with its results in evarc-outputs/

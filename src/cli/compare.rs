@@ -6,10 +6,11 @@ use super::changes::Changes;
 use super::output::{BAD, BOLD, DIM, DOUBTFUL, GOOD, Page};
 use super::{Context, Status, figures};
 use crate::engine::compare::{self, CompareOptions, CompareReport};
-use crate::engine::replay::{Difference, ReplayOptions};
+use crate::engine::replay::ReplayOptions;
 use crate::error::{Error, Result};
+use crate::judge::figures::{Compared, Standing};
+use crate::model::judgement::Difference;
 use crate::text::{short_id, shortened, some_of, word};
-use crate::value::{Compared, Standing};
 
 /// Say whether B did better than A, and what besides the subject differs between them
 #[derive(clap::Args)]

@@ -3,9 +3,9 @@ use std::ffi::OsString;
 use super::output::{BAD, BOLD, DIM, DOUBTFUL, GOOD, Page};
 use super::{Context, Status};
 use crate::engine::diff::{self, DiffReport};
-use crate::engine::replay::Difference;
 use crate::error::Result;
 use crate::model::component::Equivalence;
+use crate::model::judgement::Difference;
 use crate::text::{count, shortened, some_of, word};
 
 const ROWS_SHOWN: usize = 40;

@@ -5,9 +5,9 @@ use super::changes::Supplies;
 use super::diff::describe;
 use super::output::{BAD, BOLD, DIM, DOUBTFUL, Page, ROWS_SHOWN};
 use super::{Context, Status, figures};
-use crate::engine::bench::Stop;
 use crate::engine::explain::{self, Cause, Evidence, ExplainOptions, ExplainReport, Unexplained};
 use crate::error::Result;
+use crate::session::bench::Stop;
 use crate::text::{count, some_of, word};
 
 /// Prove which differences between two bundles make their results differ

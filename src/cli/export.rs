@@ -8,12 +8,12 @@ use super::anonymous::{self, Anonymity};
 use super::changes::Whereabouts;
 use super::size::Contents;
 use super::{Context, Status};
-use crate::engine::{Workspace, thin};
 use crate::error::{Error, Result};
 use crate::model::thin::LargeData;
 use crate::publish::ro_crate::{self, Credit};
 use crate::publish::target::{self, Kind};
 use crate::publish::{csv, oci, prov};
+use crate::session::{Workspace, thin};
 use crate::store::{Found, write_atomically};
 use crate::text::size;
 

@@ -2,11 +2,11 @@
 
 use super::output::{BAD, BOLD, DIM, DOUBTFUL, GOOD, Page};
 use crate::engine::show::levels;
+pub use crate::formula::shown::{amount, change, truth, value};
+use crate::formula::shown::{mean, number, order};
+use crate::formula::{Measurement, Summary};
 use crate::model::Requirements;
 use crate::text::{count, some_of};
-pub use crate::value::shown::{amount, change, truth, value};
-use crate::value::shown::{mean, number, order};
-use crate::value::{Measurement, Summary};
 
 const FIGURES_SHOWN: usize = 12;
 const WARNINGS_SHOWN: usize = 8;

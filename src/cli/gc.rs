@@ -1,10 +1,11 @@
 use serde_json::json;
 
 use super::{Context, Status};
-use crate::engine::{Watcher, sweep_journals};
 use crate::error::Result;
+use crate::linux::sandbox::{Base, scratch};
 use crate::privacy::forget_searches;
-use crate::run::{Base, scratch};
+use crate::session::Watcher;
+use crate::session::journal::sweep as sweep_journals;
 use crate::text::{count, size};
 
 pub fn run(context: &Context) -> Result<Status> {

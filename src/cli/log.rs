@@ -1,11 +1,10 @@
 use serde::Serialize;
 
 use super::{Context, Status};
-use crate::engine::show::timestamp;
 use crate::error::Result;
 use crate::model::{Exit, Kind, path};
 use crate::store::Logged;
-use crate::text::{command_line, local_time, shortened, word};
+use crate::text::{command_line, local_time, shortened, timestamp, word};
 
 const PAGE: usize = 20;
 

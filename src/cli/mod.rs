@@ -50,8 +50,8 @@ use clap::{Parser, Subcommand};
 use output::Output;
 use progress::Progress;
 
-use crate::engine::{Task, Workspace};
 use crate::error::Result;
+use crate::session::{Task, Workspace};
 use crate::store::Store;
 
 const AFTER_HELP: &str =
@@ -145,7 +145,7 @@ struct Context {
 
 impl Context {
     fn store(&self) -> Result<Store> {
-        let in_image = || crate::run::image::own_folder().map(|folder| folder.join("store"));
+        let in_image = || crate::linux::sandbox::image::own_folder().map(|folder| folder.join("store"));
         Store::open(self.store.clone().or_else(in_image).map_or_else(Store::default_path, Ok)?)
     }
 
@@ -155,7 +155,7 @@ impl Context {
 }
 
 pub fn main() -> ExitCode {
-    crate::run::startup::keep_to_built_in_name_services();
+    crate::linux::process::startup::keep_to_built_in_name_services();
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         Err(error) => {

@@ -7,10 +7,10 @@ use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 
 use super::Progress;
-use crate::engine::Watcher;
 use crate::error::{Context, Error, Result};
 use crate::model::Verdict;
 use crate::model::judgement::Note;
+use crate::session::Watcher;
 use crate::text::{safe, safe_lines};
 
 pub const BOLD: Style = Style::new().bold();

@@ -3,8 +3,8 @@
 use clap::value_parser;
 
 use super::Context;
-use crate::engine::Placement;
 use crate::formats::spec::{SlurmSettings, sbatch_option};
+use crate::session::Placement;
 
 const HEADING: &str = "Long runs and clusters";
 

@@ -9,8 +9,8 @@ use std::time::Duration;
 use indicatif::{HumanDuration, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::relay::LATE_SIGNAL;
-use crate::engine::Watcher;
-use crate::run::{Signaller, signals};
+use crate::linux::process::{Signaller, signals};
+use crate::session::Watcher;
 use crate::sync::locked;
 use crate::text::{safe, size};
 

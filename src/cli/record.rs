@@ -9,15 +9,15 @@ use super::relay::Relay;
 use super::size::{Contents, lacks};
 use super::table_flags::TableFlags;
 use super::{Context, Status, export, figures};
-use crate::engine::Workspace;
 use crate::engine::record::{self, Kept, Lingering, RecordOptions, Recording, Survivors};
 use crate::error::{Error, Result};
+use crate::formula;
+use crate::linux::process::{SignalProxy, startup};
 use crate::model::{Entry, Exit};
 use crate::publish::target::{self, Kind};
-use crate::run::{StandIn, startup};
+use crate::session::Workspace;
 use crate::store::Found;
 use crate::text::{count, size, some_of, word};
-use crate::value;
 
 pub const FAILURE: u8 = 125;
 const GAPS_SHOWN: usize = 8;
@@ -81,22 +81,27 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         target::check(file, Kind::Bundle)?;
     }
     let inherited: Vec<_> = startup::inherited_descriptors()?.into_iter().map(|(number, _)| number).collect();
-    let stand_in = StandIn::fork(|error| {
+    let signal_proxy = SignalProxy::fork(|error| {
         context.out.error(&error);
         FAILURE.into()
     })?;
     let mut lingering = Lingering::new();
-    let exit = record_and_report(args, context, &stand_in, &mut lingering).unwrap_or_else(|error| {
+    let exit = record_and_report(args, context, &signal_proxy, &mut lingering).unwrap_or_else(|error| {
         context.out.error(&error);
         Exit::Code(FAILURE.into())
     });
-    stand_in.end(exit, &inherited);
+    signal_proxy.end(exit, &inherited);
     lingering.into_iter().for_each(Survivors::outlast);
     Ok(Status::Yes)
 }
 
-fn record_and_report(args: Args, context: &Context, stand_in: &StandIn, lingering: &mut Lingering) -> Result<Exit> {
-    let relay = Relay::start(stand_in.clone(), context.progress.clone())?;
+fn record_and_report(
+    args: Args,
+    context: &Context,
+    signal_proxy: &SignalProxy,
+    lingering: &mut Lingering,
+) -> Result<Exit> {
+    let relay = Relay::start(signal_proxy.clone(), context.progress.clone())?;
     let file_name = args.output.as_deref().and_then(|file| Some(file.file_stem()?.to_string_lossy().into_owned()));
     let options = RecordOptions {
         command: args.command,
@@ -160,7 +165,7 @@ fn record_and_report(args: Args, context: &Context, stand_in: &StandIn, lingerin
 fn write_results(Kept { found, remarks, .. }: &Kept, context: &Context) -> Result<()> {
     remarks.iter().flat_map(|remark| remark.lines()).for_each(|line| context.out.remark(line));
     let Some(evaluation) = &found.bundle.evaluation else { return Ok(()) };
-    let results = value::summarize(evaluation, &found.bundle.samples)?;
+    let results = formula::summarize(evaluation, &found.bundle.samples)?;
     if results.measurements.iter().all(|measurement| measurement.trials == 0) {
         Ok(())
     } else if evaluation.is_matrix() {

@@ -4,10 +4,10 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::Progress;
-use crate::engine::Watcher;
 use crate::error::Result;
+use crate::linux::process::{SignalProxy, Signaller, signals};
 use crate::model::Exit;
-use crate::run::{Signaller, StandIn, signals};
+use crate::session::Watcher;
 use crate::sync::locked;
 
 /// A signal this soon after the command's end was meant for the command, and must not cost its recording.
@@ -23,15 +23,16 @@ enum Phase {
 }
 
 pub struct Relay {
-    stand_in: StandIn,
+    signal_proxy: SignalProxy,
     progress: Arc<Progress>,
     phase: Mutex<Phase>,
     started: Condvar,
 }
 
 impl Relay {
-    pub fn start(stand_in: StandIn, progress: Arc<Progress>) -> Result<Arc<Self>> {
-        let relay = Arc::new(Self { stand_in, progress, phase: Mutex::new(Phase::Starting), started: Condvar::new() });
+    pub fn start(signal_proxy: SignalProxy, progress: Arc<Progress>) -> Result<Arc<Self>> {
+        let relay =
+            Arc::new(Self { signal_proxy, progress, phase: Mutex::new(Phase::Starting), started: Condvar::new() });
         let relaying = relay.clone();
         std::thread::Builder::new().spawn(move || relaying.pass_signals_on())?;
         Ok(relay)
@@ -49,7 +50,7 @@ impl Relay {
 
     fn give_up(&self, signal: i32) -> ! {
         self.progress.clear();
-        self.stand_in.end(Exit::Signal(signal), &[]);
+        self.signal_proxy.end(Exit::Signal(signal), &[]);
         signals::exit_at_once(1)
     }
 
@@ -60,7 +61,7 @@ impl Relay {
     fn pass_signals_on(&self) {
         loop {
             // Killing evarc is meant to kill the command.
-            let signal = self.stand_in.next_signal();
+            let signal = self.signal_proxy.next_signal();
             let phase = self.started.wait_while(self.phase(), |phase| matches!(phase, Phase::Starting));
             match (&mut *phase.unwrap_or_else(PoisonError::into_inner), signal.unwrap_or(libc::SIGKILL)) {
                 (Phase::Running(command), signal) => command.forward(signal),
@@ -121,11 +122,11 @@ impl Watcher for Relay {
     }
 
     fn command_stopped(&self, signal: i32) {
-        self.stand_in.stop(signal);
+        self.signal_proxy.stop(signal);
     }
 
     fn command_continued(&self) {
-        self.stand_in.resume();
+        self.signal_proxy.resume();
     }
 
     fn command_ended(&self) {

@@ -7,11 +7,11 @@ use super::changes::Changes;
 use super::output::{BOLD, DIM, Page, style_of};
 use super::placement::PlacementFlags;
 use super::{Context, Status, diff, explain, figures};
-use crate::engine::Workspace;
 use crate::engine::explain::Next;
 use crate::engine::replay::{self, Outcome, ReplayOptions, ReplayReport};
 use crate::error::Result;
 use crate::model::Verdict;
+use crate::session::Workspace;
 use crate::text::{command_line, count, seconds, short_id, some_of, word};
 
 /// Run a bundle again in a sandbox, and judge the result
@@ -126,7 +126,7 @@ fn write(report: &ReplayReport, page: &mut Page) {
     page.notes(&report.notes);
     if let Some(caveat) = report.isolation.caveat() {
         page.rows(DIM, "isolation", [report.isolation.summary.clone(), caveat]);
-    } else if report.isolation.mode == crate::run::Mode::Container {
+    } else if report.isolation.mode == crate::linux::sandbox::Mode::Container {
         page.row(DIM, "isolation", &report.isolation.summary);
     }
     let (verdict, id) = (word(report.verdict), short_id(&report.replay));

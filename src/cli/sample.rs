@@ -4,8 +4,8 @@ use super::output::{BOLD, DIM, DOUBTFUL, Page};
 use super::{Context, Status};
 use crate::engine::sample::{self, Estimated, SampleOptions, SampleReport};
 use crate::error::Result;
+use crate::formula::shown::{amount, estimate};
 use crate::text::{percent, some_of};
-use crate::value::shown::{amount, estimate};
 
 const NAMES_SHOWN: usize = 40;
 

@@ -3,10 +3,10 @@ use std::ffi::OsString;
 use super::output::{BOLD, DIM, DOUBTFUL, Page, style_of};
 use super::{Context, Status, explain, figures};
 use crate::engine::show::{self, Summary};
-use crate::engine::thin;
 use crate::error::{Error, Result};
 use crate::model::judgement::Judgement;
 use crate::model::{Exit, Layer};
+use crate::session::thin;
 use crate::text::{command_line, count, local_time, some_of, word};
 
 /// Say what a bundle holds

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::output::{BOLD, DOUBTFUL, Page};
-use crate::engine::Workspace;
-use crate::engine::thin::Space;
 use crate::error::Result;
 use crate::model::thin::Lack;
 use crate::privacy::identity::{self, Finding, Identity, SEARCHED};
+use crate::session::Workspace;
+use crate::session::thin::Space;
 use crate::store::{Found, Signatures};
 use crate::text::{count, size, some_of, word};
 

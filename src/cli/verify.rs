@@ -9,6 +9,7 @@ use super::{Context, Status};
 use crate::error::Result;
 use crate::model::Digest;
 use crate::publish::sign::{self, AllowedSigners, Checked, Standing};
+use crate::remote::Link;
 use crate::store::Damage;
 use crate::text::{count, short_id, size, some_of};
 
@@ -29,7 +30,13 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     let workspace = context.workspace()?;
     workspace.watcher.step("verifying");
     let staging = &workspace.staging;
-    let found = args.bundle.as_ref().map_or_else(|| staging.verify_all(), |bundle| staging.verify_named(bundle))?;
+    let found = match &args.bundle {
+        None => staging.verify_all()?,
+        Some(bundle) => match Link::parse(bundle)? {
+            Some(link) => staging.verify_staged(staging.download(&link)?.found.id)?,
+            None => staging.verify_named(bundle)?,
+        },
+    };
     let is_sound = |id: &&Digest| found.damage.iter().all(|damage| !damage.bundles.contains(id));
     let sound: Vec<Digest> = found.bundles.iter().filter(is_sound).copied().collect();
     let file = args.bundle.as_deref().zip(found.signed.as_ref());

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::replay::Difference;
-use super::workspace::Workspace;
 use crate::error::Result;
 use crate::model::component::{self, Equivalence, Key};
+use crate::model::judgement::Difference;
 use crate::model::{Bundle, path};
+use crate::session::workspace::Workspace;
 
 const LARGEST_TEXT: u64 = 1 << 20;
 const MOST_PATCHES: usize = 200;

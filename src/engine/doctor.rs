@@ -5,19 +5,24 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::Unwatched;
-use super::execution::Job;
-use super::runner::{GRACE, Manner, Runner, usual_time_limit};
-use super::workspace::Workspace;
-use crate::capture::files::{Copier, Ledger};
-use crate::capture::streams::StreamHooks;
-use crate::capture::trace::{self, Tracer};
-use crate::capture::view::View;
-use crate::capture::{Observer, hardware, process};
 use crate::error::{Error, Result};
+use crate::linux::host::hardware;
+use crate::linux::launch::Command;
+use crate::linux::observe::Observer;
+use crate::linux::observe::files::{AccessLog, Copier};
+use crate::linux::observe::streams::StreamHooks;
+use crate::linux::observe::view::View;
+use crate::linux::process::Supervisor;
+use crate::linux::process::inherited;
+use crate::linux::sandbox::{Base, Isolation, Mode, Sandbox, SandboxOptions, why_no_namespaces};
 use crate::model::{Entry, Listed, ListedKind, Node, Process, World};
 use crate::privacy::Secrets;
-use crate::run::{Base, Isolation, Launch, Mode, Sandbox, SandboxOptions, Supervisor, why_no_namespaces};
+use crate::session::Unwatched;
+use crate::session::execution::Job;
+use crate::session::runner::Probe;
+use crate::session::runner::Runner;
+use crate::session::runner::usual_time_limit;
+use crate::session::workspace::Workspace;
 use crate::store::Store;
 
 /// Settings that forbid a feature: the file, the value that forbids, and the cure.
@@ -110,27 +115,22 @@ fn check(name: &'static str, result: Result<String>, obstacles: Obstacles, gener
 /// Even a program that is not there makes one call for the tracer to see.
 fn try_tracing(workspace: &Workspace) -> Result<String> {
     let supervisor = Supervisor::start()?;
-    let process = process::inherited(&["/evarc-canary".into()])?;
-    let filter = Some(trace::filter::program(&Default::default()));
+    let process = inherited(&["/evarc-canary".into()])?;
     let copier = Copier {
         view: View::of_this_machine()?.into(),
         staging: workspace.staging.clone(),
         secrets: Default::default(),
     };
-    let observer = Observer::new(Ledger::new(copier, process.cwd.clone(), None, None), StreamHooks::default());
-    let mut spawned = supervisor.spawn(
-        Launch { process, descriptors: Vec::new(), terminal: None, cpus: None, fixed_addresses: false, filter },
-        Vec::new(),
-    )?;
-    let tracer = spawned.attach(|pid| Tracer::attach(pid, observer))?;
-    let exit = spawned.wait(None)?.ok_or_else(|| Error::new("the test command did not end"))?.exit;
-    tracer.conclude(GRACE)?.0.finish(exit, Vec::new())?;
+    let observer = Observer::new(AccessLog::new(copier, process.cwd.clone(), None, None), StreamHooks::default());
+    let mut running = Command { process, observer: Some(observer), ..Command::default() }.launch(&supervisor)?;
+    let exit = running.spawned.wait(None)?.ok_or_else(|| Error::new("the test command did not end"))?.exit;
+    running.end_observation()?.0.finish(exit, Vec::new())?;
     Ok("ptrace, woken by a seccomp filter".into())
 }
 
 /// The working folder is only in the world, so a command that gets as far as its `exec` has been translated.
 fn try_translation(workspace: &Workspace) -> Result<String> {
-    let process = Process { cwd: "/evarc-probe".into(), ..process::inherited(&["/evarc-canary".into()])? };
+    let process = Process { cwd: "/evarc-probe".into(), ..inherited(&["/evarc-canary".into()])? };
     let mut world = World { project: "/".into(), process: process.clone(), ..World::default() };
     world.put(&process.cwd, Entry::new(Node::Dir, 0o755, 0));
     let runner = Runner {
@@ -140,7 +140,7 @@ fn try_translation(workspace: &Workspace) -> Result<String> {
         staging: workspace.staging.clone(),
         secrets: Default::default(),
     };
-    runner.run_job(&world, &Job::new(process, runner.time_limit, workspace.watcher.clone()), Manner::Plain, 0)?;
+    runner.run_job(&world, &Job::new(process, runner.time_limit, workspace.watcher.clone()), Probe::Plain, 0)?;
     Ok(Isolation::in_force()?.summary)
 }
 
@@ -151,7 +151,7 @@ fn base_of(world: &World, Workspace { store, staging, .. }: &Workspace) -> Resul
 fn try_namespaces(workspace: &Workspace) -> Result<String> {
     let summary = Isolation::in_force()?.summary;
     let order: Vec<_> = ["b", "c", "a"].map(|name| Listed(name.into(), ListedKind::File)).into();
-    let mut world = World { project: "/".into(), process: process::inherited(&[])?, ..World::default() };
+    let mut world = World { project: "/".into(), process: inherited(&[])?, ..World::default() };
     world.put(b"/probe", Entry { order: Some(order.clone()), ..Entry::new(Node::Dir, 0o755, 0) });
     let base = base_of(&world, workspace)?;
     let sandbox = Sandbox::open(&base, &world, &SandboxOptions::default(), &workspace.staging)?;

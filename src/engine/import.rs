@@ -9,13 +9,13 @@ use std::path::Path;
 use bstr::BString;
 use globset::{Glob, GlobSet};
 
-use super::workspace::{Workspace, new_bundle};
 use crate::error::{Context, Error, Result};
 use crate::formats::pdf;
 use crate::formats::results::{self, Files, Results};
 use crate::model::{Bundle, Digest, Kind, Origin, Process, Rules, TableLayout, Variable, World, path};
 use crate::privacy::Secrets;
-use crate::store::remote::Link;
+use crate::remote::Link;
+use crate::session::workspace::{Workspace, new_bundle};
 use crate::store::{Found, looks_like_bundle};
 
 const MOST_FILES: usize = 1_000_000;

@@ -3,12 +3,12 @@
 use serde::Serialize;
 
 use crate::error::{Error, Result};
+pub use crate::formula::subset::Estimated;
+use crate::formula::subset::{Plan, Subset};
+use crate::formula::{self, Unit};
 use crate::model::{Bundle, Evaluation, Requirements, Sample, SampleKind};
 use crate::stats::Interval;
 use crate::text::percent;
-pub use crate::value::subset::Estimated;
-use crate::value::subset::{Plan, Subset};
-use crate::value::{self, Unit};
 
 /// Each overrules the bundle's own.
 #[derive(Clone, Copy, Debug, Default)]
@@ -54,7 +54,7 @@ pub fn sample(bundle: &Bundle, options: SampleOptions) -> Result<SampleReport> {
     let Requirements { tolerance, confidence, .. } = &mut evaluation.requirements;
     (*tolerance, *confidence) = (options.tolerance.unwrap_or(*tolerance), options.confidence.unwrap_or(*confidence));
     let (tolerance, confidence, seed) = (*tolerance, *confidence, options.seed.unwrap_or(evaluation.seed));
-    value::check_requirements(&evaluation.requirements)
+    formula::check_requirements(&evaluation.requirements)
         .map_err(|(key, range)| Error::new(format!("--{key} must be {range}")))?;
 
     let Subset { instances: subset, named, of, values } = Plan::new(&evaluation, &bundle.samples)?.draw(seed);

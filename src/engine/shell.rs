@@ -13,15 +13,20 @@ use bstr::BString;
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::termios::{self, OptionalActions, OutputModes};
 
-use super::replay::{ReplayOptions, Stage};
-use super::workspace::{Workspace, now};
-use crate::capture::files::interpreter_of;
-use crate::capture::trace::{Tracer, Translator};
+use super::replay::ReplayOptions;
 use crate::error::{Error, Result};
+use crate::linux::host::program::interpreter_of;
+use crate::linux::launch::Command;
+use crate::linux::process::Bind;
+use crate::linux::process::Ends;
+use crate::linux::process::protocol::Containment;
+use crate::linux::process::pump::{Patient, Pump, Tap};
+use crate::linux::process::terminal::{Pty, follow_size};
+use crate::linux::sandbox::Sandbox;
+use crate::linux::sandbox::bind_large_files;
 use crate::model::{Bundle, Entry, Exit, Node, World, path};
-use crate::run::pump::{Patient, Pump, Tap};
-use crate::run::terminal::{Pty, follow_size};
-use crate::run::{Bind, Ends, Launch, Sandbox, bind_large_files};
+use crate::session::stage::Stage;
+use crate::session::workspace::{Workspace, now};
 
 const HOST: &str = "/.evarc/host";
 const STARTUP_FILE: &str = "/.evarc/startup";
@@ -76,27 +81,19 @@ pub fn shell(workspace: &Workspace, bundle: &Bundle, options: &ReplayOptions, co
         let mut input = Patient(input);
         std::io::copy(&mut std::io::stdin(), &mut input).and_then(|_| input.flush())
     })?;
-    let translator = sandbox.supervisor.layout.clone().map(Translator::new);
-    let launch = Launch {
-        process: world.process,
-        descriptors: ends.numbers,
-        fixed_addresses: false,
-        terminal: interactive.then_some(0),
-        cpus: None,
-        filter: translator.as_ref().map(Translator::filter),
-    };
-    let mut spawned = sandbox.supervisor.spawn_contained(launch, None, ends.descriptors)?;
-    let attach = |translator| spawned.attach(|pid| Tracer::attach_any(pid, None, Some(translator)));
-    let tracer = translator.map(attach).transpose()?;
+    ends.terminal = interactive.then_some(0);
+    let (containment, layout) = (Some(Containment { server: None }), sandbox.layout.clone());
+    let command = Command { process: world.process, ends, containment, layout, ..Command::default() };
+    let mut running = command.launch(&sandbox.supervisor)?;
     let ending = loop {
-        match spawned.wait(Some(Instant::now() + Duration::from_millis(200)))? {
+        match running.spawned.wait(Some(Instant::now() + Duration::from_millis(200)))? {
             Some(ending) => break ending,
             None => _ = master.as_ref().map(|master| follow_size(&stdout, master)),
         }
     };
     pumps.iter().for_each(Pump::drain);
     sandbox.supervisor.finish(Duration::ZERO)?;
-    tracer.as_ref().map(Tracer::end_translation);
+    running.end_translation();
     match ending.not_executed {
         Some(errno) => Err(Error::from(std::io::Error::from_raw_os_error(errno)).during("cannot start the shell")),
         None => Ok(ending.exit),

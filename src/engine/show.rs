@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::error::Result;
+use crate::formula;
 use crate::model::judgement::Judgement;
 use crate::model::thin::Lack;
 use crate::model::{Bundle, Entry, Exit, Gap, Hardware, Kind, Layer, Node, Requirements, path};
 use crate::store::Found;
+use crate::text::timestamp;
 use crate::text::{count, size};
-use crate::value;
 
 /// A bundle's contents. It serialises to what `evarc show --json` prints.
 #[derive(Clone, Debug, Serialize)]
@@ -45,7 +46,7 @@ pub struct Summary {
     pub(crate) problem: Option<String>,
     pub(crate) requirements: Option<Requirements>,
     #[serde(flatten)]
-    pub(crate) results: value::Summary,
+    pub(crate) results: formula::Summary,
     pub(crate) gaps: Vec<Gap>,
     /// Inputs that are named by digest, and not held.
     pub(crate) lacking: Vec<Lack>,
@@ -172,7 +173,7 @@ pub fn summarise(Found { id, bundle }: &Found) -> Result<Summary> {
         other_names: Vec::new(),
         problem: evaluation.and_then(|evaluation| evaluation.problem.clone()),
         requirements: evaluation.map(|evaluation| evaluation.requirements),
-        results: evaluation.map(|it| value::summarize(it, &bundle.samples)).transpose()?.unwrap_or_default(),
+        results: evaluation.map(|it| formula::summarize(it, &bundle.samples)).transpose()?.unwrap_or_default(),
         gaps: bundle.gaps.clone(),
         lacking: bundle.lacks(&Default::default()),
         withheld: bundle.withheld.clone(),
@@ -215,7 +216,7 @@ impl OutputSummary {
 }
 
 /// Such as `threads=2`.
-pub fn levels(measurement: &value::Measurement) -> impl Iterator<Item = String> {
+pub fn levels(measurement: &formula::Measurement) -> impl Iterator<Item = String> {
     let factors = measurement.factors.iter();
     factors.map(|(name, level)| format!("{name}={}", level.as_str().map_or(level.to_string(), String::from)))
 }
@@ -227,9 +228,4 @@ pub fn machine(hardware: &Hardware) -> String {
     let cpus = number("cpu:count").map(|cpus| count(cpus as usize, "CPU"));
     let facts = [fact("cpu:model"), cpus, number("memory").map(size), fact("gpu"), fact("kernel")];
     facts.into_iter().flatten().collect::<Vec<_>>().join(", ")
-}
-
-/// In UTC and to the microsecond, so that the texts sort as the times do.
-pub fn timestamp(nanoseconds: i64) -> String {
-    jiff::Timestamp::from_nanosecond(nanoseconds.into()).map(|time| format!("{time:.6}")).unwrap_or_default()
 }

@@ -5,12 +5,12 @@ use std::ffi::OsStr;
 
 use serde::Serialize;
 
-use super::Workspace;
-use super::workspace::check;
 use crate::error::{Context, Error, Result};
 use crate::model::Digest;
+use crate::remote::{Downloaded, Link, Moved, Outcome, Pull, Push, Ref, Remote};
+use crate::session::Workspace;
+use crate::session::workspace::check;
 use crate::store::Found;
-use crate::store::remote::{Downloaded, Link, Moved, Outcome, Pull, Push, Ref, Remote};
 use crate::text::some_of;
 
 #[derive(Default, Serialize)]

@@ -7,11 +7,11 @@ use std::io::{Read, Seek, Write};
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::members::{self, Members};
+use crate::audit::{Case, FixedInputs};
 use crate::engine::show::summarise;
 use crate::model::manifest::Manifest;
 use crate::model::{Blob, Bundle, Digest, cbor};
 use crate::store::{Found, ZSTD_MAGIC, append_member, is_sound_file};
-use crate::value::audit::{Case, FixedInputs};
 
 /// The file itself, or its members.
 pub fn file(input: &[u8]) -> bool {

@@ -8,11 +8,11 @@ use zip::{CompressionMethod, ZipWriter};
 
 use super::bundles::look_at;
 use super::members::Members;
-use crate::engine::new_bundle;
 use crate::formats::results::{self, Results};
 use crate::formats::spec::{Extractor, Placeholders, read_spec};
+use crate::formula;
 use crate::model::{Bundle, Evaluation, Kind, Rules, Sample, World};
-use crate::value;
+use crate::session::workspace::new_bundle;
 
 pub const RESULTS: &[u8] = b"results";
 
@@ -23,7 +23,7 @@ pub fn expression(input: &[u8]) -> bool {
         let samples = three_rounds(&evaluation);
         (evaluation, samples)
     });
-    value::score(&STUDY.0, &STUDY.1, &String::from_utf8_lossy(input)).is_ok()
+    formula::score(&STUDY.0, &STUDY.1, &String::from_utf8_lossy(input)).is_ok()
 }
 
 fn three_rounds(evaluation: &Evaluation) -> Vec<Sample> {

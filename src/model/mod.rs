@@ -12,7 +12,6 @@ pub mod example;
 pub mod flow;
 mod hashed;
 pub mod hybrid;
-pub mod judge;
 pub mod judgement;
 pub mod layer;
 pub mod manifest;

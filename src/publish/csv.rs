@@ -7,9 +7,9 @@ use bstr::ByteSlice;
 
 use crate::error::{Error, Result};
 use crate::formats::results::table::{FACTOR_PREFIX, needs_guard};
+use crate::formula::Unit;
 use crate::model::{Bundle, Evaluation, FailureCause, Quantity, Run, Sample, SampleKind};
 use crate::text::word;
-use crate::value::Unit;
 
 const LABELS: [&str; 2] = ["subject", "instance"];
 const FIGURES: [&str; 11] = [

@@ -1,5 +1,6 @@
 //! Bundles in the forms that papers, archives and other tools take.
 
+pub mod anonymous;
 pub mod check;
 pub mod csv;
 mod naming;

@@ -6,9 +6,9 @@ use std::path::Path;
 
 use super::naming::file_name;
 use super::target::{self, Kind};
-use crate::engine::Workspace;
 use crate::error::{Context, Result};
 use crate::formats::pdf::{Attachment, Pdf};
+use crate::session::Workspace;
 use crate::store::{Found, write_atomically};
 
 /// What becomes of the bundles that a paper has already.

@@ -8,10 +8,10 @@ use bstr::ByteSlice;
 use tempfile::TempDir;
 
 use super::{csv, numbers, oci, prov, report, ro_crate};
-use crate::engine::Workspace;
 use crate::error::{Context, Error, Result};
 use crate::formats::pdf::{self, Pdf};
 use crate::model::{Digest, Exit};
+use crate::session::Workspace;
 use crate::store::{self, Found};
 
 /// Every kind of file shows in so many bytes that evarc wrote it.

@@ -5,7 +5,6 @@ mod draws;
 mod estimate;
 mod pattern;
 mod rule;
-pub mod search;
 #[cfg(test)]
 mod tests;
 

@@ -40,7 +40,7 @@ pub struct Evidence {
     /// For each calibration kernel, the contrast that its drift alone would cause.
     pub drifts: Vec<Contrast>,
     /// The same, for a figure that is not known to follow the machine's speed. They only stand against diverged.
-    pub doubts: Vec<Contrast>,
+    pub caveats: Vec<Contrast>,
 }
 
 impl Evidence {
@@ -55,7 +55,7 @@ impl Evidence {
         let shared = rule.alpha / rule.outcomes.max(1) as f64;
         if interval.low >= -rule.inner && interval.high <= rule.inner {
             Verdict::Reproduced
-        } else if is_outside(interval) && is_outside(self.hull(self.drifts.iter().chain(&self.doubts), shared)) {
+        } else if is_outside(interval) && is_outside(self.hull(self.drifts.iter().chain(&self.caveats), shared)) {
             Verdict::Diverged
         } else {
             Verdict::Inconclusive
@@ -66,8 +66,11 @@ impl Evidence {
     pub fn more_trials(&self, rule: Rule, trials: usize) -> Option<u32> {
         more_trials(trials, |growth| {
             let grow = |contrasts: &[Contrast]| contrasts.iter().map(|contrast| contrast.grown(growth)).collect();
-            let grown =
-                Self { contrast: self.contrast.grown(growth), drifts: grow(&self.drifts), doubts: grow(&self.doubts) };
+            let grown = Self {
+                contrast: self.contrast.grown(growth),
+                drifts: grow(&self.drifts),
+                caveats: grow(&self.caveats),
+            };
             grown.judge(rule) != Verdict::Inconclusive
         })
     }

@@ -53,7 +53,7 @@ fn one_trial_has_no_interval() {
 
 fn evidence(center: f64, error: f64) -> Evidence {
     let fresh = Estimate { center, variance: error * error, freedom: 9.0 };
-    Evidence { contrast: Contrast { base: Estimate::exact(0.0), fresh }, drifts: Vec::new(), doubts: Vec::new() }
+    Evidence { contrast: Contrast { base: Estimate::exact(0.0), fresh }, drifts: Vec::new(), caveats: Vec::new() }
 }
 
 const RULE: Rule = Rule { inner: 0.05, outer: 0.05, alpha: 0.05, outcomes: 1 };

@@ -107,21 +107,21 @@ impl Staging {
         }
     }
 
-    pub(super) fn load(&self, id: Digest) -> Result<Found> {
+    pub fn load(&self, id: Digest) -> Result<Found> {
         let bundle = self.manifest(id)?.1.assemble(&mut |part| self.read(part))?;
         let left_out = self.still_left_out(id)?;
         self.state().left_out.entry(id).or_insert(left_out);
         Ok(Found { id, bundle })
     }
 
-    pub(super) fn manifest(&self, id: Digest) -> Result<(Blob, Manifest)> {
+    pub fn manifest(&self, id: Digest) -> Result<(Blob, Manifest)> {
         let blob = self.search(id)?.ok_or_else(|| missing(id))?.blob();
         Manifest::check_size(blob.size)?;
         Ok((blob, Manifest::decode(&self.read(blob)?)?))
     }
 
     /// All that the bundle consists of: the manifest, its parts and the content.
-    pub(super) fn objects(&self, found: &Found) -> Result<Vec<Blob>> {
+    pub fn objects(&self, found: &Found) -> Result<Vec<Blob>> {
         let (head, manifest) = self.manifest(found.id)?;
         Ok([vec![head], manifest.parts(), found.bundle.blobs()].concat())
     }

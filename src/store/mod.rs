@@ -4,22 +4,21 @@ mod archive;
 mod atomic;
 mod borrowed;
 mod bundle_file;
-mod chunks;
+pub mod chunks;
 mod commit;
 mod digest_cache;
 mod find;
 mod gc;
 mod index;
-mod layout;
+pub mod layout;
 mod links;
-mod pack;
-mod reader;
+pub mod pack;
+pub mod reader;
 mod refs;
-pub mod remote;
-mod rows;
-mod signatures;
-mod spool;
-mod staging;
+pub mod rows;
+pub mod signatures;
+pub mod spool;
+pub mod staging;
 #[cfg(test)]
 mod tests;
 mod thin;
@@ -149,12 +148,12 @@ fn workers() -> usize {
 }
 
 /// Appends a checksum to what has no digest for a name.
-fn seal(mut bytes: Vec<u8>) -> Vec<u8> {
+pub fn seal(mut bytes: Vec<u8>) -> Vec<u8> {
     bytes.extend_from_slice(&Digest::of(&bytes).0[..8]);
     bytes
 }
 
-fn unseal(sealed: &[u8]) -> Result<&[u8]> {
+pub fn unseal(sealed: &[u8]) -> Result<&[u8]> {
     match sealed.split_last_chunk::<8>() {
         Some((bytes, sum)) if Digest::of(bytes).0.starts_with(sum) => Ok(bytes),
         _ => Err(Error::new("its checksum is wrong")),

@@ -6,6 +6,7 @@ use bstr::BString;
 use serde::{Deserialize, Serialize};
 
 use super::layout::{Layout, REFS, sync_folder};
+use super::{Store, rows};
 use super::{seal, unseal};
 use crate::error::Result;
 use crate::model::{Blob, Bundle, Digest, Exit, Kind, cbor};
@@ -75,4 +76,12 @@ pub fn remove(layout: &Layout, id: Digest) -> Result<()> {
     let folder = layout.root().join(REFS);
     fs::remove_file(folder.join(id.to_string()))?;
     sync_folder(&folder)
+}
+
+impl Store {
+    /// The name that a bundle has here, if it is kept.
+    pub(crate) fn kept_name(&self, id: Digest) -> Result<Option<String>> {
+        self.index.refresh()?;
+        Ok(self.index.read(|db| rows::bundle(db, id))?.map(|logged| logged.name))
+    }
 }

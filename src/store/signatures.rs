@@ -24,15 +24,15 @@ pub struct Signed {
 }
 
 /// In the store and in a bundle file.
-pub(super) fn file_name(digest: Digest) -> String {
+pub fn file_name(digest: Digest) -> String {
     format!("{digest}.sig")
 }
 
-pub(super) fn digest_in(name: &str) -> Option<Digest> {
+pub fn digest_in(name: &str) -> Option<Digest> {
     Digest::from_hex(name.strip_suffix(".sig")?)
 }
 
-pub(super) fn check_limits(count: usize, size: u64) -> Result<()> {
+pub fn check_limits(count: usize, size: u64) -> Result<()> {
     match () {
         () if count > MAX_COUNT => Err(Error::new(format!("a bundle can have at most {MAX_COUNT} signatures"))),
         () if size > MAX_SIZE => Err(Error::new(format!("a signature can have at most {} KiB", MAX_SIZE >> 10))),

@@ -167,11 +167,11 @@ impl Staging {
     }
 
     /// Whether a copy that is not known to be damaged is staged or stored.
-    pub(super) fn has(&self, blob: Blob) -> Result<bool> {
+    pub fn has(&self, blob: Blob) -> Result<bool> {
         Ok(self.place(blob.digest)?.is_some_and(|place| place.blob() == blob && !place.is_damaged()))
     }
 
-    pub(super) fn place(&self, digest: Digest) -> Result<Option<Place>> {
+    pub fn place(&self, digest: Digest) -> Result<Option<Place>> {
         if let Some(place) = self.state().places.get(&digest) {
             return Ok(Some(place.clone()));
         }
@@ -211,14 +211,14 @@ impl Staging {
         &self.0.blocks
     }
 
-    pub(super) fn meter(&self, total: u64) -> Meter {
+    pub fn meter(&self, total: u64) -> Meter {
         Meter { report: self.state().progress.clone(), done: 0, total }
     }
 }
 
 /// Counts the bytes of one long piece of work.
 #[derive(Default)]
-pub(super) struct Meter {
+pub struct Meter {
     report: Option<Progress>,
     done: u64,
     total: u64,

@@ -8,7 +8,6 @@ use std::path::Path;
 use super::archive::{self, Archive, Fault};
 use super::find::Source;
 use super::reader::{DAMAGED, HEALING_HINT, hash, missing, pour};
-use super::remote::Link;
 use super::staging::Meter;
 use super::{Signed, Staging, refs};
 use crate::error::{Context, Error, Result};
@@ -53,12 +52,13 @@ impl Staging {
         self.verify_kept(self.store().log()?.iter().map(|logged| logged.id).collect())
     }
 
+    /// Checks one that has been staged, as a download is.
+    pub fn verify_staged(&self, id: Digest) -> Result<Verification> {
+        Ok(Verification { signed: Some(self.signed(id)?), ..self.verify_bundles(vec![id])? })
+    }
+
     /// Checks what `resolve` would find, even if it is too damaged for that.
     pub fn verify_named(&self, what: &OsStr) -> Result<Verification> {
-        if let Some(link) = Link::parse(what)? {
-            let id = self.download(&link)?.found.id;
-            return Ok(Verification { signed: Some(self.signed(id)?), ..self.verify_bundles(vec![id])? });
-        }
         match self.store().source(what)? {
             Source::File(path) => self.verify_file(path),
             Source::Kept(id) => self.verify_kept(vec![id]),
@@ -174,7 +174,7 @@ impl Staging {
         Known { objects, lacks, failure }
     }
 
-    pub(super) fn damage_of(&self, blob: Blob, meter: &mut Meter) -> Result<Option<Error>> {
+    pub fn damage_of(&self, blob: Blob, meter: &mut Meter) -> Result<Option<Error>> {
         let read = |reader| pour(&mut meter.watch(reader), blob.size, |_| io::Result::Ok(()));
         match self.reader(blob).and_then(read) {
             Ok(()) => Ok(None),

@@ -40,7 +40,7 @@ struct Chunked {
 type Numbered<T> = (usize, T);
 
 impl ObjectWriter {
-    pub(super) fn new(staging: &Staging) -> Self {
+    pub fn new(staging: &Staging) -> Self {
         Self { staging: staging.clone(), pending: Vec::new(), chunked: None }
     }
 

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
+use crate::audit::{Finding, Rule};
 use crate::model::{Bundle, Evaluation};
 use crate::text::count;
-use crate::value::audit::{Finding, Rule};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Axiom {
@@ -51,7 +51,7 @@ pub fn of(bundle: &Bundle, evaluation: &Evaluation, findings: &[Finding]) -> Vec
 
 /// For each axiom, whether the bundle can speak for it, and with what.
 fn grounds(bundle: &Bundle, evaluation: &Evaluation) -> [(bool, String); 5] {
-    let rounds = crate::value::first_look(&bundle.samples) as usize;
+    let rounds = crate::judge::figures::first_look(&bundle.samples) as usize;
     let (subjects, values) = (evaluation.subjects.len(), evaluation.values.len());
     let instances =
         evaluation.cells.iter().filter_map(|cell| cell.instance).collect::<std::collections::BTreeSet<_>>().len();

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bstr::BString;
 
+use crate::audit::FixedInputs;
 use crate::formats::spec::Placeholders;
 use crate::model::{Blob, Cell, CommandLine, Digest, Evaluation, Layer, Subject, World, layer, path};
-use crate::value::audit::FixedInputs;
 
 /// Such a file sets a subject up, and is no input to it.
 const SETTINGS: [&[u8]; 6] = [b"toml", b"yaml", b"yml", b"ini", b"cfg", b"conf"];

@@ -9,12 +9,12 @@ mod rows;
 use serde::Serialize;
 
 pub use self::axioms::{Axiom, Standing};
-use super::Workspace;
+pub use crate::audit::{Agreement, Finding};
+use crate::audit::{Case, Rule, as_matrix};
 use crate::error::Result;
 use crate::model::{Bundle, GapKind, Node, path};
+use crate::session::Workspace;
 use crate::store::Found;
-pub use crate::value::audit::{Agreement, Finding};
-use crate::value::audit::{Case, Rule, as_matrix};
 
 /// It serialises to what `evarc audit --json` prints.
 #[derive(Clone, Debug, Serialize)]

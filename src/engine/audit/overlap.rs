@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use super::inputs::{self, Files};
 use super::rows::Rows;
-use crate::engine::Workspace;
+use crate::audit::{Finding, Rule};
 use crate::error::Result;
 use crate::model::{Digest, Evaluation, Instance, World};
+use crate::session::Workspace;
 use crate::text::{count, percent, some_of};
-use crate::value::audit::{Finding, Rule};
 
 /// The beginnings of the roles whose data must not have been trained on.
 const HELD_OUT: [&str; 6] = ["test", "eval", "val", "dev", "holdout", "held"];

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use crate::engine::Workspace;
+use crate::audit::{Agreement, Between};
 use crate::error::Result;
+use crate::judge::outputs;
+use crate::judge::outputs::{Case, Replayed, Side};
 use crate::model::component::{self, Key};
-use crate::model::judge::{self, Case, Replayed, Side};
 use crate::model::{Bundle, Evaluation, Kind, Verdict};
+use crate::session::Workspace;
 use crate::store::{Found, Link};
 use crate::text::count;
-use crate::value::audit::{Agreement, Between};
 
 /// The newest replays of a bundle that are looked at.
 const MOST_REPLAYS: u32 = 50;
@@ -71,10 +72,10 @@ pub fn outputs_agree(
         let with_others: Vec<_> = [replay].into_iter().chain(&replays).copied().collect();
         let open = &|blob| workspace.staging.open(blob);
         let case = Case { recorded, replays: &with_others, rules: &bundle.rules, world_changed: false, open };
-        let judgement = judge::judge(&case)
+        let judgement = outputs::judge(&case)
             .inspect_err(|error| notes.push(format!("the replays were not compared: {error}")))
             .ok()?;
-        let is_open = judgement.wants != judge::Wants::Nothing;
+        let is_open = judgement.wants != outputs::Wants::Nothing;
         let agrees = |verdict| verdict < Verdict::Inconclusive || verdict == Verdict::Inconclusive && is_open;
         agreeing += usize::from(judgement.outcomes.iter().all(|outcome| agrees(outcome.verdict)));
     }

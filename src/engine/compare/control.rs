@@ -1,19 +1,21 @@
 //! Puts B's subject into A's world, and runs both in the same shuffled rounds.
 
 use super::subject::Subject;
-use crate::engine::bench::{given_components, still_withheld, unlike_quantities};
-use crate::engine::evaluate::{Meter, Rounds, Slot};
-use crate::engine::replay::{Note, ReplayOptions, Stage, prepare_again};
-use crate::engine::runner::{Manner, Ran};
-use crate::engine::thin;
-use crate::engine::workspace::{Workspace, world_of};
+use crate::engine::replay::ReplayOptions;
 use crate::error::{Error, Result};
+use crate::judge::figures::{self, Pairing, Standing};
 use crate::model::component::{Comparison, Key};
 use crate::model::hybrid::{Hybrid, Swap};
+use crate::model::judgement::Note;
 use crate::model::{Bundle, Evaluation, Sample, SampleKind, path};
+use crate::session::bench::{given_components, still_withheld, unlike_quantities};
+use crate::session::prepare::prepare_again;
+use crate::session::runner::{Observation, Probe};
+use crate::session::stage::Stage;
+use crate::session::workspace::{Workspace, world_of};
+use crate::session::{Meter, Rounds, Slot, thin};
 use crate::stats::LOOKS;
 use crate::store::Found;
-use crate::value::{self, Pairing, Standing};
 
 const CHANGES_NAMED: usize = 6;
 
@@ -25,7 +27,7 @@ pub fn run(
     own: &Comparison,
     options: &ReplayOptions,
     notes: &mut Vec<Note>,
-) -> Result<(String, value::Comparison)> {
+) -> Result<(String, figures::Comparison)> {
     let mixed = mix(&a.bundle, &b.bundle, subject, own)?;
     let evaluations = [&a.bundle, &mixed].map(Bundle::evaluation_or_command);
     let of_b = b.bundle.evaluation_or_command();
@@ -64,7 +66,7 @@ pub fn run(
         })?;
         let controls = rounds.samples.iter().filter(|sample| sample.kind == SampleKind::Control);
         let of_a: Vec<_> = controls.map(|sample| Sample { kind: SampleKind::Trial, ..sample.clone() }).collect();
-        let figures = value::compare((&evaluations[0], &of_a), (&evaluations[1], &rounds.samples), Pairing::ByRound)?;
+        let figures = figures::compare((&evaluations[0], &of_a), (&evaluations[1], &rounds.samples), Pairing::ByRound)?;
         match figures.next_look.filter(|_| is_complete) {
             Some(next) => wanted = next,
             None => break figures,
@@ -90,7 +92,7 @@ pub fn run(
 
 /// A's world gave other numbers than it did when recorded. The verdicts stand only if that was asked for.
 fn doubt(
-    figures: &mut value::Comparison,
+    figures: &mut figures::Comparison,
     unlike: &[(String, String)],
     a: &Bundle,
     options: &ReplayOptions,
@@ -160,12 +162,12 @@ fn warm_up(
     meter: &Meter,
     side: &str,
     is_traced: bool,
-) -> Result<Vec<Ran>> {
+) -> Result<Vec<Observation>> {
     let run = |cell| {
         workspace.watcher.step(&a.outcome_name("warming up", Some(cell)));
         let job = stage.job(meter, Slot::warm_up(cell));
         let mut ran =
-            stage.runner.run_job(&stage.world, &job, if is_traced { Manner::Traced } else { Manner::Plain }, 0)?;
+            stage.runner.run_job(&stage.world, &job, if is_traced { Probe::Traced } else { Probe::Plain }, 0)?;
         if ran.run.exit.status() != 0 && a.run_of(cell).is_some_and(|recorded| recorded.exit.status() == 0) {
             let error = stage.runner.secrets.mask_error(&meter.failure_of(side, &ran)?);
             return Err(

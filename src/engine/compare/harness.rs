@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::subject::Subject;
+use crate::judge::figures::{self, Compared, Pairing, Standing};
 use crate::model::component::{Comparison, Key};
 use crate::model::judgement::Note;
 use crate::model::{Bundle, Evaluation};
-use crate::value::{self, Compared, Pairing, Standing};
 
 /// What tells one kind of machine from another, of all that harnesses write down.
 const MACHINE_KIND: [&str; 4] = ["arch", "cpu:model", "cpu:count", "cpu:caches"];
@@ -54,7 +54,7 @@ pub fn pairing(a: &Bundle, b: &Bundle, subject: &Subject, notes: &mut Vec<Note>)
                 None => "it is not known whether both ran on one kind of machine, with the same inputs and settings",
             };
             notes.push(Note::new(unknown, None));
-            Pairing::OtherSitting
+            Pairing::OtherSession
         }
     }
 }
@@ -86,7 +86,7 @@ pub fn overall(outcomes: &[Compared]) -> Vec<Overall> {
 }
 
 /// What would put the verdicts on timings beyond doubt.
-pub fn advice(figures: &value::Comparison) -> Option<Note> {
+pub fn advice(figures: &figures::Comparison) -> Option<Note> {
     if figures.outcomes.is_empty() {
         return Some(Note::new("the two have no measurement in common", None));
     }

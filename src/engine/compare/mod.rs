@@ -8,17 +8,19 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
-use self::subject::Subject;
-use super::evaluate::{Meter, Slot};
-use super::replay::{Difference, Note, ReplayOptions};
-use super::runner::Ran;
-use super::workspace::Workspace;
-use crate::capture::hardware;
+use super::replay::ReplayOptions;
 use crate::error::{Error, Result};
+use crate::formula;
+use crate::judge::figures::{self, Pairing, Standing};
+use crate::linux::host::hardware;
 use crate::model::component::{self, Equivalence};
+use crate::model::judgement::{Difference, Note};
 use crate::model::{Bundle, Evaluation, Layer, NODE, Sample, SampleKind};
+use crate::session::runner::Observation;
+use crate::session::workspace::Workspace;
+use crate::session::{Meter, Slot};
 use crate::store::Found;
-use crate::value::{self, Pairing, Standing};
+use subject::Subject;
 
 pub struct CompareOptions {
     /// Globs over component names.
@@ -39,7 +41,7 @@ pub struct CompareReport {
     /// The id of the bundle that holds a control run.
     pub control: Option<String>,
     #[serde(flatten)]
-    pub figures: value::Comparison,
+    pub figures: figures::Comparison,
     /// For the results of a harness.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub overall: Vec<harness::Overall>,
@@ -79,15 +81,15 @@ pub fn compare(workspace: &Workspace, a: &Found, b: &Found, options: &CompareOpt
     let nodes = of_a.machines.iter().chain(&of_b.machines).filter(|machine| machine.contains_key(NODE));
     let is_alike = |a, b| nodes.chain([b]).all(|other| hardware::same_machine_kind(a, other));
     let pairing = match machines.map(|(a, b)| is_alike(&a.hardware, &b.hardware)) {
-        Some(true) => Pairing::OtherSitting,
+        Some(true) => Pairing::OtherSession,
         Some(false) => Pairing::OtherHardware,
         None => harness::pairing(&a.bundle, &b.bundle, &subject, &mut notes),
     };
     for (side, evaluation, samples) in [("A", &of_a, &samples_a), ("B", &of_b, &samples_b)] {
-        let mixture = value::mixture(evaluation, samples.iter().filter(|sample| sample.kind == SampleKind::Trial));
+        let mixture = formula::mixture(evaluation, samples.iter().filter(|sample| sample.kind == SampleKind::Trial));
         notes.extend(mixture.map(|mixture| Note::new(format!("in {side}, {mixture}"), None)));
     }
-    let mut figures = value::compare((&of_a, &samples_a), (&of_b, &samples_b), pairing)?;
+    let mut figures = figures::compare((&of_a, &samples_a), (&of_b, &samples_b), pairing)?;
     if is_harness {
         harness::mark_other_work(&mut figures.outcomes, &others);
     }
@@ -134,6 +136,6 @@ fn measurements<'a>(workspace: &Workspace, bundle: &'a Bundle) -> Result<(Cow<'a
         return Ok((evaluation, Cow::Borrowed(&bundle.samples)));
     };
     let slot = Slot { kind: SampleKind::Trial, cell: 0, round: 0 };
-    let sample = Meter::new(&evaluation, workspace)?.measure(world, slot, &Ran::of(run.clone()))?.sample;
+    let sample = Meter::new(&evaluation, workspace)?.measure(world, slot, &Observation::of(run.clone()))?.sample;
     Ok((evaluation, Cow::Owned(vec![sample])))
 }

@@ -2,11 +2,11 @@
 
 use globset::{Glob, GlobMatcher};
 
-use crate::engine::replay::Difference;
 use crate::error::{Error, Result};
+use crate::formula::Mistake;
 use crate::model::component::{self, Comparison, Key};
+use crate::model::judgement::Difference;
 use crate::model::{Bundle, Layer, path};
-use crate::value::Mistake;
 
 pub struct Subject<'a> {
     patterns: Vec<(&'a String, GlobMatcher)>,

@@ -1,12 +1,13 @@
 //! Which outcomes of two recordings may differ, and so are worth runs.
 
 use super::{ExplainOptions, rounds};
-use crate::engine::bench::{Figure, Output, differs, namesake};
-use crate::engine::evaluate::Meter;
-use crate::engine::workspace::Workspace;
 use crate::error::Result;
-use crate::model::judge::{self, Case, Replayed, Side};
+use crate::judge::outputs;
+use crate::judge::outputs::{Case, Replayed, Side};
 use crate::model::{Bundle, Evaluation, Source, Verdict};
+use crate::session::Meter;
+use crate::session::bench::{Figure, Output, differs, namesake};
+use crate::session::workspace::Workspace;
 
 pub struct Choice<'a> {
     pub outputs: Vec<Recorded<'a>>,
@@ -45,7 +46,7 @@ impl<'a> Choice<'a> {
             let (replays, open) =
                 (&[Replayed { side: b, slowed: false, pids: &[] }], &|blob| workspace.staging.open(blob));
             let case = Case { recorded: a, replays, rules: &bundles[0].rules, world_changed: true, open };
-            for outcome in judge::judge(&case)?.outcomes {
+            for outcome in outputs::judge(&case)?.outcomes {
                 let output = Output { cell, name: outcome.name.clone() };
                 names.push(output.label(&evaluations[0]));
                 if differs(&outcome) && options.wants(&output.label(&evaluations[0])) {

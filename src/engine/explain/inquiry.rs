@@ -6,12 +6,12 @@ use super::choice::{Choice, Recorded, are_apart};
 use super::items::Items;
 use super::report::{Cause, Evidence, ExplainReport, Unexplained};
 use super::rounds;
-use crate::engine::bench::{Bench, Figure, FigureWatch, OutputWatch};
-use crate::engine::replay::Difference;
 use crate::error::Result;
+use crate::model::judgement::Difference;
 use crate::model::{Bundle, Layer, Source};
+use crate::search::{self, Age, Ending, Exact, Experiment, Finding, Group, Noisy, Plan, Set, Stopped};
+use crate::session::bench::{Bench, Figure, FigureWatch, OutputWatch};
 use crate::stats::agree;
-use crate::stats::search::{self, Age, Ending, Exact, Experiment, Finding, Group, Noisy, Plan, Set, Stopped};
 
 /// A stopped search names its remaining candidates if there are no more than this.
 const MOST_SUSPECTS: usize = 8;

@@ -1,13 +1,13 @@
 //! The differences between two worlds, numbered for the search.
 
-use crate::capture::hardware;
-use crate::engine::bench::instructions;
-use crate::engine::replay::Difference;
-use crate::engine::runner::usable_cpus;
+use crate::linux::arch::instructions;
+use crate::linux::host::hardware;
 use crate::model::component::Key;
 use crate::model::hybrid::{Hybrid, Swap};
+use crate::model::judgement::Difference;
 use crate::model::{Evaluation, Hardware, World};
-use crate::stats::search::Set;
+use crate::search::Set;
+use crate::session::runner::usable_cpus;
 
 pub struct Items<'a> {
     hybrid: &'a Hybrid<'a>,

@@ -18,17 +18,19 @@ use std::time::Duration;
 use inquiry::Inquiry;
 use items::Items;
 pub use remedy::{Next, after_replay};
-pub use report::{Cause, Differing, Evidence, ExplainReport, Unexplained, change};
+pub use report::{Cause, Differing, Evidence, ExplainReport, Unexplained};
 use stages::Stages;
 
-use super::bench::{Bench, evaluation_of};
-use super::evaluate::Meter;
 use super::replay::ReplayOptions;
-use super::workspace::{Workspace, world_of};
 use crate::error::{Error, Result};
+use crate::judge::outputs;
+use crate::model::Bundle;
 use crate::model::hybrid::Hybrid;
-use crate::model::{Bundle, judge};
-use crate::stats::search::Set;
+use crate::search::Set;
+use crate::session::Meter;
+use crate::session::bench::{Bench, evaluation_of};
+use crate::session::workspace::{Workspace, world_of};
+use crate::text::change;
 
 /// What to explain, and what the runs are given.
 #[derive(Clone, Debug, Default)]
@@ -72,7 +74,7 @@ impl ExplainOptions {
 }
 
 pub fn explain(workspace: &Workspace, a: &Bundle, b: &Bundle, options: &ExplainOptions) -> Result<ExplainReport> {
-    judge::check_rules(&a.rules)?;
+    outputs::check_rules(&a.rules)?;
     let mut report = ExplainReport::default();
     let mut evaluations = [a, b].map(evaluation_of);
     if evaluations[0].subset.is_empty() && evaluations[0].instances == evaluations[1].instances {

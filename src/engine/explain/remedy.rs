@@ -7,12 +7,14 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::{ExplainOptions, ExplainReport, explain};
-use crate::capture::hardware;
-use crate::engine::bench::instructions;
-use crate::engine::replay::{Note, ReplayOptions, ReplayReport, locate};
-use crate::engine::workspace::{Workspace, world_of};
+use crate::engine::replay::{ReplayOptions, ReplayReport};
 use crate::error::Result;
+use crate::linux::arch::instructions;
+use crate::linux::host::hardware;
+use crate::model::judgement::Note;
 use crate::model::{Digest, Node, Verdict, World, path};
+use crate::session::changes::locate;
+use crate::session::workspace::{Workspace, world_of};
 use crate::store::Found;
 
 /// A reviewer is waiting for the verdict.

@@ -3,11 +3,11 @@
 use serde::Serialize;
 
 use super::ExplainOptions;
-use crate::engine::bench::Stop;
-use crate::engine::replay::Difference;
 use crate::error::Result;
 use crate::model::Layer;
+use crate::model::judgement::Difference;
 pub use crate::model::judgement::{Cause, Evidence, Unexplained};
+use crate::session::bench::Stop;
 
 /// Why two results differ. It serialises to what `evarc explain --json` prints.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -80,11 +80,4 @@ impl ExplainReport {
     pub(super) fn proves(&self, outcome: &str) -> bool {
         self.causes.iter().any(|cause| cause.outcome == outcome && cause.evidence == Evidence::Proven)
     }
-}
-
-/// Two values of a figure, each to as many digits as tell them apart.
-pub fn change(from: f64, to: f64) -> String {
-    let rounded = |value: f64, digits: usize| format!("{value:.digits$e}").parse().unwrap_or(value);
-    let digits = (3..17).find(|digits| rounded(from, *digits) != rounded(to, *digits)).unwrap_or(3);
-    format!("{} -> {}", rounded(from, digits), rounded(to, digits))
 }

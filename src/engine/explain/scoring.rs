@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::report::{Cause, Evidence, ExplainReport, Unexplained, change};
-use crate::engine::replay::Difference;
+use super::report::{Cause, Evidence, ExplainReport, Unexplained};
 use crate::error::Result;
+use crate::formula;
 use crate::model::component::{self, Key};
+use crate::model::judgement::Difference;
 use crate::model::{Bundle, Evaluation};
-use crate::stats::search::{self, Exact, Plan, Seen, Set};
-use crate::value;
+use crate::search::{self, Exact, Plan, Seen, Set};
+use crate::text::change;
 
 /// The item that stands for all the samples. The definitions follow it.
 const MEASURED: usize = 0;
@@ -36,7 +37,7 @@ pub fn explain(
         return Ok(measured);
     }
     let plan = Plan { order: (1..=scorer.differences.len()).chain([MEASURED]).collect(), likely: 0, probes: true };
-    for name in value::summarize(a, &bundles[0].samples)?.values.into_iter().map(|value| value.name) {
+    for name in formula::summarize(a, &bundles[0].samples)?.values.into_iter().map(|value| value.name) {
         let mut numbers = BTreeMap::new();
         let mut score = |world: &Set| *numbers.entry(world.clone()).or_insert_with(|| scorer.score(&name, world));
         let (Some(from), Some(to)) = (score(&Set::new()), score(&plan.order.iter().copied().collect())) else {
@@ -98,7 +99,7 @@ impl Scorer<'_> {
             evaluation.values.extend(value.cloned());
             evaluation.constants.extend(constant.filter(|_| value.is_none()).cloned());
         }
-        let summary = value::summarize(&evaluation, &self.bundles[measured].samples).ok()?;
+        let summary = formula::summarize(&evaluation, &self.bundles[measured].samples).ok()?;
         summary.values.into_iter().find(|value| value.name == name)?.value
     }
 }

@@ -1,13 +1,14 @@
 //! The unpacked files that hybrids run on. Each run writes only what differs from them.
 
 use super::items::Items;
-use crate::engine::bench::Variant;
-use crate::engine::replay::{ReplayOptions, Stage};
-use crate::engine::thin;
-use crate::engine::workspace::{Workspace, world_of};
+use crate::engine::replay::ReplayOptions;
 use crate::error::Result;
 use crate::model::{Bundle, Entry, Evaluation, Tree, World};
-use crate::stats::search::Set;
+use crate::search::Set;
+use crate::session::bench::Variant;
+use crate::session::stage::Stage;
+use crate::session::thin;
+use crate::session::workspace::{Workspace, world_of};
 
 /// The second side is unpacked too if writing it for each run would take more than this part of all the bytes.
 const PART_WORTH_UNPACKING: u64 = 16;

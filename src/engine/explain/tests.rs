@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use super::*;
-use crate::capture::hardware;
-use crate::engine::Unwatched;
-use crate::engine::bench::instructions;
-use crate::engine::evaluate::Slot;
-use crate::engine::replay::Stage;
-use crate::engine::runner::Manner;
+use crate::linux::arch::instructions;
+use crate::linux::host::hardware;
 use crate::model::{Stream, StreamKind, example};
+use crate::session::runner::Probe;
+use crate::session::stage::Stage;
+use crate::session::{Slot, Unwatched};
 use crate::store::Store;
 
 /// The loader lists the levels of x86-64 that it can use. Here it runs as it would on a CPU that lacks these features.
@@ -30,7 +29,7 @@ fn recorded_without(workspace: &Workspace, lacking: &[&str]) -> Bundle {
         instructions::restrict(&mut stage.world, level);
     }
     let job = stage.job(&Meter::new(&evaluation_of(&bundle), workspace).unwrap(), Slot::warm_up(0));
-    bundle.runs = vec![stage.runner.run_job(&stage.world, &job, Manner::Plain, 0).unwrap().run];
+    bundle.runs = vec![stage.runner.run_job(&stage.world, &job, Probe::Plain, 0).unwrap().run];
     bundle
 }
 

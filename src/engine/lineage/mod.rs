@@ -15,11 +15,11 @@ use producer::{Catalogue, Sought};
 pub use report::{Input, Lineage, State, Step, Subject};
 use walk::Graph;
 
-use super::Workspace;
 use crate::error::{Context, Error, Result};
 use crate::formats::pdf::{self, Pdf};
 use crate::model::flow::{Item, Via};
 use crate::model::{Layer, nanoseconds, path};
+use crate::session::Workspace;
 use crate::store::Found;
 
 /// `what` is a file that a bundle made, else a bundle, else any other file. The steps are checked against the disk.

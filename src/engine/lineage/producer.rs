@@ -6,10 +6,10 @@ use std::rc::Rc;
 
 use bstr::{BString, ByteSlice};
 
-use crate::engine::Workspace;
 use crate::error::Result;
 use crate::model::flow::{Flow, Item, Via};
 use crate::model::{Blob, Digest, Exit, Kind, Layer, Origin};
+use crate::session::Workspace;
 use crate::store::{Found, Link, Staging};
 use crate::text::some_of;
 

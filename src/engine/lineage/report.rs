@@ -6,9 +6,9 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::producer::Node;
-use crate::engine::show::timestamp;
 use crate::model::flow::Item;
 use crate::model::{Exit, Kind, Layer, path};
+use crate::text::timestamp;
 
 /// It serialises to what `evarc lineage --json` prints.
 #[derive(Debug, Default, Serialize)]

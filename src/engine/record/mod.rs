@@ -2,6 +2,11 @@
 
 mod observe;
 mod options;
+mod recorder;
+mod world_builder;
+
+pub use recorder::{Attempt, Recorder};
+pub use world_builder::WorldBuilder;
 
 use std::ffi::OsString;
 use std::sync::Arc;
@@ -12,16 +17,16 @@ pub use options::RecordOptions;
 use options::plan;
 pub(super) use options::spec_content;
 
-use super::evaluate::harness::{self, Outputs};
-use super::evaluate::{Author, Meter, Sitting, Survey};
-use super::thin;
-use super::workspace::Workspace;
-use crate::capture::{ThisMachine, git, hardware, process};
 use crate::error::{Error, Result};
 use crate::formats::spec::Spec;
+use crate::linux::host::{ThisMachine, git, hardware};
+use crate::linux::process;
 use crate::model::thin::USUALLY_ABOVE;
 use crate::model::{Bundle, Evaluation, Exit, Hardware, Rules, Run, Sample, Stream, StreamKind, World, path};
 use crate::privacy::{Overrules, Secrets};
+use crate::session::harness::{self, Outputs};
+use crate::session::workspace::Workspace;
+use crate::session::{Meter, thin};
 use crate::store::Found;
 
 pub enum Recording {
@@ -56,8 +61,8 @@ pub fn record(workspace: &Workspace, options: &RecordOptions, lingering: &mut Li
     workspace.store.check_writable()?;
     let Spec { name, mut evaluation, mut rules, slurm, withhold, reveal, large } = plan(options)?;
     let overrules = Overrules { withhold, reveal };
-    let mut survey = begin(workspace, &options.command, &overrules)?;
-    survey.large = large.compile(USUALLY_ABOVE)?;
+    let mut builder = begin(workspace, &options.command, &overrules)?;
+    builder.large = large.compile(USUALLY_ABOVE)?;
     let meter = Meter::new(&evaluation, workspace)?;
     let is_unattended = evaluation.is_matrix() || options.placement.on_slurm;
     let has_trials = is_unattended || options.trials.is_some();
@@ -67,70 +72,71 @@ pub fn record(workspace: &Workspace, options: &RecordOptions, lingering: &mut Li
             .with_hint("give the same -n as before, or leave out --resume"));
     }
     if is_unattended {
-        detach(&mut survey, &evaluation, options);
+        detach(&mut builder, &evaluation, options);
     }
-    let open = || Sitting::open(workspace, &meter, &mut survey, options, (&rules, &overrules, slurm));
-    let sitting = has_trials.then(open).transpose()?;
+    let open = || Attempt::open(workspace, &meter, &mut builder, options, (&rules, &overrules, slurm));
+    let attempt = has_trials.then(open).transpose()?;
     let results = if is_unattended {
-        match run_matrix(workspace, &meter, &mut survey, options, sitting.as_ref()) {
+        match run_matrix(workspace, &meter, &mut builder, options, attempt.as_ref()) {
             Ok(Some(results)) => results,
             Ok(None) => return Ok(Recording::Contributed),
-            Err(error) => return Err(survey.secrets.mask_error(&error)),
+            Err(error) => return Err(builder.secrets.mask_error(&error)),
         }
     } else {
-        let earlier = sitting.as_ref().and_then(Sitting::recorded_run);
-        match earlier.map_or_else(|| observe(workspace, &mut survey, lingering), |run| Ok(Ok(run)))? {
+        let earlier = attempt.as_ref().and_then(Attempt::recorded_run);
+        match earlier.map_or_else(|| observe(workspace, &mut builder, lingering), |run| Ok(Ok(run)))? {
             Err(reason) => return Ok(Recording::NotStarted(reason)),
-            Ok(run) if has_evaluation => match read_results(workspace, &survey, &run, options, &evaluation, &mut rules)
-            {
-                Ok(read) => {
-                    evaluation = read;
-                    let meter = Meter::new(&evaluation, workspace)?;
-                    add_trials(workspace, &meter, &mut survey, run, options, sitting.as_ref())?
+            Ok(run) if has_evaluation => {
+                match read_results(workspace, &builder, &run, options, &evaluation, &mut rules) {
+                    Ok(read) => {
+                        evaluation = read;
+                        let meter = Meter::new(&evaluation, workspace)?;
+                        add_trials(workspace, &meter, &mut builder, run, options, attempt.as_ref())?
+                    }
+                    Err(error) => {
+                        has_evaluation = false;
+                        without_results(run, error)
+                    }
                 }
-                Err(error) => {
-                    has_evaluation = false;
-                    without_results(run, error)
-                }
-            },
+            }
             Ok(run) => Results { runs: vec![run], ..Results::default() },
         }
     };
 
     workspace.watcher.step("saving the run");
     let Results { runs, samples, machines, mut remarks, problem } = results;
-    let Survey { world, secrets, large, .. } = &survey;
+    let WorldBuilder { world, secrets, large, .. } = &builder;
     remarks.extend(large.remarks_on_idle_patterns(world));
     let program = world.process.args.first().unwrap_or(&world.process.cwd);
     let name = name.unwrap_or_else(|| path::text(path::name(program)));
     let evaluation = has_evaluation.then_some(Evaluation { machines, ..evaluation });
-    let found = workspace.commit(Bundle { name, rules, evaluation, samples, ..survey.bundle(runs) }, secrets)?;
+    let found = workspace.commit(Bundle { name, rules, evaluation, samples, ..builder.bundle(runs) }, secrets)?;
     remarks.extend(thin::remarks_on_changed_data(&found.bundle));
     Ok(Recording::Kept(Box::new(Kept {
         found,
-        may_resume: sitting.is_some_and(Sitting::close),
+        may_resume: attempt.is_some_and(Attempt::close),
         remarks: remarks.iter().map(|remark| secrets.mask_text(remark)).collect(),
-        problem: problem.or(survey.lost_output.clone()).map(|error| secrets.mask_error(&error)),
+        problem: problem.or(builder.lost_output.clone()).map(|error| secrets.mask_error(&error)),
     })))
 }
 
 /// A world without files. It is taken first, for the run itself may change the git state.
-fn begin<'a>(workspace: &'a Workspace, command: &[OsString], overrules: &Overrules) -> Result<Survey<'a>> {
+fn begin<'a>(workspace: &'a Workspace, command: &[OsString], overrules: &Overrules) -> Result<WorldBuilder<'a>> {
     let process = process::inherited(command)?;
     let project = git::project_of(path::as_path(&process.cwd));
     let ((git, gaps), hardware) = (git::repositories(&project), hardware::fingerprint());
     let world = World { project: path::of(&project).to_owned(), process, hardware, git, ..World::default() };
     let secrets = Arc::new(Secrets::for_recording(overrules, &world, Some(Box::new(ThisMachine)))?);
-    Ok(Survey::new(workspace, world, gaps, secrets))
+    Ok(WorldBuilder::new(workspace, world, gaps, secrets))
 }
 
 /// For commands that do not run with evarc's own streams.
-fn detach(survey: &mut Survey, evaluation: &Evaluation, options: &RecordOptions) {
+fn detach(builder: &mut WorldBuilder, evaluation: &Evaluation, options: &RecordOptions) {
     if evaluation.is_matrix() {
-        options.screen_spec(&survey.secrets, &survey.world.project);
+        options.screen_spec(&builder.secrets, &builder.world.project);
     }
     let streams = [(0, StreamKind::Null), (1, StreamKind::Pipe), (2, StreamKind::Pipe)];
-    survey.world.process.streams =
+    builder.world.process.streams =
         streams.map(|(fd, kind)| Stream { fd, kind, input: None, closed_after: None }).into();
 }
 
@@ -138,17 +144,17 @@ fn detach(survey: &mut Survey, evaluation: &Evaluation, options: &RecordOptions)
 fn run_matrix(
     workspace: &Workspace,
     meter: &Meter,
-    survey: &mut Survey,
+    builder: &mut WorldBuilder,
     options: &RecordOptions,
-    sitting: Option<&Sitting>,
+    attempt: Option<&Attempt>,
 ) -> Result<Option<Results>> {
     workspace.watcher.trials_started();
-    let mut author = Author::new(workspace, meter, survey, options.in_place, sitting)?;
-    let result = author.run_matrix();
+    let mut recorder = Recorder::new(workspace, meter, builder, options.in_place, attempt)?;
+    let result = recorder.run_matrix();
     if options.placement.task.is_some() {
         return result.map(|()| None);
     }
-    let (Author { prepared, references, samples, machines, remarks, .. }, problem) = (author, result.err());
+    let (Recorder { prepared, references, samples, machines, remarks, .. }, problem) = (recorder, result.err());
     if let Some(problem) = problem.as_ref().filter(|_| prepared.is_none() && samples.is_empty()) {
         return Err(problem.clone());
     }
@@ -160,7 +166,7 @@ fn run_matrix(
 /// With `--read`, the evaluation that the traced run's results make; else `plain`.
 fn read_results(
     Workspace { staging, .. }: &Workspace,
-    Survey { world, secrets, .. }: &Survey,
+    WorldBuilder { world, secrets, .. }: &WorldBuilder,
     run: &Run,
     options: &RecordOptions,
     plain: &Evaluation,
@@ -188,23 +194,23 @@ fn without_results(run: Run, error: Error) -> Results {
 fn add_trials(
     workspace: &Workspace,
     meter: &Meter,
-    survey: &mut Survey,
+    builder: &mut WorldBuilder,
     run: Run,
     options: &RecordOptions,
-    sitting: Option<&Sitting>,
+    attempt: Option<&Attempt>,
 ) -> Result<Results> {
     workspace.watcher.trials_started();
-    let (was_interrupted, lost_input) = (survey.world.process.interrupt.is_some(), survey.withheld.first().cloned());
-    let mut author = Author::new(workspace, meter, survey, options.in_place, sitting)?;
-    author.adopt(run.clone(), options.trials.is_none())?;
-    author.samples.extend(harness::calibrations(meter.evaluation));
+    let (was_interrupted, lost_input) = (builder.world.process.interrupt.is_some(), builder.withheld.first().cloned());
+    let mut recorder = Recorder::new(workspace, meter, builder, options.in_place, attempt)?;
+    recorder.adopt(run.clone(), options.trials.is_none())?;
+    recorder.samples.extend(harness::calibrations(meter.evaluation));
     let problem = match lost_input.filter(|_| options.trials.is_some()) {
         _ if was_interrupted => None,
         Some(stream) => Some(
             Error::new(format!("the trials cannot run: what {stream} held is withheld as a secret"))
                 .with_hint("let the command read it from a file or a variable"),
         ),
-        None => author.run_trials().err(),
+        None => recorder.run_trials().err(),
     };
-    Ok(Results { runs: vec![run], samples: author.samples, remarks: author.remarks, problem, machines: Vec::new() })
+    Ok(Results { runs: vec![run], samples: recorder.samples, remarks: recorder.remarks, problem, machines: Vec::new() })
 }

@@ -1,15 +1,17 @@
 //! The one traced run of a command, on this machine as it is.
 
-use crate::capture::Observer;
-use crate::capture::streams::Streams;
-use crate::capture::trace::{self, Tracer};
-use crate::engine::evaluate::Survey;
-use crate::engine::runner::GRACE;
-use crate::engine::workspace::{Workspace, now};
+use super::WorldBuilder;
 use crate::error::Result;
+use crate::linux::launch::Command;
+use crate::linux::observe::Observer;
+use crate::linux::observe::streams::Streams;
+use crate::linux::process::Change;
+use crate::linux::process::Ending;
+use crate::linux::process::Supervisor;
+use crate::linux::process::pump::Pump;
+use crate::linux::tracer::Tracer;
 use crate::model::{Run, World};
-use crate::run::pump::Pump;
-use crate::run::{Change, Ending, Launch, Supervisor};
+use crate::session::workspace::{Workspace, now};
 
 pub type Lingering = Vec<Survivors>;
 
@@ -29,23 +31,19 @@ impl Survivors {
 /// Runs the world's own command with evarc's streams. The inner error says why it could not be started.
 pub fn observe(
     workspace: &Workspace,
-    survey: &mut Survey,
+    builder: &mut WorldBuilder,
     lingering: &mut Lingering,
 ) -> Result<Result<Run, std::io::Error>> {
     let Workspace { staging, watcher, .. } = workspace;
-    let (supervisor, secrets) = (Supervisor::start()?, survey.secrets.clone());
+    let (supervisor, secrets) = (Supervisor::start()?, builder.secrets.clone());
     let (streams, hooks, ends) = Streams::interpose(staging, &secrets)?;
-    let filter = Some(trace::filter::program(&hooks.calls()));
-    let process = survey.world.process.clone();
-    let launch =
-        Launch { process, descriptors: ends.numbers, terminal: None, cpus: None, fixed_addresses: false, filter };
-    let observer = Observer::new(survey.ledger()?, hooks);
+    let observer = Some(Observer::new(builder.access_log()?, hooks));
+    let command = Command { process: builder.world.process.clone(), ends, observer, ..Command::default() };
     let started = now();
-    let mut spawned = supervisor.spawn(launch, ends.descriptors)?;
-    let tracer = spawned.attach(|pid| Tracer::attach(pid, observer))?;
+    let mut running = command.launch(&supervisor)?;
     watcher.command_started(supervisor.signaller());
     let Ending { exit, usage, not_executed } = loop {
-        match spawned.next_change(None)? {
+        match running.spawned.next_change(None)? {
             Some(Change::Ended(ending)) => break ending,
             Some(Change::Stopped(signal)) => {
                 streams.drain();
@@ -54,8 +52,8 @@ pub fn observe(
             Some(Change::Continued) | None => watcher.command_continued(),
         }
     };
-    let (observer, survivors) = tracer.conclude(GRACE)?;
-    lingering.push(Survivors { tracer, pumps: streams.pumps() });
+    let (observer, survivors) = running.end_observation()?;
+    lingering.extend(running.tracer.map(|tracer| Survivors { tracer, pumps: streams.pumps() }));
     streams.drain();
     watcher.command_ended();
     if let Some(errno) = not_executed {
@@ -65,12 +63,12 @@ pub fn observe(
     watcher.step("saving the run");
     let observed = observer.finish(exit, survivors)?;
     let streamed = streams.finish(observed.typed, staging, &secrets)?;
-    let World { process, files, .. } = &mut survey.world;
+    let World { process, files, .. } = &mut builder.world;
     (process.streams, process.interrupt, *files) = (streamed.streams, observed.interrupt, observed.files.inputs);
-    survey.world.mend_hard_links();
-    survey.gaps.extend(observed.files.gaps.into_iter().chain(streamed.gaps));
-    survey.lost_output = streamed.loss;
-    survey.withheld.extend(streamed.withheld);
+    builder.world.mend_hard_links();
+    builder.gaps.extend(observed.files.gaps.into_iter().chain(streamed.gaps));
+    builder.lost_output = streamed.loss;
+    builder.withheld.extend(streamed.withheld);
     let (stdout, stderr, outputs) = (streamed.stdout, streamed.stderr, observed.files.outputs);
     Ok(Ok(Run { cell: None, started, exit, usage, stdout, stderr, outputs }))
 }

@@ -6,13 +6,14 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::engine::Placement;
 use crate::error::{Context, Error, Result};
 use crate::formats::spec::{self, SlurmSettings, Spec};
+use crate::formula;
+use crate::judge::outputs;
 use crate::model::thin::LargeData;
-use crate::model::{Evaluation, Rules, TableLayout, judge, path};
+use crate::model::{Evaluation, Rules, TableLayout, path};
 use crate::privacy::Secrets;
-use crate::value;
+use crate::session::Placement;
 
 /// What to record.
 #[derive(Clone, Debug, Default)]
@@ -98,8 +99,8 @@ pub fn plan(options: &RecordOptions) -> Result<Spec> {
     spec.reveal.extend(options.reveal.clone());
     spec.large.patterns.extend(options.digest_only.clone());
     spec.large.above = options.digest_above.or(spec.large.above);
-    judge::check_rules(&spec.rules)?;
-    value::validate(&spec.evaluation, &[])?;
+    outputs::check_rules(&spec.rules)?;
+    formula::validate(&spec.evaluation, &[])?;
     Ok(spec)
 }
 

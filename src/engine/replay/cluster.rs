@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
-use super::sitting::{Sitting, open_journal};
-use super::{Replay, ReplayOptions, ReplayReport, evaluation_of, has_trials, locate, run, trials, was_warmed};
-use crate::engine::evaluate::journal::{Note, Share};
-use crate::engine::evaluate::{Cluster, Executor, Meter, Placement, Rounds, Task, Work};
+use super::attempt::{Attempt, open_journal};
+use super::{Replay, ReplayOptions, ReplayReport, evaluation_of, has_trials, run, trials, was_warmed};
 use crate::engine::record::spec_content;
-use crate::engine::workspace::{Workspace, world_of};
-use crate::engine::{checkout, thin};
 use crate::error::{Context, Error, Result};
 use crate::formats::spec;
 use crate::model::{SampleKind, World, path};
+use crate::session::changes::locate;
+use crate::session::journal::{Note, Share};
+use crate::session::workspace::{Workspace, world_of};
+use crate::session::{Cluster, Executor, Meter, Placement, Rounds, Task, Work, checkout, thin};
 use crate::store::Found;
 
 const RECORDED: &str = "recorded";
@@ -107,12 +107,12 @@ pub(super) fn run_share(replay: &Replay, share: &Share) -> Result<()> {
     if !stage.obstacles(setting.recorded).is_empty() {
         return Ok(());
     }
-    let sitting = Sitting::open(replay, false)?;
+    let attempt = Attempt::open(replay, false)?;
     let wanted = options.trials.unwrap_or(meter.recorded_rounds(&setting.recorded.samples));
     let control = trials::control(replay, wanted, &mut Vec::new())?;
-    control.iter().for_each(|_| sitting.log.begin_with(Note::Paired));
+    control.iter().for_each(|_| attempt.log.begin_with(Note::Paired));
     let mut rounds = Rounds::new(meter, &*workspace.watcher, Vec::new(), control.is_some());
-    rounds.log = Some(&sitting.log);
+    rounds.log = Some(&attempt.log);
     let needs_warming = |cell| was_warmed(setting.recorded, cell);
     rounds.run_share(share, needs_warming, |slot, samples| {
         let stage = control.as_ref().filter(|_| slot.kind == SampleKind::Control).unwrap_or(stage);

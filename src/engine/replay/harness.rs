@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::trials::Trials;
-use super::{Note, Replay, ReplayReport};
-use crate::engine::evaluate::harness::{has_timings, shown};
+use super::{Replay, ReplayReport};
+use crate::model::judgement::Note;
 use crate::model::{Evaluation, SampleKind, Verdict};
+use crate::session::harness::{has_timings, shown};
 use crate::stats::LOOKS;
 
 /// From this many seconds, a harness is not run again and again unasked.

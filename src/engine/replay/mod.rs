@@ -1,43 +1,41 @@
 //! Runs a recorded world again and judges what comes out.
 
-mod changes;
+mod attempt;
+mod caveats;
 mod cluster;
-mod doubts;
 mod harness;
 mod numbered;
 mod options;
-mod prepare;
 mod quick;
 mod report;
 mod reruns;
-mod sitting;
-mod stage;
 mod trials;
 mod verdict;
 
-pub use changes::locate;
 pub use cluster::{assist, on_cluster};
-pub use doubts::Note;
-use doubts::Setting;
 use numbered::Numbered;
 pub use options::ReplayOptions;
-pub use prepare::prepare_again;
 pub use quick::Subset;
-pub use report::{Difference, Outcome, ReplayReport};
-pub use stage::Stage;
+pub use report::{Outcome, ReplayReport};
 use trials::Trials;
 
-use super::evaluate::journal::{Journal, Share};
-use super::evaluate::{Meter, Slot};
-use super::execution::Job;
-use super::runner::{Manner, Ran};
-use super::workspace::{Workspace, world_of};
-use super::{checkout, explain};
+use super::explain;
 use crate::error::{Error, Result};
+use crate::judge::outputs;
 use crate::model::component::{self, Comparison, Key};
-use crate::model::{Bundle, Digest, Evaluation, SampleKind, Verdict, judge};
+use crate::model::judgement::Note;
+use crate::model::{Bundle, Digest, Evaluation, SampleKind, Verdict};
 use crate::privacy::Secrets;
+use crate::session::changes;
+use crate::session::execution::Job;
+use crate::session::journal::{Journal, Share};
+use crate::session::prepare::prepare_again;
+use crate::session::runner::{Observation, Probe};
+use crate::session::stage::Stage;
+use crate::session::workspace::{Workspace, world_of};
+use crate::session::{Meter, Slot, checkout};
 use crate::store::Found;
+use caveats::Setting;
 
 /// One replay, once each cell has run for the first time.
 struct Replay<'a> {
@@ -70,7 +68,7 @@ fn run(
     if cells.is_empty() {
         return Err(Error::new(format!("{} holds no run to replay", recorded.name)));
     }
-    judge::check_rules(&recorded.rules)?;
+    outputs::check_rules(&recorded.rules)?;
     options.keep.as_deref().map(checkout::check_target).transpose()?;
     let mut stage = Stage::set(workspace, recorded, options)?;
     let mut notes: Vec<_> =
@@ -82,9 +80,9 @@ fn run(
 
     // Only a trace shows what is taken from this machine, and whether its GPU is used.
     let has_gpu = stage.runner.options.gpus.is_complete();
-    let manner = if options.host || has_gpu { Manner::Traced } else { Manner::Plain };
+    let probe = if options.host || has_gpu { Probe::Traced } else { Probe::Plain };
     let mut firsts = Vec::new();
-    let unused_gpu = |firsts: &[(u32, Ran)]| {
+    let unused_gpu = |firsts: &[(u32, Observation)]| {
         let gaps = firsts.iter().flat_map(|(_, ran)| &ran.trace).flat_map(|trace| &trace.gaps);
         stage.runner.options.gpus.left_unused(gaps).filter(|_| has_gpu)
     };
@@ -95,13 +93,13 @@ fn run(
         }
         workspace.watcher.step(&recorded.outcome_name("replaying", Some(cell)));
         let job = Job { is_timed: has_trials, ..stage.job(&meter, Slot::warm_up(cell)) };
-        let mut ran = stage.runner.run_job(&stage.world, &job, manner, 0)?;
+        let mut ran = stage.runner.run_job(&stage.world, &job, probe, 0)?;
         ran.run.cell = evaluation.is_matrix().then_some(cell);
         firsts.push((cell, ran));
     }
     let unused = unused_gpu(&firsts);
     stage.runner.options.gpus.lacks.extend(unused);
-    let runs: Vec<&Ran> = prepared.iter().chain(firsts.iter().map(|(_, ran)| ran)).collect();
+    let runs: Vec<&Observation> = prepared.iter().chain(firsts.iter().map(|(_, ran)| ran)).collect();
     let mut replayed = stage.bundle(workspace, found, &runs)?;
     replayed.evaluation.iter_mut().for_each(|stored| stored.subset = evaluation.subset.clone());
     let comparison = component::compare(recorded, &replayed)?;

@@ -5,13 +5,15 @@ use std::time::Instant;
 
 use super::reruns::Reruns;
 use super::trials::Trials;
-use super::{Note, Outcome, Replay, ReplayReport, Stage};
-use crate::engine::evaluate::Slot;
-use crate::engine::execution::Job;
-use crate::engine::runner::{Manner, Ran};
+use super::{Outcome, Replay, ReplayReport};
 use crate::error::Result;
+use crate::judge::figures::{self, ChangedRound, Judgement};
+use crate::model::judgement::Note;
 use crate::model::{Sample, SampleKind, Verdict};
-use crate::value::{self, ChangedRound, Judgement};
+use crate::session::Slot;
+use crate::session::execution::Job;
+use crate::session::runner::{Observation, Probe};
+use crate::session::stage::Stage;
 
 #[derive(Default)]
 pub struct Numbered {
@@ -20,7 +22,7 @@ pub struct Numbered {
     /// Runs that were made to see whether a changed number comes again.
     pub repeats: HashMap<Slot, Sample>,
     /// Of the recorded rounds after the first, in both worlds. The bundle has only the first round's outputs.
-    runs: HashMap<Slot, Ran>,
+    runs: HashMap<Slot, Observation>,
 }
 
 impl Numbered {
@@ -40,7 +42,7 @@ impl Numbered {
             return stage.trial(meter, slot);
         }
         let job = Job { keeps_outputs: true, ..stage.job(meter, slot) };
-        let ran = stage.runner.run_job(&stage.world, &job, Manner::Plain, 0)?;
+        let ran = stage.runner.run_job(&stage.world, &job, Probe::Plain, 0)?;
         let sample = meter.measure(&stage.world, slot, &ran)?.sample;
         self.runs.insert(slot, ran);
         Ok(sample)
@@ -66,9 +68,9 @@ impl Numbered {
     /// Where each world gives a round the same number every time, a difference between them needs no statistics.
     pub fn judge_numbers(&mut self, replay: &Replay, samples: &[Sample], judgement: &mut Judgement) -> Result<()> {
         let Replay { meter, stage, setting, .. } = replay;
-        for changed in value::changed_rounds(meter.evaluation, &setting.recorded.samples, samples) {
+        for changed in figures::changed_rounds(meter.evaluation, &setting.recorded.samples, samples) {
             let ChangedRound { outcome, quantity, cell, round } = changed;
-            let is_open = |it: &&mut value::Outcome| it.name == outcome && it.verdict != Verdict::Diverged;
+            let is_open = |it: &&mut figures::Outcome| it.name == outcome && it.verdict != Verdict::Diverged;
             let Some(outcome) = judgement.outcomes.iter_mut().find(is_open).filter(|_| self.cells.contains(&cell))
             else {
                 continue;

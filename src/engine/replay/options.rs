@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::engine::evaluate::Placement;
+use crate::session::Placement;
 
 /// What to change in the recorded world, and where to put the result.
 #[derive(Clone, Debug, Default)]
@@ -42,7 +42,7 @@ impl ReplayOptions {
         self.changes_the_settings() || !self.with.is_empty()
     }
 
-    pub(super) fn changes_the_settings(&self) -> bool {
+    pub(crate) fn changes_the_settings(&self) -> bool {
         self.host || self.cpus.is_some() || !self.env.is_empty()
     }
 }

@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 
-use super::{Note, Outcome, ReplayOptions, ReplayReport};
+use super::{Outcome, ReplayOptions, ReplayReport};
 use crate::engine::sample::{SampleOptions, sample};
 use crate::error::Result;
+use crate::model::judgement::Note;
 use crate::model::{Bundle, Evaluation, Verdict};
 use crate::text::some_of;
 

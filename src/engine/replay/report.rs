@@ -2,14 +2,13 @@
 
 use serde::Serialize;
 
-use super::Note;
 use crate::engine::explain::{Cause, Next, Unexplained};
+use crate::judge::figures::{self, Scale};
+use crate::judge::outputs;
+use crate::linux::sandbox::Isolation;
 use crate::model::component::{self, Comparison, Equivalence};
-pub use crate::model::judgement::Difference;
-use crate::model::judgement::{Judged, Judgement, Seen};
-use crate::model::{Usage, Verdict, judge};
-use crate::run::Isolation;
-use crate::value::{self, Scale};
+use crate::model::judgement::{Difference, Judged, Judgement, Note, Seen};
+use crate::model::{Usage, Verdict};
 
 /// Of outcomes, and of differences: it keeps a judgement within the limits of a part.
 const MOST_KEPT: usize = 20_000;
@@ -76,7 +75,7 @@ pub struct Outcome {
     /// What the recorded world gave in the replay's own rounds, where it was judged against that.
     pub control: Option<f64>,
     pub(crate) scale: Scale,
-    pub(crate) volatile: Vec<judge::Volatile>,
+    pub(crate) volatile: Vec<outputs::Volatile>,
     pub(crate) more_volatile: usize,
     /// The exit, a stream or a file, and no figure.
     #[serde(skip)]
@@ -125,9 +124,9 @@ impl From<&Outcome> for Judged {
     }
 }
 
-impl From<judge::Outcome> for Outcome {
-    fn from(outcome: judge::Outcome) -> Self {
-        let judge::Outcome { name, verdict, recorded, replayed, detail, volatile, more_volatile, .. } = outcome;
+impl From<outputs::Outcome> for Outcome {
+    fn from(outcome: outputs::Outcome) -> Self {
+        let outputs::Outcome { name, verdict, recorded, replayed, detail, volatile, more_volatile, .. } = outcome;
         Self {
             recorded: recorded.into(),
             replayed: replayed.into(),
@@ -140,9 +139,9 @@ impl From<judge::Outcome> for Outcome {
     }
 }
 
-impl From<value::Outcome> for Outcome {
-    fn from(outcome: value::Outcome) -> Self {
-        let value::Outcome {
+impl From<figures::Outcome> for Outcome {
+    fn from(outcome: figures::Outcome) -> Self {
+        let figures::Outcome {
             name,
             verdict,
             recorded,

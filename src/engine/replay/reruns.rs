@@ -5,13 +5,14 @@ use std::time::{Duration, Instant};
 
 use super::trials::Trials;
 use super::{Outcome, Replay, ReplayReport};
-use crate::engine::evaluate::Slot;
-use crate::engine::execution::Job;
-use crate::engine::runner::{Manner, Ran};
-use crate::engine::workspace::world_of;
 use crate::error::Result;
-use crate::model::judge::{self, Case, Judgement, Replayed, Side, Wants};
+use crate::judge::outputs;
+use crate::judge::outputs::{Case, Judgement, Replayed, Side, Wants};
 use crate::model::{Run, Verdict};
+use crate::session::Slot;
+use crate::session::execution::Job;
+use crate::session::runner::{Observation, Probe};
+use crate::session::workspace::world_of;
 
 /// A difference is always tested by this many runs, and by more while they are cheap.
 const FEWEST_RUNS: usize = 3;
@@ -20,7 +21,7 @@ const MOST_RUNS: usize = 16;
 const RERUN_BUDGET: Duration = Duration::from_secs(10);
 
 pub struct Reruns<'a> {
-    runs: Vec<(Ran, Manner)>,
+    runs: Vec<(Observation, Probe)>,
     replay: &'a Replay<'a>,
     slot: Slot,
     recorded_run: &'a Run,
@@ -51,37 +52,37 @@ impl<'a> Reruns<'a> {
         }
     }
 
-    pub fn settle(&mut self, first: Ran) -> Result<Vec<Outcome>> {
+    pub fn settle(&mut self, first: Observation) -> Result<Vec<Outcome>> {
         let Replay { workspace, stage, meter, setting, .. } = self.replay;
         let job = Job { is_timed: false, keeps_outputs: true, ..stage.job(meter, self.slot) };
         let usual = Duration::from_secs_f64(first.run.usage.time);
         let has_failed = setting.failure(&first).is_some() && first.not_started.is_none();
         let mut is_traced = first.trace.is_some();
         let (recorded, blanked) = self.blank(self.recorded_run)?;
-        self.add(first, Manner::Plain)?;
+        self.add(first, Probe::Plain)?;
         loop {
             let judgement = self.judge(&recorded)?;
             let count = self.runs.len();
             let is_affordable = count < FEWEST_RUNS || count < MOST_RUNS && self.start.elapsed() + usual < RERUN_BUDGET;
-            let was_slowed = self.runs.iter().any(|(_, manner)| matches!(manner, Manner::Slowed(_)));
-            let manner = match judgement.wants {
-                Wants::SlowedRerun if !has_failed && (is_affordable || !was_slowed) => Manner::Slowed(usual),
+            let was_slowed = self.runs.iter().any(|(_, probe)| matches!(probe, Probe::Slowed(_)));
+            let probe = match judgement.wants {
+                Wants::SlowedRerun if !has_failed && (is_affordable || !was_slowed) => Probe::Slowed(usual),
                 // The trace names the files that the run wanted and did not get.
                 Wants::Rerun if !has_failed && is_affordable => {
                     if is_traced {
-                        Manner::Plain
+                        Probe::Plain
                     } else {
-                        Manner::Traced
+                        Probe::Traced
                     }
                 }
                 _ => return Ok(judgement.outcomes.into_iter().map(|it| self.allow_for(it.into(), &blanked)).collect()),
             };
-            is_traced |= manner == Manner::Traced;
+            is_traced |= probe == Probe::Traced;
             workspace.watcher.step(&format!("the result differs: run {} tests whether it is stable", count + 1));
-            match stage.runner.run_job(&stage.world, &job, manner, count as u32) {
+            match stage.runner.run_job(&stage.world, &job, probe, count as u32) {
                 // Where ptrace is forbidden, a plain run will do.
-                Err(error) if manner == Manner::Traced && !error.is_lack_of_space() => {}
-                ran => self.add(ran?, manner)?,
+                Err(error) if probe == Probe::Traced && !error.is_lack_of_space() => {}
+                ran => self.add(ran?, probe)?,
             }
         }
     }
@@ -90,9 +91,9 @@ impl<'a> Reruns<'a> {
         self.replay.meter.blank(&self.replay.stage.world, self.slot, run, |name| self.judged_apart.contains_key(name))
     }
 
-    fn add(&mut self, ran: Ran, manner: Manner) -> Result<()> {
+    fn add(&mut self, ran: Observation, probe: Probe) -> Result<()> {
         let (run, _) = self.blank(&ran.run)?;
-        self.runs.push((Ran { run, ..ran }, manner));
+        self.runs.push((Observation { run, ..ran }, probe));
         Ok(())
     }
 
@@ -116,13 +117,13 @@ impl<'a> Reruns<'a> {
         let Replay { workspace, setting, replayed, .. } = self.replay;
         let world = world_of(replayed)?;
         let replays: Vec<_> = (self.runs.iter())
-            .map(|(ran, manner)| Replayed {
+            .map(|(ran, probe)| Replayed {
                 side: Side { run: &ran.run, world },
-                slowed: matches!(manner, Manner::Slowed(_)),
+                slowed: matches!(probe, Probe::Slowed(_)),
                 pids: &ran.pids,
             })
             .collect();
-        judge::judge(&Case {
+        outputs::judge(&Case {
             recorded: Side { run: recorded, world: setting.recorded_world },
             replays: &replays,
             rules: &setting.recorded.rules,

@@ -2,18 +2,21 @@
 
 use std::collections::BTreeMap;
 
+use super::attempt::Attempt;
 use super::numbered::Numbered;
-use super::sitting::Sitting;
-use super::{Note, Outcome, Replay, ReplayOptions, Stage, changes, harness, was_warmed};
-use crate::engine::evaluate::harness::calibrations;
-use crate::engine::evaluate::journal::{self, Journal};
-use crate::engine::evaluate::{Rounds, Slot};
-use crate::engine::runner::Ran;
+use super::{Outcome, Replay, ReplayOptions, harness, was_warmed};
 use crate::error::Result;
+use crate::formula;
+use crate::judge::figures::{self, Pairing};
+use crate::linux::sandbox::Mode;
 use crate::model::component::Key;
+use crate::model::judgement::Note;
 use crate::model::{Hardware, Node, Sample, SampleKind, Verdict, path};
-use crate::run::Mode;
-use crate::value::{self, Pairing};
+use crate::session::harness::calibrations;
+use crate::session::journal::{self, Journal};
+use crate::session::runner::Observation;
+use crate::session::stage::Stage;
+use crate::session::{Rounds, Slot, changes};
 
 #[derive(Default)]
 pub struct Trials {
@@ -30,7 +33,7 @@ pub struct Trials {
 }
 
 impl Trials {
-    pub fn run(replay: &Replay, firsts: &[(u32, Ran)], numbered: &mut Numbered) -> Result<Self> {
+    pub fn run(replay: &Replay, firsts: &[(u32, Observation)], numbered: &mut Numbered) -> Result<Self> {
         let Replay { workspace, options, stage, meter, setting, .. } = replay;
         let (recorded, mut notes) = (&setting.recorded.samples, Vec::new());
         let (mut samples, paired_rounds) = (calibrations(meter.evaluation), harness::paired_rounds(replay));
@@ -42,23 +45,23 @@ impl Trials {
         let mut wanted = options.trials.unwrap_or(numbered.recorded_rounds.max(paired_rounds)).max(1);
         let obstacles = stage.obstacles(setting.recorded);
         let control = if obstacles.is_empty() { control(replay, wanted, &mut notes)? } else { None };
-        let sitting = Sitting::open(replay, true)?;
-        control.iter().for_each(|_| sitting.log.begin_with(journal::Note::Paired));
+        let attempt = Attempt::open(replay, true)?;
+        control.iter().for_each(|_| attempt.log.begin_with(journal::Note::Paired));
         let pairing = match &control {
             Some(_) => Pairing::ByRound,
             // Its runtime may ration or emulate the processor.
             None if Mode::chosen()? == Mode::Container => Pairing::OtherHardware,
-            None if sitting.is_on_like_machines(replay) => Pairing::OtherSitting,
+            None if attempt.is_on_like_machines(replay) => Pairing::OtherSession,
             None => Pairing::OtherHardware,
         };
-        let (evaluation, first_own) = (sitting.with_machines(replay), meter.evaluation.machines.len());
+        let (evaluation, first_own) = (attempt.with_machines(replay), meter.evaluation.machines.len());
         let judge = |samples: &[Sample]| {
-            value::judge_replay(&evaluation, recorded, &sitting.place(samples, first_own), pairing)
+            figures::judge_replay(&evaluation, recorded, &attempt.place(samples, first_own), pairing)
         };
         let mut rounds = Rounds::new(meter, &*workspace.watcher, samples, control.is_some());
         rounds.budget = options.budget.or(rounds.budget);
-        rounds.log = Some(&sitting.log);
-        rounds.resume(sitting.earlier_samples(|slot| control.is_some() && numbered.keeps_outputs(slot)));
+        rounds.log = Some(&attempt.log);
+        rounds.resume(attempt.earlier_samples(|slot| control.is_some() && numbered.keeps_outputs(slot)));
         let mut left_out = 0;
         let judgement = if let Some(obstacle) = obstacles.first() {
             let is_needed = wanted > 1 || rounds.samples.iter().any(|sample| sample.kind == SampleKind::WarmUp);
@@ -117,17 +120,17 @@ impl Trials {
         }
         let runs = rounds.samples.iter().filter(|sample| sample.kind != SampleKind::Calibration).count() - firsts.len();
         let runs = runs + left_out + numbered.repeats.len();
-        let samples = sitting.place(&rounds.samples, 0).into_owned();
-        for (whose, samples) in [("recorded", &recorded[..]), ("replayed", &sitting.place(&rounds.samples, first_own))]
+        let samples = attempt.place(&rounds.samples, 0).into_owned();
+        for (whose, samples) in [("recorded", &recorded[..]), ("replayed", &attempt.place(&rounds.samples, first_own))]
         {
             let trials = samples.iter().filter(|sample| sample.kind == SampleKind::Trial);
-            let text = value::mixture(&evaluation, trials).map(|mixture| format!("as {whose}, {mixture}"));
+            let text = formula::mixture(&evaluation, trials).map(|mixture| format!("as {whose}, {mixture}"));
             notes.extend(text.map(|text| Note::new(text, "--sbatch=--constraint=NAME keeps to one kind".to_owned())));
         }
         Ok(Self {
             samples,
-            machines: sitting.machines(setting.recorded),
-            journal: Some(sitting.journal),
+            machines: attempt.machines(setting.recorded),
+            journal: Some(attempt.journal),
             outcomes: judgement.outcomes.into_iter().map(Outcome::from).collect(),
             notes,
             runs,

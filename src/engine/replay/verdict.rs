@@ -5,12 +5,13 @@ use std::time::Instant;
 use super::numbered::Numbered;
 use super::reruns::Reruns;
 use super::trials::Trials;
-use super::{Difference, Note, Outcome, Replay, ReplayReport, doubts, harness, quick};
-use crate::engine::runner::Ran;
+use super::{Outcome, Replay, ReplayReport, caveats, harness, quick};
 use crate::error::Result;
+use crate::linux::sandbox::Isolation;
+use crate::model::judgement::{Difference, Note};
 use crate::model::{Blob, Bundle, Run, Verdict};
 use crate::privacy::PLAIN_MARK;
-use crate::run::Isolation;
+use crate::session::runner::Observation;
 use crate::store::Found;
 
 impl Replay<'_> {
@@ -18,7 +19,7 @@ impl Replay<'_> {
     pub(super) fn judge(
         &self,
         found: &Found,
-        firsts: Vec<(u32, Ran)>,
+        firsts: Vec<(u32, Observation)>,
         trials: &Trials,
         numbered: Numbered,
         notes: Vec<Note>,
@@ -41,7 +42,7 @@ impl Replay<'_> {
             runs: firsts.len() + trials.runs,
             isolation: Isolation::in_force()?,
         };
-        let (start, mut failures) = (Instant::now(), doubts::refusals(firsts.iter().map(|(_, ran)| ran)));
+        let (start, mut failures) = (Instant::now(), caveats::refusals(firsts.iter().map(|(_, ran)| ran)));
         for (cell, first) in firsts {
             let Some(recorded_run) = found.bundle.run_of(cell) else { continue };
             failures.extend(self.setting.failure(&first));
@@ -58,26 +59,26 @@ impl Replay<'_> {
         report.outcomes.extend(trials.outcomes.iter().cloned());
         failures.dedup_by(|one, other| one.text == other.text);
         quick::qualify(self.meter.evaluation, &mut report);
-        self.weigh_doubts(&mut report, failures);
+        self.weigh_caveats(&mut report, failures);
         harness::qualify(self.meter.evaluation, trials, &mut report);
         report.verdict = Verdict::overall(report.outcomes.iter().filter(|it| it.counts).map(|it| it.verdict));
         Ok(report)
     }
 
     /// A difference says nothing about the recorded result while the replay lacks what the recording had.
-    fn weigh_doubts(&self, report: &mut ReplayReport, failures: Vec<Note>) {
+    fn weigh_caveats(&self, report: &mut ReplayReport, failures: Vec<Note>) {
         let ReplayReport { outcomes, missing, notes, .. } = report;
         if !outcomes.iter().any(|outcome| outcome.counts && outcome.verdict >= Verdict::Inconclusive) {
             notes.extend(self.setting.without_gpu());
             return missing.clear();
         }
         let lacks = self.setting.lacks().into_iter().chain(self.setting.wanted_history(missing));
-        let doubts: Vec<_> = failures.into_iter().chain(lacks).chain(self.setting.read_a_stand_in(missing)).collect();
-        for outcome in outcomes.iter_mut().filter(|outcome| outcome.verdict == Verdict::Diverged && !doubts.is_empty())
+        let caveats: Vec<_> = failures.into_iter().chain(lacks).chain(self.setting.read_a_stand_in(missing)).collect();
+        for outcome in outcomes.iter_mut().filter(|outcome| outcome.verdict == Verdict::Diverged && !caveats.is_empty())
         {
             outcome.verdict = Verdict::Inconclusive;
         }
-        notes.extend(doubts.into_iter().chain(self.setting.suspects()));
+        notes.extend(caveats.into_iter().chain(self.setting.suspects()));
         notes.extend(missing.first().map(|path| {
             Note::new(
                 format!("the run wanted what the bundle lacks: {}", missing.join(", ")),

@@ -1,21 +1,23 @@
 //! Learns what a result is fragile to, by running its world with one small change at a time.
 
 mod perturb;
-mod survey;
+mod sweep;
 
 use perturb::{LOCALE_FOLDER, Perturbation};
 use serde::Serialize;
-use survey::Survey;
 
-use super::bench::{Bench, Figure, Stop, Variant, evaluation_of};
-use super::evaluate::Meter;
 use super::explain::{Differing, ExplainOptions};
-use super::replay::{Note, Stage};
-use super::workspace::{Workspace, world_of};
-use crate::capture::hardware;
 use crate::error::{Error, Result};
-use crate::model::{Bundle, judge, path};
-use crate::stats::search::Set;
+use crate::judge::outputs;
+use crate::linux::host::hardware;
+use crate::model::judgement::Note;
+use crate::model::{Bundle, path};
+use crate::search::Set;
+use crate::session::Meter;
+use crate::session::bench::{Bench, Figure, Stop, Variant, evaluation_of};
+use crate::session::stage::Stage;
+use crate::session::workspace::{Workspace, world_of};
+use sweep::Sweep;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct SensitivityReport {
@@ -49,7 +51,7 @@ pub struct Factor {
 
 pub fn sensitivity(workspace: &Workspace, bundle: &Bundle, options: &ExplainOptions) -> Result<SensitivityReport> {
     let (world, evaluation) = (world_of(bundle)?, evaluation_of(bundle));
-    judge::check_rules(&bundle.rules)?;
+    outputs::check_rules(&bundle.rules)?;
     let meter = Meter::new(&evaluation, workspace)?;
     if meter.cells().all(|cell| bundle.run_of(cell).is_none()) {
         return Err(Error::new(format!("{} holds no run to repeat", bundle.name)));
@@ -87,5 +89,5 @@ pub fn sensitivity(workspace: &Workspace, bundle: &Bundle, options: &ExplainOpti
     let is_timed = |figure: &Figure| figure.name == "time" && figure.interval.is_some();
     figures.retain(|it| options.wants(&it.name) && (!it.is_usage() || is_timed(it) || !options.outcomes.is_empty()));
     let bench = Bench::new(workspace, bundle, &meter, &make, options.budget);
-    Survey::new(bench, world, &all, figures, options).run(&pins, &families)
+    Sweep::new(bench, world, &all, figures, options).run(&pins, &families)
 }

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use bstr::{BString, ByteSlice};
 
-use crate::engine::bench::{Variant, instructions};
-use crate::engine::runner::usable_cpus;
+use crate::linux::arch::instructions;
 use crate::model::{Hardware, World, path};
+use crate::session::bench::Variant;
+use crate::session::runner::usable_cpus;
 
 const THREAD_VARIABLES: [&str; 7] = [
     "OMP_NUM_THREADS",

@@ -6,12 +6,12 @@ use std::hash::Hash;
 use super::trial::{Figure, Report, Trial, identifier};
 use super::{Results, limits};
 use crate::error::{Error, Result};
+use crate::formula::{self, Mistake, Unit};
 use crate::model::{
     Cell, Direction, Evaluation, Factor, Failure, FailureCause, Hardware, Instance, Quantity, ReportedSpread, Sample,
     Source, Subject, TableLayout,
 };
 use crate::stats;
-use crate::value::{self, Mistake, Unit};
 
 pub fn assemble(Report { format, mut trials, notes }: Report, layout: &TableLayout) -> Result<Results> {
     if trials.is_empty() {
@@ -27,7 +27,7 @@ pub fn assemble(Report { format, mut trials, notes }: Report, layout: &TableLayo
     evaluation.requirements.warmup = 0;
     mark_labels(&mut evaluation);
     overrule_directions(&mut evaluation.quantities, layout)?;
-    value::validate(&evaluation, &samples)?;
+    formula::validate(&evaluation, &samples)?;
     Ok(Results { format, evaluation, samples, hardware, notes })
 }
 

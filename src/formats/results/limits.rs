@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use super::trial::Trial;
 use crate::error::{Error, Result};
-use crate::value::{MAX_CELLS, MAX_NAMES};
+use crate::formula::{MAX_CELLS, MAX_NAMES};
 
 /// Of one file, both packed and unpacked.
 pub const MAX_BYTES: u64 = 128 << 20;

@@ -2,7 +2,7 @@
 
 use jiff::{Span, SpanTotal};
 
-use crate::value::Unit;
+use crate::formula::Unit;
 
 /// The seconds in `90`, `90s`, `1h 30m`, `1.5d`, `01:30:00` or `PT90M`. Their range is for the caller to check.
 pub fn parse_seconds(text: &str) -> Option<f64> {

@@ -7,8 +7,8 @@ use regex::bytes::{Captures, Match, Regex, RegexBuilder};
 use serde_json::Value;
 
 use super::{number, text};
+use crate::formula::Mistake;
 use crate::model::{Quantity, Source};
-use crate::value::Mistake;
 use crate::{Error, Result};
 
 const BLANK: &str = "0";

@@ -6,7 +6,7 @@ use toml_parser::Source;
 use toml_parser::lexer::TokenKind;
 
 use super::node::Checked;
-use crate::value::{MAX_CELLS, MAX_FACTORS, MAX_NAMES, Mistake};
+use crate::formula::{MAX_CELLS, MAX_FACTORS, MAX_NAMES, Mistake};
 
 /// The parser's own limit.
 const MAX_DEPTH: usize = 80;

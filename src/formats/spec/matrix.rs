@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::node::{Checked, Node, Table};
 use super::template::braced_names;
+use crate::formula::{MAX_CELLS, Mistake};
 use crate::model::{Cell, Evaluation};
-use crate::value::{MAX_CELLS, Mistake};
 
 /// A subject gets a cell for each instance if it uses any of their keys, and for each level of the factors that it
 /// uses, one factor at a time. `root` is the file that the evaluation was read from.

@@ -20,11 +20,11 @@ pub use template::Placeholders;
 
 use toml::de::DeTable;
 
-use self::node::{Checked, Node, Table};
 use crate::Result;
+use crate::formula::{self, Mistake, Owner};
 use crate::model::thin::LargeData;
 use crate::model::{Evaluation, Rules};
-use crate::value::{self, Mistake, Owner};
+use node::{Checked, Node, Table};
 
 /// What `evarc init` writes.
 pub const STARTER: &str = include_str!("starter.toml");
@@ -70,7 +70,7 @@ pub struct Spec {
 /// Reads and checks everything that can be checked without running. `file` names it in messages.
 pub fn read_spec(file: &str, content: &[u8]) -> Result<Spec> {
     let spec = read_document(file, content, read)?;
-    value::validate(&spec.evaluation, &[]).map_err(|error| error.during(file))?;
+    formula::validate(&spec.evaluation, &[]).map_err(|error| error.during(file))?;
     Ok(spec)
 }
 
@@ -127,7 +127,7 @@ fn read(root: Node) -> Checked<Spec> {
     let slurm = slurm::read(root.get("slurm"))?;
     sections::check_distinct(&root)?;
     evaluation.cells = matrix::expand(&evaluation, &root)?;
-    if let Err((owner, mistake)) = value::check_formulas(&evaluation) {
+    if let Err((owner, mistake)) = formula::check_formulas(&evaluation) {
         let (section, index) = match owner {
             Owner::Value(index) => ("values", index),
             Owner::Claim(index) => ("claims", index),

@@ -6,8 +6,8 @@ use toml::Spanned;
 use toml::de::DeValue;
 
 use super::parse_seconds;
+use crate::formula::Mistake;
 use crate::model::CommandLine;
-use crate::value::Mistake;
 
 pub type Checked<T> = Result<T, Mistake>;
 

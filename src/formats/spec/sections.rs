@@ -2,9 +2,9 @@
 
 use super::extract::compile_pattern;
 use super::node::{Checked, Node, Table};
+use crate::formula::{Mistake, check_requirements};
 use crate::model::thin::{self, LargeData};
 use crate::model::{Constant, Definition, Direction, Factor, Instance, Layer, Quantity, Requirements, Source, Subject};
-use crate::value::{Mistake, check_requirements};
 
 pub const REQUIREMENT_KEYS: [&str; 7] = ["tolerance", "confidence", "risk", "trials", "warmup", "budget", "timeout"];
 pub const SUBJECT_KEYS: [&str; 4] = ["run", "algorithm", "serve", "ready"];

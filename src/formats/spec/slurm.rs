@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::node::{Checked, Node};
 use super::parse_seconds;
-use crate::value::Mistake;
+use crate::formula::Mistake;
 
 /// Options that evarc sets itself, or that would break its hold on the jobs; each with its short form.
 const RESERVED: [(&str, &str); 11] = [

@@ -11,10 +11,10 @@ use bstr::{BString, ByteSlice};
 use tempfile::TempDir;
 
 use super::{Overrules, Secrets};
-use crate::engine::new_bundle;
 use crate::model::{
     Blob, Bundle, Entry, Exit, Gap, Kind, Node, Rules, Run, Stream, StreamKind, Tree, Usage, World, path,
 };
+use crate::session::workspace::new_bundle;
 use crate::store::{Staging, Store};
 
 const PROJECT: &[u8] = b"/work/lab";

@@ -9,11 +9,11 @@ use bstr::BString;
 
 use super::Report;
 use super::paper::Paper;
-use crate::engine::Workspace;
 use crate::error::Result;
 use crate::formats::pdf::split_choice;
 use crate::model::{Bundle, Kind, path};
 use crate::publish::numbers::origin::{Header, Source};
+use crate::session::Workspace;
 use crate::store::Found;
 
 /// arXiv keeps a submission's ancillary files here.

@@ -15,9 +15,9 @@ use std::path::Path;
 use globset::{Glob, GlobSetBuilder};
 use serde::Serialize;
 
-use crate::engine::Workspace;
+use super::numbers::Language;
 use crate::error::{Error, Result};
-use crate::publish::numbers::Language;
+use crate::session::Workspace;
 
 #[derive(Default, Serialize)]
 pub struct Report {

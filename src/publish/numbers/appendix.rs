@@ -1,10 +1,10 @@
 //! What an artifact committee asks for. It names no user, host or folder of the author's beyond those in the commands.
 
 use super::{Line, Piece};
+use crate::formula::{Summary, shown};
 use crate::model::{Bundle, CommandLine, Evaluation, SampleKind, path};
 use crate::store::Found;
 use crate::text::{command_line, count, seconds, shortened, size, some_of, word};
-use crate::value::{Summary, shown};
 
 const MOST_LISTED: usize = 40;
 /// A longer command would fill a page; the bundle has it in full.

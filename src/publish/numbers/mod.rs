@@ -14,14 +14,14 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 
-use self::origin::Origin;
-use self::round::{Rounded, round, varies};
 use crate::engine::show::levels;
 use crate::error::{Error, Result};
+use crate::formula::{self, Measurement, Unit, shown};
 use crate::model::Digest;
 use crate::stats::Interval;
 use crate::store::Found;
-use crate::value::{self, Measurement, Unit, shown};
+use origin::Origin;
+use round::{Rounded, round, varies};
 
 /// In a comment at the top of each file.
 const WRITTEN_BY: &str = "Written by `evarc latex`. Do not edit";
@@ -94,7 +94,7 @@ impl Numbers {
     pub fn of(found: &Found) -> Result<Self> {
         let bundle = &found.bundle;
         let evaluation = bundle.evaluation.as_ref();
-        let summary = evaluation.map(|it| value::summarize(it, &bundle.samples)).transpose()?.unwrap_or_default();
+        let summary = evaluation.map(|it| formula::summarize(it, &bundle.samples)).transpose()?.unwrap_or_default();
         let values = summary.values.iter().map(|it| {
             let is_clocked = it.interval.is_none() && has_time(it.unit.as_deref());
             let forms = forms(it.value, it.interval, it.unit.as_deref(), is_clocked);

@@ -6,10 +6,11 @@ use std::path::{Component, Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::Numbers;
-use crate::engine::{Workspace, anonymous};
 use crate::error::Result;
 use crate::formats::pdf::split_choice;
 use crate::model::Digest;
+use crate::publish::anonymous;
+use crate::session::Workspace;
 use crate::store::Found;
 
 const MARK: &str = "% evarc numbers ";

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{Figure, Line, Piece, Table};
-use crate::value::Measurement;
+use crate::formula::Measurement;
 
 pub fn of(measurements: &[Measurement]) -> Vec<Table> {
     let all: Vec<&Measurement> = measurements.iter().collect();

@@ -10,14 +10,15 @@ use std::path::Path;
 use bstr::{BStr, ByteSlice};
 use serde_json::{Value, json};
 
-use self::layer::{Layer, LayerWriter};
 use super::target::drafts_folder;
-use crate::engine::Workspace;
 use crate::error::{Context, Error, Result};
+use crate::linux::process::startup;
+use crate::linux::sandbox::image;
 use crate::model::thin::Lack;
 use crate::model::{Digest, Entry, Node, Tree, World, path};
-use crate::run::{image, startup};
+use crate::session::Workspace;
 use crate::store::{Found, write_atomically};
+use layer::{Layer, LayerWriter};
 
 /// Podman and Docker without root have no higher ids.
 const HIGHEST_ID: u32 = 65_534;

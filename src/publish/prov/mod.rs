@@ -10,13 +10,13 @@ use serde_json::{Map, Value, json};
 
 use super::records::{escaped, with};
 use super::ro_crate::Credit;
-use crate::engine::Workspace;
 use crate::engine::lineage::{self, Step};
-use crate::engine::show::{self, Summary, timestamp};
+use crate::engine::show::{self, Summary};
 use crate::error::Result;
 use crate::model::{Bundle, Kind};
+use crate::session::Workspace;
 use crate::store::{Found, write_atomically};
-use crate::text::{command_line, word};
+use crate::text::{command_line, timestamp, word};
 
 const TERMS: &str = "urn:evarc:term:";
 

@@ -2,12 +2,12 @@
 
 use maud::{Markup, html};
 
-use super::dossier::Dossier;
+use super::model::ReportModel;
 use super::parts::{MOST_ROWS, Tone, fold, list, prose, table, text};
 use crate::engine::audit::Standing;
 use crate::text::word;
 
-pub fn section(Dossier { audit, .. }: &Dossier) -> Markup {
+pub fn section(ReportModel { audit, .. }: &ReportModel) -> Markup {
     let axioms = audit.axioms.iter().map(|axiom| {
         let tone = Tone::of_truth((axiom.standing != Standing::Untested).then_some(axiom.standing == Standing::Met));
         vec![html! { b { (axiom.number) ". " (axiom.name) } }, tone.badge(&word(axiom.standing)), text(&axiom.detail)]

@@ -1,6 +1,6 @@
 //! Where a number lies on a plot, and which numbers mark the way.
 
-use crate::value::shown;
+use crate::formula::shown;
 
 /// Numbers whose largest is this many times the smallest get a logarithmic axis.
 const WIDE: f64 = 20.0;

@@ -2,24 +2,24 @@
 
 use maud::{Markup, html};
 
-use super::dossier::{Dossier, Replay};
+use super::model::{Replay, ReportModel};
 use super::outcomes::{seen, verdict_of};
 use super::parts::{self, code, percent, table, text, truth};
+use crate::formula::{Summary, shown};
 use crate::model::judgement::{Judged, Seen};
 use crate::text::count;
-use crate::value::{Summary, shown};
 
 fn judged<'a>(replay: Option<&'a Replay>, name: &str) -> Option<&'a Judged> {
     replay?.judgement.as_ref()?.outcomes.iter().find(|outcome| outcome.name == name)
 }
 
-pub fn claims(dossier: &Dossier) -> Option<Markup> {
-    let (claims, replay) = (&dossier.summary.results.claims, dossier.beside());
+pub fn claims(model: &ReportModel) -> Option<Markup> {
+    let (claims, replay) = (&model.summary.results.claims, model.beside());
     let rows = claims.iter().map(|claim| {
         let judged = judged(replay, &format!("claim:{}", claim.name));
         let computed = |results: &Summary| results.claims.iter().find(|it| it.name == claim.name).map(|it| it.holds);
         let kept = |seen: &Option<Seen>| if let Some(Seen::Holds(holds)) = seen { Some(*holds) } else { None };
-        let recorded = dossier.recorded.as_ref().and_then(computed).or(judged.map(|it| kept(&it.recorded)));
+        let recorded = model.recorded.as_ref().and_then(computed).or(judged.map(|it| kept(&it.recorded)));
         // A replay looks at its data more than once, and so judges more strictly than a summary does.
         let replayed = judged.map(|it| kept(&it.replayed)).or(replay.and_then(|it| computed(&it.results)));
         let more =
@@ -35,8 +35,8 @@ pub fn claims(dossier: &Dossier) -> Option<Markup> {
     (!claims.is_empty()).then(|| table(&["Claim", "Formula", "Recorded", "Replayed", "Verdict"], rows))
 }
 
-pub fn values(dossier: &Dossier) -> Option<Markup> {
-    let (evaluation, replay) = (dossier.bundle.evaluation.as_ref()?, dossier.beside());
+pub fn values(model: &ReportModel) -> Option<Markup> {
+    let (evaluation, replay) = (model.bundle.evaluation.as_ref()?, model.beside());
     let rows = evaluation.values.iter().map(|definition| {
         let figure = |results: &Summary| {
             let value = results.values.iter().find(|value| value.name == definition.name)?;
@@ -47,7 +47,7 @@ pub fn values(dossier: &Dossier) -> Option<Markup> {
         vec![
             html! { b { (definition.name) } },
             code(&definition.formula),
-            dossier.recorded.as_ref().and_then(figure).or_else(kept).unwrap_or_default(),
+            model.recorded.as_ref().and_then(figure).or_else(kept).unwrap_or_default(),
             replay.and_then(|replay| figure(&replay.results)).unwrap_or_default(),
             judged.map(verdict_of).unwrap_or_default(),
         ]

@@ -2,11 +2,11 @@
 
 use maud::{Markup, html};
 
-use super::dossier::Dossier;
+use super::model::ReportModel;
 use super::parts::{self, OPEN_ROWS, code, fold, list, table, text};
 use crate::text::{count, size, word};
 
-pub fn section(Dossier { bundle, summary, .. }: &Dossier) -> Markup {
+pub fn section(ReportModel { bundle, summary, .. }: &ReportModel) -> Markup {
     let gaps = bundle.gaps.iter().map(|gap| vec![html! { b { (word(gap.kind)) } }, text(&gap.detail)]);
     let lacking = summary.lacking.iter().map(|it| {
         let package = [&it.package, &it.version].into_iter().flatten().cloned().collect::<Vec<_>>().join(" ");

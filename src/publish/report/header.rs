@@ -2,17 +2,17 @@
 
 use maud::{Markup, html};
 
-use super::dossier::Dossier;
+use super::model::ReportModel;
 use super::parts::{self, Tone, in_groups, text};
 use crate::model::judgement::{Evidence, Judgement};
 use crate::model::{Exit, Kind, SampleKind, Verdict};
 use crate::text::{count, short_id, some_of};
 
-pub fn header(dossier: &Dossier) -> Markup {
-    html! { header { (heading(dossier)) (verdicts(dossier)) (cautions(dossier)) } }
+pub fn header(model: &ReportModel) -> Markup {
+    html! { header { (heading(model)) (verdicts(model)) (cautions(model)) } }
 }
 
-fn heading(Dossier { summary, .. }: &Dossier) -> Markup {
+fn heading(ReportModel { summary, .. }: &ReportModel) -> Markup {
     let kind = match summary.kind {
         Kind::Record => "Recorded",
         Kind::Replay => "Replayed",
@@ -25,9 +25,9 @@ fn heading(Dossier { summary, .. }: &Dossier) -> Markup {
     }
 }
 
-fn verdicts(dossier: &Dossier) -> Markup {
+fn verdicts(model: &ReportModel) -> Markup {
     html! {
-        @for (place, replay) in dossier.replays.iter().enumerate() {
+        @for (place, replay) in model.replays.iter().enumerate() {
             @let tone = replay.judgement.as_ref().map_or(Tone::Quiet, |it| Tone::of(it.verdict));
             div class={ "verdict " (tone.class()) @if place > 0 { " earlier" } } {
                 (replay.judgement.as_ref().map_or(tone.badge("no verdict kept"), |it| parts::verdict(it.verdict)))
@@ -48,12 +48,12 @@ fn verdicts(dossier: &Dossier) -> Markup {
                 }
             }
         }
-        @if dossier.has_more_replays { p.note { "The store has earlier replays too, which are not shown." } }
-        @if dossier.replays.is_empty() {
+        @if model.has_more_replays { p.note { "The store has earlier replays too, which are not shown." } }
+        @if model.replays.is_empty() {
             div.verdict.quiet {
                 (Tone::Quiet.badge("not replayed"))
                 p {
-                    @if dossier.bundle.world.is_some() {
+                    @if model.bundle.world.is_some() {
                         "The store that this report was made from has no replay of it."
                     } @else {
                         "These measurements came without their run, so nobody can replay them."
@@ -85,7 +85,7 @@ fn gist(judgement: &Judgement) -> Markup {
     }
 }
 
-fn cautions(Dossier { bundle, summary, audit, .. }: &Dossier) -> Markup {
+fn cautions(ReportModel { bundle, summary, audit, .. }: &ReportModel) -> Markup {
     let trials = bundle.samples.iter().filter(|sample| sample.kind == SampleKind::Trial);
     let cautions = [
         ("#run", "failed run", bundle.runs.iter().filter(|run| run.exit != Exit::Code(0)).count()),

@@ -2,22 +2,22 @@
 
 use maud::{Markup, html};
 
-use super::dossier::Dossier;
+use super::model::ReportModel;
 use super::parts::{self, Tone, code, fold, table, text};
 use crate::engine::show::{self, ComponentSummary};
+use crate::formula::Summary;
 use crate::model::Layer;
 use crate::text::{count, shortened, some_of, word};
-use crate::value::Summary;
 
 const OPEN_COMPONENTS: usize = 4;
 
-pub fn section(dossier: &Dossier) -> Markup {
-    let summary = &dossier.summary;
-    let judged = dossier.beside().filter(|replay| replay.judgement.is_some() || dossier.recorded.is_some());
+pub fn section(model: &ReportModel) -> Markup {
+    let summary = &model.summary;
+    let judged = model.beside().filter(|replay| replay.judgement.is_some() || model.recorded.is_some());
     html! {
         p.note {
             "What the result is known to depend on."
-            @if dossier.bundle.world.is_some() {
+            @if model.bundle.world.is_some() {
                 " Two runs whose five digests are equal ran under the same condition."
             } @else {
                 " Of imported measurements, that is only what their file says."

@@ -2,13 +2,13 @@
 
 use maud::{Markup, html};
 
-use super::dossier::Dossier;
+use super::model::ReportModel;
 use super::parts::{self, MOST_ROWS, code, left_out, list, text};
 use crate::engine::lineage::Step;
 use crate::model::Layer;
 use crate::text::{command_line, some_of, word};
 
-pub fn section(Dossier { lineage, summary, .. }: &Dossier) -> Markup {
+pub fn section(ReportModel { lineage, summary, .. }: &ReportModel) -> Markup {
     let steps = lineage.steps_by_id();
     let name_of =
         |id: &String| html! { @if let Some(step) = steps.get(id.as_str()) { (step.name) " " } (parts::id(id)) };

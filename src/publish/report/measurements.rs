@@ -4,13 +4,13 @@ use std::collections::HashMap;
 
 use maud::{Markup, html};
 
-use super::dossier::Dossier;
+use super::model::ReportModel;
 use super::parts::{fold, in_groups, left_out, list, percent, text};
 use super::plot::{Lane, Side, panel};
 use crate::engine::show::levels;
+use crate::formula::{Measurement, Ranking, SamplesAre, Summary, shown};
 use crate::model::Evaluation;
 use crate::text::{count, word};
-use crate::value::{Measurement, Ranking, SamplesAre, Summary, shown};
 
 /// These keep the page of a very large study to a few megabytes.
 const MOST_MEASUREMENTS: usize = 4000;
@@ -31,15 +31,15 @@ struct Figures<'a> {
     by_name: HashMap<&'a str, &'a Measurement>,
 }
 
-pub fn section(dossier: &Dossier) -> Option<Markup> {
-    let (evaluation, replay) = (dossier.bundle.evaluation.as_ref()?, dossier.beside());
+pub fn section(model: &ReportModel) -> Option<Markup> {
+    let (evaluation, replay) = (model.bundle.evaluation.as_ref()?, model.beside());
     let known = [
-        (Side::Recorded, dossier.recorded.as_ref()),
+        (Side::Recorded, model.recorded.as_ref()),
         (Side::Control, replay.and_then(|replay| replay.control.as_ref())),
         (Side::Replayed, replay.map(|replay| &replay.results)),
     ];
     let known: Vec<_> = known.into_iter().filter_map(|(side, results)| Some((side, results?))).collect();
-    let first = &dossier.summary.results;
+    let first = &model.summary.results;
     let all = known.iter().map(|&(side, results)| Figures {
         side,
         results,

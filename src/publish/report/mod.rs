@@ -3,12 +3,12 @@
 mod audit;
 mod axis;
 mod claims;
-mod dossier;
 mod gaps;
 mod header;
 mod layers;
 mod lineage;
 mod measurements;
+mod model;
 mod outcomes;
 mod parts;
 mod plot;
@@ -18,31 +18,31 @@ mod run;
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use bstr::ByteSlice;
-use dossier::Dossier;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::naming::file_name;
-use crate::engine::Workspace;
 use crate::error::Result;
 use crate::model::Digest;
+use crate::session::Workspace;
 use crate::store::Found;
 use crate::text::safe_lines;
+use model::ReportModel;
 
 const TITLE: &str = ": evarc report";
 const STYLE: &str = include_str!("style.css");
 
 pub fn page(workspace: &Workspace, found: &Found) -> Result<String> {
-    let dossier = Dossier::gather(workspace, found)?;
+    let model = ReportModel::gather(workspace, found)?;
     let sections = [
-        ("claims", "Claims", claims::claims(&dossier)),
-        ("values", "Values", claims::values(&dossier)),
-        ("replay", "Original and replay", replay::section(&dossier)),
-        ("measurements", "Measurements", measurements::section(&dossier)),
-        ("run", "What ran", run::section(&dossier)),
-        ("layers", "Five layers", Some(layers::section(&dossier))),
-        ("audit", "Audit", Some(audit::section(&dossier))),
-        ("gaps", "Gaps and withheld", Some(gaps::section(&dossier))),
-        ("lineage", "Lineage", Some(lineage::section(&dossier))),
+        ("claims", "Claims", claims::claims(&model)),
+        ("values", "Values", claims::values(&model)),
+        ("replay", "Original and replay", replay::section(&model)),
+        ("measurements", "Measurements", measurements::section(&model)),
+        ("run", "What ran", run::section(&model)),
+        ("layers", "Five layers", Some(layers::section(&model))),
+        ("audit", "Audit", Some(audit::section(&model))),
+        ("gaps", "Gaps and withheld", Some(gaps::section(&model))),
+        ("lineage", "Lineage", Some(lineage::section(&model))),
     ];
     let sections: Vec<_> = sections.into_iter().filter_map(|(id, title, body)| Some((id, title, body?))).collect();
     let style = STANDARD.encode(Digest::of(STYLE));
@@ -54,14 +54,14 @@ pub fn page(workspace: &Workspace, found: &Found) -> Result<String> {
                 meta charset="utf-8";
                 meta http-equiv="Content-Security-Policy" content=(policy);
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                title { (dossier.summary.name) (TITLE) }
+                title { (model.summary.name) (TITLE) }
                 style { (PreEscaped(STYLE)) }
             }
             body {
-                (header::header(&dossier))
+                (header::header(&model))
                 nav aria-label="Sections" { @for (id, title, _) in &sections { a href={ "#" (id) } { (title) } " " } }
                 main { @for (id, title, body) in &sections { section id=(id) { h2 { (title) } (body) } } }
-                footer { (footer(&dossier)) }
+                footer { (footer(&model)) }
             }
         }
     };
@@ -74,7 +74,7 @@ pub fn is_page(head: &[u8]) -> bool {
     head.starts_with(DOCTYPE.0.as_bytes()) && head.contains_str(format!("{TITLE}</title><style>"))
 }
 
-fn footer(Dossier { summary, bundle, .. }: &Dossier) -> Markup {
+fn footer(ReportModel { summary, bundle, .. }: &ReportModel) -> Markup {
     html! {
         @if let Some(evaluation) = &bundle.evaluation {
             @if !evaluation.authors.is_empty() { p { "Authors: " (evaluation.authors.join(", ")) } }

@@ -5,9 +5,9 @@ use std::hash::Hash;
 
 use maud::{Markup, html};
 
+use crate::formula::shown;
 use crate::model::Verdict;
 use crate::text::{count, short_id, word};
-use crate::value::shown;
 
 /// Of a list or table. The bundle has them all.
 pub const MOST_ROWS: usize = 500;

@@ -2,28 +2,28 @@
 
 use maud::{Markup, html};
 
-use super::dossier::{Dossier, Replay};
+use super::model::{Replay, ReportModel};
 use super::outcomes::outcomes;
 use super::parts::{self, LONGEST_VALUE, OPEN_ROWS, Tone, code, fold, in_groups, left_out, list, table, text};
 use super::plot;
 use crate::engine::show;
+use crate::formula::shown;
 use crate::model::Kind;
 use crate::model::judgement::{Cause, Difference, Evidence, Judgement};
 use crate::text::{count, short_id, shortened, some_of, word};
-use crate::value::shown;
 
 const MOST_CAUSES: usize = 40;
 
-pub fn section(dossier: &Dossier) -> Option<Markup> {
-    (!dossier.replays.is_empty()).then(|| {
+pub fn section(model: &ReportModel) -> Option<Markup> {
+    (!model.replays.is_empty()).then(|| {
         html! {
-            @if dossier.bundle.kind == Kind::Replay {
+            @if model.bundle.kind == Kind::Replay {
                 p.note {
-                    "The original is " @for parent in dossier.summary.parents.iter().take(1) { (parts::id(parent)) } "."
-                    @if dossier.recorded.is_none() { " The store lacks it, so its samples are not shown." }
+                    "The original is " @for parent in model.summary.parents.iter().take(1) { (parts::id(parent)) } "."
+                    @if model.recorded.is_none() { " The store lacks it, so its samples are not shown." }
                 }
             }
-            @for (place, replay) in dossier.replays.iter().enumerate() {
+            @for (place, replay) in model.replays.iter().enumerate() {
                 div id={ "replay-" (short_id(&replay.id)) } {
                     @if place == 0 { (one(replay)) }
                     @else { (fold(&format!("Earlier replay {}", short_id(&replay.id)), false, one(replay))) }

@@ -3,14 +3,14 @@
 use bstr::ByteSlice;
 use maud::{Markup, html};
 
-use super::dossier::Dossier;
+use super::model::ReportModel;
 use super::parts::{self, OPEN_ROWS, Tone, code, fold, list, table, text};
 use crate::model::{Blob, Exit};
 use crate::text::{command_line, count, seconds, size};
 
 const EXCERPT_LINES: usize = 30;
 
-pub fn section(Dossier { bundle, summary, streams, .. }: &Dossier) -> Option<Markup> {
+pub fn section(ReportModel { bundle, summary, streams, .. }: &ReportModel) -> Option<Markup> {
     let first = bundle.runs.first()?;
     let subjects = summary.components.iter().filter(|it| it.name.starts_with("subject:") || it.name == "prepare");
     let subjects = subjects.map(|it| vec![html! { b { (it.name.trim_start_matches("subject:")) } }, code(&it.value)]);

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use crate::capture::git::project_of;
 use crate::error::Result;
 use crate::formats::spec;
+use crate::linux::host::git::project_of;
 use crate::model::{Bundle, path};
 
 /// RO-Crate demands the property, and allows it to be plain text.

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{Contents, Credit, METADATA, Member, REPORT};
-use crate::engine::show::{Summary, timestamp};
+use crate::engine::show::Summary;
 use crate::model::{Blob, Bundle, CommandLine, Exit, Layer, Run};
 use crate::publish::records::{escaped, with};
-use crate::text::{command_line, word};
+use crate::text::{command_line, timestamp, word};
 
 const RO: &str = "https://w3id.org/ro";
 

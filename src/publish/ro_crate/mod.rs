@@ -15,10 +15,11 @@ use zip::{CompressionMethod, ZipWriter};
 use super::naming::file_name;
 use super::report;
 use super::target::drafts_folder;
-use crate::engine::{Workspace, show};
+use crate::engine::show;
 use crate::error::{Error, Result};
 use crate::model::flow::{Item, Via};
 use crate::model::{Blob, Bundle, Digest};
+use crate::session::Workspace;
 use crate::store::{Found, write_atomically};
 
 const METADATA: &str = "ro-crate-metadata.json";

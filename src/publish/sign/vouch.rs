@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use ssh_key::SshSig;
 
 use super::{AllowedSigners, NAMESPACE, fingerprint, holds};
-use crate::engine::Workspace;
 use crate::error::Result;
 use crate::model::component::Equivalence;
 use crate::model::{Bundle, Digest, Kind, Verdict, cbor};
+use crate::session::Workspace;
 use crate::store::{Found, Link, Signed};
 
 /// One signature.

@@ -42,7 +42,7 @@ type Sink<'a> = &'a mut dyn FnMut(Blob, &mut dyn Read) -> Result<Blob>;
 
 impl Staging {
     /// Verifies a bundle file, and stages each object of which the store has no sound copy.
-    pub(in crate::store) fn stage_file(&self, file: &File) -> Result<Found> {
+    pub fn stage_file(&self, file: &File) -> Result<Found> {
         let mut stage = |blob: Blob, content: &mut dyn Read| {
             let is_sound = self.has(blob)? && self.damage_of(blob, &mut Meter::default())?.is_none();
             if is_sound { Ok(hash(content, blob.size)?) } else { self.put_stream(content, blob.size) }

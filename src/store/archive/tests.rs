@@ -6,14 +6,14 @@ use std::process::Command;
 use super::*;
 use crate::model::example::{insert, world};
 use crate::model::{Blob, Node, cbor};
-use crate::store::tests::{Shelf, bundle_of, message, noise};
+use crate::store::tests::{Backend, bundle_of, message, noise};
 
 type Members = Vec<(String, Vec<u8>)>;
 
 fn good_file() -> Vec<u8> {
-    let shelf = Shelf::new();
-    shelf.record("good", &[b"content"]);
-    fs::read(shelf.export("good")).unwrap()
+    let backend = Backend::new();
+    backend.record("good", &[b"content"]);
+    fs::read(backend.export("good")).unwrap()
 }
 
 fn good_members() -> Members {
@@ -70,23 +70,23 @@ fn with_changed_part(from: &[u8], to: &[u8]) -> Vec<u8> {
 }
 
 #[track_caller]
-fn assert_refused_by(shelf: &Shelf, file: &[u8], cause: &str) {
-    let path = shelf.path("stranger.evarc");
+fn assert_refused_by(backend: &Backend, file: &[u8], cause: &str) {
+    let path = backend.path("stranger.evarc");
     fs::write(&path, file).unwrap();
-    let refusal = message(shelf.import(&path, None));
+    let refusal = message(backend.import(&path, None));
     assert!(refusal.contains(cause), "{refusal}");
-    assert_eq!(shelf.stage().verify_file(&path).unwrap().damage.len(), 1);
-    assert!(["packs", "refs", "unfinished"].iter().all(|folder| shelf.files(folder).is_empty()));
+    assert_eq!(backend.stage().verify_file(&path).unwrap().damage.len(), 1);
+    assert!(["packs", "refs", "unfinished"].iter().all(|folder| backend.files(folder).is_empty()));
 }
 
 #[track_caller]
 fn assert_refused(file: &[u8], cause: &str) {
-    assert_refused_by(&Shelf::new(), file, cause);
+    assert_refused_by(&Backend::new(), file, cause);
 }
 
 #[test]
 fn import_then_export_gives_the_same_bytes() {
-    let (author, reviewer) = (Shelf::new(), Shelf::new());
+    let (author, reviewer) = (Backend::new(), Backend::new());
     let id = author.record("table", &[b"small", &noise(1, 9 << 20)]);
     let file = author.export("table");
     let checked = reviewer.stage().verify_file(&file).unwrap();
@@ -100,19 +100,19 @@ fn import_then_export_gives_the_same_bytes() {
 
 #[test]
 fn the_bytes_do_not_depend_on_the_number_of_cores() {
-    let shelf = Shelf::new();
-    shelf.record("cores", &[hex::encode(noise(1, 1 << 19)).repeat(10).as_bytes()]);
-    let on_all = fs::read(shelf.export("cores")).unwrap();
+    let backend = Backend::new();
+    backend.record("cores", &[hex::encode(noise(1, 1 << 19)).repeat(10).as_bytes()]);
+    let on_all = fs::read(backend.export("cores")).unwrap();
     let mut one = rustix::thread::CpuSet::new();
     one.set(rustix::thread::sched_getcpu());
     rustix::thread::sched_setaffinity(None, &one).unwrap();
-    assert!(fs::read(shelf.export("cores")).unwrap() == on_all);
+    assert!(fs::read(backend.export("cores")).unwrap() == on_all);
 }
 
 #[test]
 fn stock_tools_rebuild_the_files_by_following_the_guide() {
-    let shelf = Shelf::new();
-    let staging = shelf.stage();
+    let backend = Backend::new();
+    let staging = backend.stage();
     let blob = staging.put_bytes(b"content").unwrap();
     let mut bundle = bundle_of(&staging, "odd", &[blob]);
     let odd = "/a b/-$(x)\\n\u{e9}1\n";
@@ -120,14 +120,14 @@ fn stock_tools_rebuild_the_files_by_following_the_guide() {
     insert(&mut world(&mut bundle).files, "/link", Node::Link("data/0".into()));
     insert(&mut bundle.runs[0].outputs, "/out", Node::File(blob));
     staging.commit_made_up(&bundle).unwrap();
-    shelf.export("odd");
+    backend.export("odd");
 
     let script =
         r"tar --zstd -xf odd.evarc && sed -n '/^    while/,/^    done/p' README.txt > rebuild && sh -e rebuild";
-    let output = Command::new("sh").args(["-c", script]).current_dir(shelf.path("")).output().unwrap();
+    let output = Command::new("sh").args(["-c", script]).current_dir(backend.path("")).output().unwrap();
     assert!(output.status.success() && output.stderr.is_empty(), "needs `apt-get install tar zstd`: {output:?}");
     for path in [&format!("root{odd}"), "root/link", "run-0/outputs/out"] {
-        assert_eq!(fs::read(shelf.path("rebuilt").join(path)).unwrap(), b"content");
+        assert_eq!(fs::read(backend.path("rebuilt").join(path)).unwrap(), b"content");
     }
 }
 
@@ -139,29 +139,29 @@ fn the_texts_of_format_1_stay_as_they_are() {
 
 #[test]
 fn a_file_that_stock_tools_packed_again_is_read() {
-    let shelf = Shelf::new();
-    fs::write(shelf.path("again.evarc"), changed(|_| {})).unwrap();
-    shelf.import(&shelf.path("again.evarc"), None).unwrap();
-    assert_eq!(fs::read(shelf.export("good")).unwrap(), good_file());
+    let backend = Backend::new();
+    fs::write(backend.path("again.evarc"), changed(|_| {})).unwrap();
+    backend.import(&backend.path("again.evarc"), None).unwrap();
+    assert_eq!(fs::read(backend.export("good")).unwrap(), good_file());
 }
 
 #[test]
 fn any_changed_byte_is_refused() {
-    let (shelf, good) = (Shelf::new(), good_file());
+    let (backend, good) = (Backend::new(), good_file());
     for place in 0..good.len() {
         let mut file = good.clone();
         file[place] ^= 1 << (place % 8);
-        assert_refused_by(&shelf, &file, "stranger.evarc");
+        assert_refused_by(&backend, &file, "stranger.evarc");
     }
 }
 
 #[test]
 fn a_truncated_file_is_refused() {
-    let (shelf, good) = (Shelf::new(), good_file());
-    assert_refused_by(&shelf, b"", "empty");
+    let (backend, good) = (Backend::new(), good_file());
+    assert_refused_by(&backend, b"", "empty");
     // Without the whole trailer it is a file as stock zstd writes it.
     for length in (4..good.len()).filter(|length| *length != good.len() - 40) {
-        assert_refused_by(&shelf, &good[..length], "truncated");
+        assert_refused_by(&backend, &good[..length], "truncated");
     }
     let members = good_members();
     let (last, others) = members.split_last().unwrap();
@@ -243,10 +243,10 @@ fn deep_nesting_is_refused() {
 
 #[test]
 fn a_newer_format_or_a_lost_file_is_an_error_and_not_damage() {
-    let shelf = Shelf::new();
-    let path = shelf.path("newer.evarc");
+    let backend = Backend::new();
+    let path = backend.path("newer.evarc");
     fs::write(&path, changed(|members| members[0].1 = replace(&members[0].1, b"format\x01", b"format\x02"))).unwrap();
-    assert!(message(shelf.import(&path, None)).contains("newer format 2"));
-    assert!(message(shelf.stage().verify_file(&path)).contains("upgrade evarc"));
-    assert!(message(shelf.stage().verify_file(Path::new("lost.evarc"))).contains("No such file"));
+    assert!(message(backend.import(&path, None)).contains("newer format 2"));
+    assert!(message(backend.stage().verify_file(&path)).contains("upgrade evarc"));
+    assert!(message(backend.stage().verify_file(Path::new("lost.evarc"))).contains("No such file"));
 }

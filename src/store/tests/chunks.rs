@@ -21,25 +21,25 @@ fn the_cuts_stay_where_they_are() {
 
 #[test]
 fn an_edit_stores_about_that_part_and_gc_keeps_what_is_shared() {
-    let (shelf, first) = (Shelf::new(), noise(1, SIZE));
-    let (old, second) = (shelf.record("old", &[&first]), edited(&first));
-    let before = shelf.pack_bytes();
-    shelf.record("new", &[&second]);
-    assert!(shelf.pack_bytes() - before < 2 << 20, "{before}, then {}", shelf.pack_bytes());
+    let (backend, first) = (Backend::new(), noise(1, SIZE));
+    let (old, second) = (backend.record("old", &[&first]), edited(&first));
+    let before = backend.pack_bytes();
+    backend.record("new", &[&second]);
+    assert!(backend.pack_bytes() - before < 2 << 20, "{before}, then {}", backend.pack_bytes());
 
-    shelf.store.remove(old).unwrap();
-    assert!(shelf.store.gc().unwrap().bytes > 200_000);
-    let shelf = shelf.reopen(|root| fs::remove_file(root.join("index.sqlite")).unwrap());
-    assert!(shelf.stage().read(Blob::of(&second)).unwrap() == second && shelf.is_sound());
-    assert!(shelf.stage().read(Blob::of(&first)).is_err());
+    backend.store.remove(old).unwrap();
+    assert!(backend.store.gc().unwrap().bytes > 200_000);
+    let backend = backend.reopen(|root| fs::remove_file(root.join("index.sqlite")).unwrap());
+    assert!(backend.stage().read(Blob::of(&second)).unwrap() == second && backend.is_sound());
+    assert!(backend.stage().read(Blob::of(&first)).is_err());
 
-    shelf.store.remove(shelf.store.find("new").unwrap()).unwrap();
-    shelf.store.gc().unwrap();
-    assert!(shelf.files("packs").is_empty());
+    backend.store.remove(backend.store.find("new").unwrap()).unwrap();
+    backend.store.gc().unwrap();
+    assert!(backend.files("packs").is_empty());
 }
 
-fn largest_pack(shelf: &Shelf) -> PathBuf {
-    shelf.files("packs").into_iter().max_by_key(|pack| fs::metadata(pack).unwrap().len()).unwrap()
+fn largest_pack(backend: &Backend) -> PathBuf {
+    backend.files("packs").into_iter().max_by_key(|pack| fs::metadata(pack).unwrap().len()).unwrap()
 }
 
 #[test]
@@ -54,46 +54,46 @@ fn a_damaged_chunk_or_list_and_a_lost_pack_are_healed_by_an_import() {
     ];
     let content = noise(1, SIZE);
     for harm in harms {
-        let shelf = Shelf::new();
-        let id = shelf.record("large", &[&content]);
-        let (file, pack) = (shelf.export("large"), largest_pack(&shelf));
-        let shelf = shelf.reopen(|_| harm(&pack));
-        let damage = shelf.stage().verify_all().unwrap().damage;
+        let backend = Backend::new();
+        let id = backend.record("large", &[&content]);
+        let (file, pack) = (backend.export("large"), largest_pack(&backend));
+        let backend = backend.reopen(|_| harm(&pack));
+        let damage = backend.stage().verify_all().unwrap().damage;
         assert_eq!((damage[0].object, &damage[0].bundles[..]), (Some(Digest::of(&content)), &[id][..]));
-        shelf.import(&file, None).unwrap();
-        shelf.store.gc().unwrap();
-        assert!(shelf.is_sound() && shelf.pack_bytes() < SIZE as u64 + 100_000);
+        backend.import(&file, None).unwrap();
+        backend.store.gc().unwrap();
+        assert!(backend.is_sound() && backend.pack_bytes() < SIZE as u64 + 100_000);
     }
 }
 
 #[test]
 fn a_new_version_does_not_inherit_unnoticed_damage() {
-    let (shelf, content) = (Shelf::new(), noise(1, SIZE));
-    shelf.record("old", &[&content]);
-    flip(&largest_pack(&shelf), |_| 1 << 20);
-    shelf.record("new", &[&edited(&content)]);
-    assert!(shelf.is_sound());
+    let (backend, content) = (Backend::new(), noise(1, SIZE));
+    backend.record("old", &[&content]);
+    flip(&largest_pack(&backend), |_| 1 << 20);
+    backend.record("new", &[&edited(&content)]);
+    assert!(backend.is_sound());
 }
 
 #[test]
 fn the_chunks_of_an_object_that_no_bundle_names_are_not_kept() {
-    let (shelf, secret) = (Shelf::new(), noise(1, SIZE));
-    let staging = shelf.stage();
+    let (backend, secret) = (Backend::new(), noise(1, SIZE));
+    let staging = backend.stage();
     let masked = [&secret[..SIZE / 2], &[0; 40], &secret[SIZE / 2 + 40..]].concat();
     let [_, kept] = [&secret, &masked].map(|content| staging.put_bytes(content).unwrap());
     staging.commit_made_up(&bundle_of(&staging, "masked", &[kept])).unwrap();
-    let packs: Vec<u8> = shelf.files("packs").iter().map(|pack| fs::read(pack).unwrap()).collect::<Vec<_>>().concat();
+    let packs: Vec<u8> = backend.files("packs").iter().map(|pack| fs::read(pack).unwrap()).collect::<Vec<_>>().concat();
     let holds = |bytes: &[u8]| memchr::memmem::find(&packs, bytes).is_some();
     assert!(holds(&secret[1000..1040]) && !holds(&secret[SIZE / 2..][..40]) && !holds(&Digest::of(&secret).0));
-    assert!(shelf.is_sound());
+    assert!(backend.is_sound());
 }
 
 #[test]
 fn a_store_of_format_1_stays_one_until_it_gets_chunks() {
-    let shelf = Shelf::new().reopen(|root| fs::write(root.join("format"), "evarc store 1\n").unwrap());
-    let format = || fs::read_to_string(shelf.store.root().join("format")).unwrap();
-    shelf.record("small", &[&noise(1, 500_000)]);
+    let backend = Backend::new().reopen(|root| fs::write(root.join("format"), "evarc store 1\n").unwrap());
+    let format = || fs::read_to_string(backend.store.root().join("format")).unwrap();
+    backend.record("small", &[&noise(1, 500_000)]);
     assert_eq!(format(), "evarc store 1\n");
-    shelf.record("large", &[&vec![7; SIZE]]);
-    assert!(format() == "evarc store 2\n" && shelf.is_sound());
+    backend.record("large", &[&vec![7; SIZE]]);
+    assert!(format() == "evarc store 2\n" && backend.is_sound());
 }

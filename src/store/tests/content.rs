@@ -10,8 +10,8 @@ use crate::store::pack::SMALL;
 
 #[test]
 fn objects_of_every_size_read_back_before_and_after_a_commit() {
-    let shelf = Shelf::new();
-    let staging = shelf.stage();
+    let backend = Backend::new();
+    let staging = backend.stage();
     let contents = [0, 1, SMALL as usize, SMALL as usize + 1, 9 << 20].map(|size| noise(1, size));
     let write = |content: &Vec<u8>| {
         let mut writer = staging.writer().unwrap();
@@ -24,21 +24,21 @@ fn objects_of_every_size_read_back_before_and_after_a_commit() {
         |staging: &Staging| blobs.iter().zip(&contents).all(|(blob, content)| staging.read(*blob).unwrap() == *content);
     assert!(holds_all(&staging));
     staging.commit_made_up(&bundle_of(&staging, "sizes", &blobs)).unwrap();
-    assert!(holds_all(&staging) && holds_all(&shelf.stage()));
-    assert_eq!(shelf.files("packs").len(), 2, "the large objects' spool became a pack");
-    assert!(shelf.files("unfinished").is_empty());
+    assert!(holds_all(&staging) && holds_all(&backend.stage()));
+    assert_eq!(backend.files("packs").len(), 2, "the large objects' spool became a pack");
+    assert!(backend.files("unfinished").is_empty());
 }
 
 #[test]
 fn what_no_bundle_names_never_reaches_the_store() {
-    let shelf = Shelf::new();
-    let staging = shelf.stage();
+    let backend = Backend::new();
+    let staging = backend.stage();
     let secrets = [noise(1, 40), noise(2, 300_000)];
     let staged = secrets.each_ref().map(|secret| staging.put_bytes(secret).unwrap());
     let public = [staging.put_bytes(&noise(3, 40)).unwrap(), staging.put_bytes(&noise(4, 9 << 20)).unwrap()];
     staging.commit_made_up(&bundle_of(&staging, "masked", &public)).unwrap();
 
-    let files = ["", "packs", "refs", "unfinished"].map(|folder| shelf.files(folder)).concat();
+    let files = ["", "packs", "refs", "unfinished"].map(|folder| backend.files(folder)).concat();
     let on_disk: Vec<u8> = files.iter().filter_map(|file| fs::read(file).ok()).flatten().collect();
     let holds = |bytes: &[u8]| memchr::memmem::find(&on_disk, bytes).is_some();
     assert!(holds(&noise(4, 40)) && holds(&public[0].digest.0));
@@ -47,34 +47,34 @@ fn what_no_bundle_names_never_reaches_the_store() {
     }
 
     staging.commit_made_up(&bundle_of(&staging, "later", &staged)).unwrap();
-    assert_eq!(shelf.stage().read(staged[1]).unwrap(), secrets[1]);
+    assert_eq!(backend.stage().read(staged[1]).unwrap(), secrets[1]);
 }
 
 #[test]
 fn a_bundle_that_names_an_unknown_object_is_not_kept() {
-    let shelf = Shelf::new();
-    let staging = shelf.stage();
+    let backend = Backend::new();
+    let staging = backend.stage();
     assert!(message(staging.commit_made_up(&bundle_of(&staging, "hole", &[Blob::of("nowhere")]))).contains("missing"));
-    assert!(shelf.names().is_empty());
+    assert!(backend.names().is_empty());
 }
 
 #[test]
 fn small_files_compress_together_and_are_stored_once() {
-    let shelf = Shelf::new();
+    let backend = Backend::new();
     let common = noise(1, 4000);
     let contents: Vec<_> = (0..2500).map(|number| [&common, number.to_string().as_bytes()].concat()).collect();
     let contents: Vec<_> = contents.iter().map(Vec::as_slice).collect();
-    shelf.record("first", &contents);
-    let first = shelf.pack_bytes();
-    shelf.record("second", &contents);
-    assert!(first < 600_000 && shelf.pack_bytes() - first < 5000, "{first}, then {}", shelf.pack_bytes());
-    assert!(shelf.is_sound());
+    backend.record("first", &contents);
+    let first = backend.pack_bytes();
+    backend.record("second", &contents);
+    assert!(first < 600_000 && backend.pack_bytes() - first < 5000, "{first}, then {}", backend.pack_bytes());
+    assert!(backend.is_sound());
 }
 
 #[test]
 fn files_are_taken_whole_from_several_threads_with_their_offsets_left_alone() {
-    let shelf = Shelf::new();
-    let staging = shelf.stage();
+    let backend = Backend::new();
+    let staging = backend.stage();
     let put = |seed: u64| {
         let content = noise(seed % 6, 100_000 * (seed % 6) as usize);
         let mut file = tempfile::tempfile().unwrap();
@@ -87,50 +87,50 @@ fn files_are_taken_whole_from_several_threads_with_their_offsets_left_alone() {
         [0, 1, 2, 3, 4, 5, 8, 9].map(|seed| scope.spawn(move || put(seed))).map(|thread| thread.join().unwrap())
     });
     staging.commit_made_up(&bundle_of(&staging, "threads", &blobs)).unwrap();
-    assert!(shelf.is_sound());
+    assert!(backend.is_sound());
 }
 
 #[test]
 fn the_digest_cache_learns_settled_committed_files_and_sees_through_a_restored_time() {
-    let shelf = Shelf::new();
-    let paths = ["named", "secret"].map(|name| shelf.path(name));
+    let backend = Backend::new();
+    let paths = ["named", "secret"].map(|name| backend.path(name));
     paths.iter().for_each(|path| fs::write(path, path.as_os_str().as_encoded_bytes()).unwrap());
     let files = paths.each_ref().map(|path| File::options().read(true).write(true).open(path).unwrap());
     let key = |file: &File| FileKey::of(&file.metadata().unwrap(), Meaning::Content);
     std::thread::sleep(SETTLING_TIME);
 
-    let staging = shelf.stage();
+    let staging = backend.stage();
     let blobs = files.each_ref().map(|file| staging.put_file(file).unwrap());
     staging.commit_made_up(&bundle_of(&staging, "one", &blobs[..1])).unwrap();
-    assert_eq!(shelf.stage().recall(key(&files[0])).unwrap(), Some(blobs[0]));
+    assert_eq!(backend.stage().recall(key(&files[0])).unwrap(), Some(blobs[0]));
     let cached =
-        shelf.store.index.read(|db| Ok(db.query_row("SELECT count(*) FROM files", [], |row| row.get::<_, i64>(0))?));
+        backend.store.index.read(|db| Ok(db.query_row("SELECT count(*) FROM files", [], |row| row.get::<_, i64>(0))?));
     assert_eq!(cached.unwrap(), 1);
 
     let (modified, rewritten) = (files[0].metadata().unwrap().modified().unwrap(), vec![b'x'; blobs[0].size as usize]);
     fs::write(&paths[0], &rewritten).unwrap();
     files[0].set_modified(modified).unwrap();
-    assert_eq!(shelf.stage().put_file(&files[0]).unwrap(), Blob::of(&rewritten));
+    assert_eq!(backend.stage().put_file(&files[0]).unwrap(), Blob::of(&rewritten));
     std::thread::sleep(SETTLING_TIME);
-    assert_eq!(shelf.stage().put_file(&files[0]).unwrap(), Blob::of(&rewritten));
+    assert_eq!(backend.stage().put_file(&files[0]).unwrap(), Blob::of(&rewritten));
 }
 
 #[test]
 fn a_file_that_claims_no_size_is_read_and_a_device_is_not() {
-    let shelf = Shelf::new();
-    let put = |path| shelf.stage().put_file(&File::open(path).unwrap());
+    let backend = Backend::new();
+    let put = |path| backend.stage().put_file(&File::open(path).unwrap());
     assert_eq!(put("/proc/version").unwrap(), Blob::of(fs::read("/proc/version").unwrap()));
     assert!(message(put("/dev/zero")).contains("regular file"));
 }
 
 #[test]
 fn unpacking_turns_zeros_into_holes() {
-    let shelf = Shelf::new();
-    let staging = shelf.stage();
+    let backend = Backend::new();
+    let staging = backend.stage();
     let content = [&b"start"[..], &vec![0; 4 << 20], b"middle", &vec![0; 1_000_001]].concat();
-    fs::write(shelf.path("sparse"), noise(1, 20_000)).unwrap();
-    let file = File::options().write(true).open(shelf.path("sparse")).unwrap();
+    fs::write(backend.path("sparse"), noise(1, 20_000)).unwrap();
+    let file = File::options().write(true).open(backend.path("sparse")).unwrap();
     staging.unpack(staging.put_bytes(&content).unwrap(), &file).unwrap();
-    assert!(fs::read(shelf.path("sparse")).unwrap() == content);
+    assert!(fs::read(backend.path("sparse")).unwrap() == content);
     assert!(file.metadata().unwrap().blocks() * 512 < 1 << 20);
 }

@@ -22,85 +22,85 @@ fn the_default_path_follows_the_variables_in_order() {
 
 #[test]
 fn a_store_is_private_and_neither_takes_over_a_folder_nor_reads_a_newer_one() {
-    let shelf = Shelf::new();
-    assert_eq!(fs::metadata(shelf.store.root()).unwrap().permissions().mode() & 0o777, 0o700);
-    assert!(message(Store::open(shelf.path(""))).contains("holds other files"));
-    fs::write(shelf.store.root().join("format"), "evarc store 3\n").unwrap();
-    assert!(message(Store::open(shelf.store.root())).contains("newer store format 3"));
+    let backend = Backend::new();
+    assert_eq!(fs::metadata(backend.store.root()).unwrap().permissions().mode() & 0o777, 0o700);
+    assert!(message(Store::open(backend.path(""))).contains("holds other files"));
+    fs::write(backend.store.root().join("format"), "evarc store 3\n").unwrap();
+    assert!(message(Store::open(backend.store.root())).contains("newer store format 3"));
 }
 
 #[test]
 fn a_name_and_latest_mean_the_newest_record_or_import_and_never_a_replay() {
-    let shelf = Shelf::new();
-    assert!(message(shelf.store.find("latest")).contains("no record or import"));
-    let old = shelf.record("table", &[b"old"]);
-    let file = shelf.export("table");
-    let new = shelf.record("table", &[b"new"]);
-    let staging = shelf.stage();
+    let backend = Backend::new();
+    assert!(message(backend.store.find("latest")).contains("no record or import"));
+    let old = backend.record("table", &[b"old"]);
+    let file = backend.export("table");
+    let new = backend.record("table", &[b"new"]);
+    let staging = backend.stage();
     let replay = staging.commit_made_up(&Bundle { kind: Kind::Replay, ..bundle_of(&staging, "table", &[]) }).unwrap();
-    let find = |text: &str| shelf.store.find(text).unwrap();
+    let find = |text: &str| backend.store.find(text).unwrap();
     assert_eq!([find("table"), find("latest"), find(&replay.short().to_uppercase())], [new, new, replay]);
 
-    shelf.import(&file, Some("renamed")).unwrap();
-    shelf.import(&file, None).unwrap();
+    backend.import(&file, Some("renamed")).unwrap();
+    backend.import(&file, None).unwrap();
     assert_eq!([find("renamed"), find("latest"), find("table")], [old, old, new]);
-    let log = shelf.store.log().unwrap();
+    let log = backend.store.log().unwrap();
     assert_eq!(log.iter().map(|logged| logged.id).collect::<Vec<_>>(), [old, replay, new]);
     assert_eq!(log[0].args, ["./run"]);
 }
 
 #[test]
 fn a_typo_or_an_ambiguous_prefix_gets_a_hint() {
-    let shelf = Shelf::new();
-    let id = shelf.record("table2", &[]);
-    assert!(message(shelf.store.find("tabel2")).contains("did you mean `table2`"));
-    assert!(message(shelf.stage().resolve(shelf.path("lost.evarc").as_os_str())).contains("No such file"));
+    let backend = Backend::new();
+    let id = backend.record("table2", &[]);
+    assert!(message(backend.store.find("tabel2")).contains("did you mean `table2`"));
+    assert!(message(backend.stage().resolve(backend.path("lost.evarc").as_os_str())).contains("No such file"));
 
     let mut twin = id;
     twin.0[31] ^= 1;
-    refs::write(&shelf.store.layout, &Logged::of_damaged_ref(twin)).unwrap();
-    assert!(message(shelf.store.find(&id.short()[..6])).contains("ambiguous"));
-    assert_eq!(shelf.store.find(&id.to_string()).unwrap(), id);
+    refs::write(&backend.store.layout, &Logged::of_damaged_ref(twin)).unwrap();
+    assert!(message(backend.store.find(&id.short()[..6])).contains("ambiguous"));
+    assert_eq!(backend.store.find(&id.to_string()).unwrap(), id);
 }
 
 #[test]
 fn a_name_wins_over_a_file_that_is_no_bundle() {
-    let shelf = Shelf::new();
+    let backend = Backend::new();
     // Tests run in the crate's folder.
-    let id = shelf.record("Cargo.toml", &[]);
-    assert_eq!(shelf.stage().resolve("Cargo.toml".as_ref()).unwrap().id, id);
-    assert!(message(shelf.stage().resolve("./Cargo.toml".as_ref())).contains("not an evarc bundle"));
+    let id = backend.record("Cargo.toml", &[]);
+    assert_eq!(backend.stage().resolve("Cargo.toml".as_ref()).unwrap().id, id);
+    assert!(message(backend.stage().resolve("./Cargo.toml".as_ref())).contains("not an evarc bundle"));
 }
 
 #[test]
 fn gc_frees_what_only_a_removed_bundle_named() {
-    let shelf = Shelf::new();
+    let backend = Backend::new();
     let (shared, own) = (noise(1, 300_000), noise(2, 500_000));
-    let first = shelf.record("first", &[b"small", &shared, &own]);
-    let second = shelf.record("second", &[b"small", &shared]);
-    assert_eq!(shelf.store.gc().unwrap(), crate::store::gc::Collected::default());
+    let first = backend.record("first", &[b"small", &shared, &own]);
+    let second = backend.record("second", &[b"small", &shared]);
+    assert_eq!(backend.store.gc().unwrap(), crate::store::gc::Collected::default());
 
-    shelf.store.remove(first).unwrap();
-    let before = shelf.pack_bytes();
-    let collected = shelf.store.gc().unwrap();
-    assert!(collected.objects >= 3 && collected.bytes > 500_000 && collected.bytes == before - shelf.pack_bytes());
-    assert!(shelf.is_sound() && shelf.names() == ["second"] && shelf.stage().read(Blob::of(&own)).is_err());
+    backend.store.remove(first).unwrap();
+    let before = backend.pack_bytes();
+    let collected = backend.store.gc().unwrap();
+    assert!(collected.objects >= 3 && collected.bytes > 500_000 && collected.bytes == before - backend.pack_bytes());
+    assert!(backend.is_sound() && backend.names() == ["second"] && backend.stage().read(Blob::of(&own)).is_err());
 
-    shelf.store.remove(second).unwrap();
-    fs::write(shelf.store.root().join("unfinished/left"), "by a crash").unwrap();
-    shelf.store.gc().unwrap();
-    assert!(shelf.files("packs").is_empty() && shelf.files("unfinished").is_empty());
+    backend.store.remove(second).unwrap();
+    fs::write(backend.store.root().join("unfinished/left"), "by a crash").unwrap();
+    backend.store.gc().unwrap();
+    assert!(backend.files("packs").is_empty() && backend.files("unfinished").is_empty());
 }
 
 #[test]
 fn gc_leaves_alone_what_a_running_record_counts_on() {
-    let shelf = Shelf::new();
-    shelf.store.remove(shelf.record("removed", &[b"reused"])).unwrap();
-    let staging = shelf.stage();
+    let backend = Backend::new();
+    backend.store.remove(backend.record("removed", &[b"reused"])).unwrap();
+    let staging = backend.stage();
     let blob = staging.put_bytes(b"reused").unwrap();
-    assert!(shelf.store.gc().unwrap().postponed);
+    assert!(backend.store.gc().unwrap().postponed);
     staging.commit_made_up(&bundle_of(&staging, "running", &[blob])).unwrap();
-    assert!(shelf.is_sound());
+    assert!(backend.is_sound());
 }
 
 /// The test starts itself as each writer, which works until it is killed.

@@ -14,12 +14,12 @@ use super::*;
 use crate::model::{Blob, Bundle, example};
 
 /// A store of its own, and a folder beside it.
-pub struct Shelf {
+pub struct Backend {
     folder: TempDir,
     pub store: Store,
 }
 
-impl Shelf {
+impl Backend {
     pub fn new() -> Self {
         let folder = TempDir::new().unwrap();
         Self { store: Store::open(folder.path().join("store")).unwrap(), folder }

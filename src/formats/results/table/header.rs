@@ -1,8 +1,8 @@
 //! What a header says of its column.
 
 use crate::formats::results::trial::identifier;
+use crate::formula::{Unit, is_known_quantity};
 use crate::model::Direction;
-use crate::value::{Unit, is_known_quantity};
 
 #[derive(Clone, Debug, Default)]
 pub struct Header {

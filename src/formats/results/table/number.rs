@@ -1,7 +1,7 @@
 //! Numbers as tables hold them: with either decimal mark, groups of thousands, a unit or an error.
 
+use crate::formula::Unit;
 use crate::model::DecimalMark;
-use crate::value::Unit;
 
 /// The text of a number, taken apart.
 #[derive(Clone, Copy, Debug)]

@@ -9,8 +9,8 @@ use super::number::{self, Habits, Written};
 use crate::error::{Error, Result};
 use crate::formats::results::limits::Tally;
 use crate::formats::results::trial::{Figure, Report, Trial};
+use crate::formula::Unit;
 use crate::model::{DecimalMark, Direction, ReportedSpread};
-use crate::value::Unit;
 
 const GOOD: [&str; 13] = [
     "0",

@@ -12,7 +12,7 @@ use super::number::Written;
 use crate::error::{Error, Result};
 use crate::formats::results::json;
 use crate::formats::results::limits::{self, MAX_COLUMNS};
-use crate::value;
+use crate::formula;
 
 /// The comma comes last, since it may also be a decimal mark.
 const DELIMITERS: [u8; 4] = *b"\t;|,";
@@ -113,7 +113,7 @@ impl Object {
     fn is_of_metrics(&self) -> bool {
         let is_metric = |(key, value): &(String, Value)| {
             let Header { name, unit, .. } = Header::parse(key);
-            value.is_f64() || value.is_number() && (unit.is_some() || value::is_known_quantity(&name))
+            value.is_f64() || value.is_number() && (unit.is_some() || formula::is_known_quantity(&name))
         };
         self.0.iter().any(is_metric) && self.0.iter().all(|(_, value)| !value.is_array() && !value.is_object())
     }

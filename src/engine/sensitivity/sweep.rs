@@ -1,0 +1,283 @@
+//! Tries each family of perturbations, and halves those that have an effect.
+
+use std::collections::BTreeSet;
+
+use super::perturb::Perturbation;
+use super::{Factor, SensitivityReport};
+use crate::engine::explain::{Differing, ExplainOptions};
+use crate::error::{Error, Result};
+use crate::judge::outputs::Side;
+use crate::model::judgement::Note;
+use crate::model::{Verdict, World, layer, path};
+use crate::search::{Age, Exact, Gauge, Noisy, Set, Stopped};
+use crate::session::bench::{
+    Bench, Figure, FigureWatch, Output, OutputWatch, differs, given_components, still_withheld, unlike_quantities,
+};
+use crate::text::change;
+
+/// Two results that are equally likely go unnoticed in this many further runs once in 256 times.
+const REPEATS: usize = 8;
+
+pub struct Sweep<'a> {
+    bench: Bench<'a>,
+    world: &'a World,
+    all: &'a [Perturbation],
+    options: &'a ExplainOptions,
+    figures: Vec<Figure>,
+    /// The names of the outcomes that are not the same in every run of the base.
+    varying: BTreeSet<String>,
+    /// The recorded world, with what it takes to make it repeatable.
+    base: Set,
+    report: SensitivityReport,
+}
+
+struct Effect {
+    outcome: String,
+    detail: String,
+    factor: Option<f64>,
+}
+
+impl<'a> Sweep<'a> {
+    pub fn new(
+        bench: Bench<'a>,
+        world: &'a World,
+        all: &'a [Perturbation],
+        figures: Vec<Figure>,
+        options: &'a ExplainOptions,
+    ) -> Self {
+        let (varying, base, report) = Default::default();
+        Self { bench, world, all, options, figures, varying, base, report }
+    }
+
+    pub fn run(mut self, pins: &[usize], families: &[Vec<usize>]) -> Result<SensitivityReport> {
+        self.bench.purpose = "testing whether it repeats".into();
+        if let Ok(Some(reason)) = self.bench.unlike_the_recording() {
+            return Err(Error::new(reason).with_hint("`evarc replay` says what the run lacks"));
+        }
+        // The bench knows why it stopped.
+        let _ = self
+            .check_baseline()
+            .and_then(|()| self.pin(pins))
+            .and_then(|()| families.iter().try_for_each(|family| self.halve(family)));
+        if !self.report.unlike_recording.is_empty() {
+            self.clear_nothing();
+        }
+        if self.bench.meter.cells().any(|cell| self.bench.meter.changes_by_round(self.world, cell)) {
+            self.report.untested.push("the later trials of commands that hold {trial}".into());
+        }
+        self.report.factors.sort_by_key(|factor| !factor.matters);
+        Ok(SensitivityReport { runs: self.bench.runs, stopped: self.bench.finish()?, ..self.report })
+    }
+
+    /// Finds what is the same in every run here, and was otherwise when recorded.
+    fn check_baseline(&mut self) -> Result<(), Stopped> {
+        let (bundle, unchanged) = (self.bench.bundle, Set::new());
+        let varying = self.varying_outputs(&unchanged)?;
+        let (mut unlike, mut fresh) = (Vec::new(), Vec::new());
+        for (cell, run) in self.bench.meter.cells().filter_map(|cell| Some((cell, bundle.run_of(cell)?))) {
+            for outcome in self.bench.judge(Side { run, world: self.world }, &unchanged, cell)?.outcomes {
+                let name = Output { cell, name: outcome.name }.label(self.bench.evaluation());
+                if outcome.verdict >= Verdict::Inconclusive && !varying.contains(&name) {
+                    unlike.push((name, outcome.detail.unwrap_or_default()));
+                }
+            }
+            for index in 0..=REPEATS {
+                fresh.push(self.bench.kept(&unchanged, cell, index)?.sample.clone());
+            }
+        }
+        unlike.extend(unlike_quantities(self.bench.meter, self.world, &bundle.samples, &fresh));
+        // A timing or a value may rest on any other outcome.
+        let wants_all = self.figures.iter().any(|figure| figure.is_usage() || figure.source.is_none());
+        unlike.retain(|(name, _)| wants_all || self.options.wants(name));
+        self.report.unlike_recording = unlike.into_iter().map(|(name, detail)| Differing { name, detail }).collect();
+        Ok(())
+    }
+
+    /// That a change does nothing to another result says nothing of the recorded one.
+    fn clear_nothing(&mut self) {
+        self.report.factors.retain(|factor| factor.matters);
+        self.report.untested.push("all that had no effect here, since the result is not the recorded one".into());
+        let hint = "`evarc replay` says what the run lacks; --outcome leaves other outcomes aside".to_owned();
+        self.report.notes.push(Note::new("the unchanged world does not give the recorded result here", hint));
+        let given = given_components(self.bench.bundle, &self.options.env, &self.options.with);
+        self.report.notes.extend(still_withheld(self.bench.bundle, &given));
+    }
+
+    /// What has to be held fixed for an outcome to repeat is the first thing that it is fragile to.
+    fn pin(&mut self, pins: &[usize]) -> Result<(), Stopped> {
+        self.varying = self.varying_in(&Set::new())?;
+        if !self.varying.is_empty() {
+            let mut held: Set = pins.iter().copied().collect();
+            let still = self.varying_in(&held)?;
+            let settled = &self.varying - &still;
+            for pin in pins.iter().filter(|_| !settled.is_empty()) {
+                held.remove(pin);
+                let freed = &self.varying_in(&held)? & &settled;
+                if !freed.is_empty() {
+                    held.insert(*pin);
+                    self.base.insert(*pin);
+                }
+                let detail = || "then repeats, and otherwise differs from run to run".into();
+                self.note(
+                    *pin,
+                    freed.into_iter().map(|outcome| Effect { outcome, detail: detail(), factor: None }).collect(),
+                );
+            }
+            self.varying.retain(|name| still.contains(name));
+        }
+        let is_output = |name: &&String| self.figures.iter().all(|figure| figure.name != **name);
+        self.report.nondeterministic = self.varying.iter().filter(is_output).cloned().collect();
+        Ok(())
+    }
+
+    fn varying_outputs(&mut self, world: &Set) -> Result<BTreeSet<String>, Stopped> {
+        let mut varying = BTreeSet::new();
+        for cell in self.bench.meter.cells() {
+            for index in 1..=REPEATS {
+                let trial = self.bench.kept(world, cell, index)?;
+                let judgement = self.bench.judge_trial(&trial, world, cell)?;
+                let differing = judgement.outcomes.iter().filter(|outcome| differs(outcome));
+                varying
+                    .extend(differing.map(|it| Output { cell, name: it.name.clone() }.label(self.bench.evaluation())));
+            }
+        }
+        Ok(varying)
+    }
+
+    fn varying_in(&mut self, world: &Set) -> Result<BTreeSet<String>, Stopped> {
+        let mut varying = self.varying_outputs(world)?;
+        for figure in &self.figures {
+            if !FigureWatch::new(&mut self.bench, figure, false).holds_still(&vec![world.clone(); REPEATS - 1])? {
+                varying.insert(figure.name.clone());
+            }
+        }
+        varying.retain(|name| self.options.wants(name));
+        Ok(varying)
+    }
+
+    fn halve(&mut self, family: &[usize]) -> Result<(), Stopped> {
+        let is_known = |item: &usize| {
+            let component = self.all[*item].component(self.world);
+            self.report.factors.iter().any(|factor| factor.matters && factor.component == component)
+        };
+        let family: Vec<usize> = family.iter().copied().filter(|item| !is_known(item)).collect();
+        let Some(&first) = family.first() else { return Ok(()) };
+        let more = if family.len() > 1 { format!(" and {} more", family.len() - 1) } else { String::new() };
+        self.bench.purpose = format!("trying {}{more}", self.all[first].component(self.world));
+        let world = &self.base | &family.iter().copied().collect();
+        let effects = self.effects(&world, family.len() == 1)?;
+        if effects.is_empty() {
+            family.into_iter().for_each(|item| self.note(item, Vec::new()));
+        } else if family.len() > 1 {
+            family.chunks(family.len().div_ceil(2)).try_for_each(|half| self.halve(half))?;
+        } else if let Some(file) = self.lacking_software(first, &world)? {
+            let (component, tried) = (self.all[first].component(self.world), self.all[first].text());
+            self.report.untested.push(format!("{component} {tried}: the run then fails for want of {file}"));
+        } else {
+            self.note(first, effects);
+        }
+        Ok(())
+    }
+
+    /// A bundle holds only the software that its run used. A failure for want of more says nothing of the result.
+    fn lacking_software(&mut self, item: usize, world: &Set) -> Result<Option<String>, Stopped> {
+        for cell in self.bench.meter.cells().filter(|_| !matches!(self.all[item], Perturbation::Unset(_))) {
+            if self.bench.kept(world, cell, 0)?.run.exit != self.bench.kept(&self.base, cell, 0)?.run.exit {
+                let (before, now) = (self.bench.lacking(&self.base, cell)?, self.bench.lacking(world, cell)?);
+                let is_new = |file: &&bstr::BString| !before.contains(file) && path::as_path(file).is_file();
+                let software = now.iter().filter(is_new).find(|file| layer::is_software(file, &self.world.project));
+                return Ok(software.map(|file| path::text(file)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// How `world` differs from the base. Unless they are to be `proven`, the first sign of an effect will do.
+    fn effects(&mut self, world: &Set, proven: bool) -> Result<Vec<Effect>, Stopped> {
+        let (mut effects, base) = (Vec::new(), self.base.clone());
+        for cell in self.bench.meter.cells() {
+            let trial = self.bench.kept(world, cell, 0)?;
+            for outcome in self.bench.judge_trial(&trial, &base, cell)?.outcomes.iter().filter(|it| differs(it)) {
+                let output = Output { cell, name: outcome.name.clone() };
+                let name = output.label(self.bench.evaluation());
+                if !self.varying.contains(&name) && self.options.wants(&name) {
+                    let effect = if proven { self.prove(&output, world)? } else { Some(Default::default()) };
+                    effects.extend(effect.map(|(detail, factor)| Effect { outcome: name, detail, factor }));
+                }
+            }
+        }
+        // What varies anyway is fragile only to a change that a replay would not let pass.
+        let tolerance = self.bench.evaluation().requirements.tolerance;
+        for figure in &self.figures {
+            if !proven && !effects.is_empty() {
+                break;
+            }
+            let varies = self.varying.contains(&figure.name);
+            let mut watch = FigureWatch::new(&mut self.bench, figure, varies);
+            let run = |world: &Set, age| watch.see(world, age);
+            let numbers = match varies {
+                true => {
+                    let mut noise = figure.noise(figure.value, 0);
+                    noise.floor = noise.floor.max(if noise.is_relative { tolerance } else { 0.0 });
+                    let moved = moved(&mut Noisy::new(run, noise), &base, world, proven)?;
+                    let scaled = |(from, to)| {
+                        if noise.is_relative { figure.value * to / from } else { figure.value + to - from }
+                    };
+                    moved.map(|numbers| (figure.value, scaled(numbers)))
+                }
+                false => moved(&mut Exact::new(run), &base, world, proven)?,
+            };
+            effects.extend(numbers.map(|(from, to)| Effect {
+                outcome: figure.name.clone(),
+                detail: change(from, to),
+                factor: ratio((from, to)),
+            }));
+        }
+        Ok(effects)
+    }
+
+    /// The base is known to repeat, so a world that differs from it in run after run has an effect, stable or not.
+    fn prove(&mut self, output: &Output, world: &Set) -> Result<Option<(String, Option<f64>)>, Stopped> {
+        let Some(mut watch) = OutputWatch::new(&mut self.bench, output, std::slice::from_ref(&self.base))? else {
+            return Ok(None);
+        };
+        let mut differing = 0;
+        for _ in 0..REPEATS {
+            differing += usize::from(watch.see(world, Age::Fresh)?.is_none_or(|seen| seen.class != 0));
+            if differing == 2 {
+                let change = watch.change(&self.base, world)?;
+                return Ok(change.map(|it| (it.detail.unwrap_or_default(), it.numbers.and_then(ratio))));
+            }
+        }
+        Ok(None)
+    }
+
+    fn note(&mut self, item: usize, effects: Vec<Effect>) {
+        let (component, tried) = (self.all[item].component(self.world), self.all[item].text());
+        let factors = &mut self.report.factors;
+        let idle = factors.iter().position(|factor| factor.component == component && !factor.matters);
+        let mut tried_in_vain = idle.map(|place| factors.remove(place).tried).unwrap_or_default();
+        if effects.is_empty() {
+            tried_in_vain.extend((!tried_in_vain.contains(&tried)).then(|| tried.clone()));
+            let (component, outcome) = (component.clone(), "all".into());
+            let factor =
+                Factor { component, outcome, matters: false, tried: tried_in_vain, detail: None, factor: None };
+            factors.insert(idle.unwrap_or(factors.len()), factor);
+        }
+        for Effect { outcome, detail, factor } in effects {
+            let (component, tried) = (component.clone(), vec![tried.clone()]);
+            factors.push(Factor { component, outcome, matters: true, tried, detail: Some(detail), factor });
+        }
+    }
+}
+
+fn moved(gauge: &mut impl Gauge, base: &Set, world: &Set, proven: bool) -> Result<Option<(f64, f64)>, Stopped> {
+    if !gauge.differs(base, world)? || proven && !gauge.proves(base, world)? {
+        return Ok(None);
+    }
+    Ok(gauge.number(base)?.zip(gauge.number(world)?))
+}
+
+fn ratio((from, to): (f64, f64)) -> Option<f64> {
+    (from > 0.0 && to > 0.0).then(|| to / from)
+}

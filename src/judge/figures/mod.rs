@@ -1,0 +1,13 @@
+//! Judges measurements against others, by statistics.
+
+mod changed;
+mod compare;
+pub mod gauge;
+mod replay;
+#[cfg(test)]
+pub mod tests;
+
+pub use changed::{ChangedRound, changed_rounds};
+pub use compare::{Compared, Comparison, Standing, compare};
+pub use gauge::{Pairing, Scale};
+pub use replay::{Judgement, Outcome, first_look, judge_replay};

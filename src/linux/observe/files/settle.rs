@@ -1,0 +1,125 @@
+//! Closes the access log: the files as the run found them, and as it left them.
+
+use std::collections::{BTreeSet, HashSet};
+
+use bstr::{BStr, BString, ByteSlice};
+
+use super::content::Content;
+use super::{AccessLog, Seen};
+use crate::error::Result;
+use crate::linux::observe::outputs::{self, Candidate};
+use crate::model::{Entry, Gap, GapKind, Need, Node, Tree, path};
+
+pub struct Files {
+    pub inputs: Tree,
+    pub outputs: Tree,
+    /// What a run in a sandbox asked for and the sandbox could not give.
+    pub lacking: BTreeSet<BString>,
+    pub gaps: BTreeSet<Gap>,
+}
+
+impl AccessLog {
+    pub fn settle(mut self) -> Result<Files> {
+        let paths = std::mem::take(&mut self.paths);
+        let mut inputs = Tree::new();
+        for (path, seen) in &paths {
+            let mut entry = self.input(path.as_bstr(), seen)?;
+            // Also a folder that the run had removed by the time it renamed the one above.
+            let is_moved = |dir: &BStr| paths.get(dir).is_some_and(|above| above.entry.moved);
+            entry.moved |= entry.is_dir() && seen.touched && path::ancestors(path).any(is_moved);
+            inputs.insert(path.clone(), entry);
+        }
+        for names in self.names.values() {
+            share_content(&mut inputs, names);
+        }
+        let touched = paths.iter().filter(|(_, seen)| seen.touched);
+        let candidates = touched
+            .map(|(path, seen)| (path.clone(), if seen.renamed { Candidate::Tree } else { Candidate::Touched }))
+            .collect();
+        let (outputs, gaps) = outputs::collect(&self.copier.view, candidates, &inputs, &self.copier.staging)?;
+        self.gaps.extend(gaps);
+        drop_needless_absences(&mut inputs, |path| paths[path].made_unseen);
+        self.lacking.retain(|path| !paths.get(path).is_some_and(|seen| seen.touched && !seen.entry.exists()));
+        Ok(Files { inputs, outputs, lacking: self.lacking, gaps: self.gaps })
+    }
+
+    fn input(&mut self, path: &BStr, seen: &Seen) -> Result<Entry> {
+        let mut entry = seen.entry.clone();
+        let content = seen.content.as_ref().map(|pending| self.copier.wait(pending).clone());
+        let mut changed = !seen.touched && self.has_changed(path, seen, content.as_ref());
+        match content {
+            Some(Content::Kept(blob)) => {
+                let need = if seen.touched { Need::Write } else { Need::Read };
+                (entry.node, entry.digest_only) = (Node::File(blob), seen.is_large().then_some(need));
+            }
+            Some(Content::Withheld) => entry.node = Node::Withheld,
+            Some(Content::Changed) => changed = true,
+            Some(Content::Denied) => entry.denied |= 4,
+            Some(Content::Failed(error)) => return Err(error.during(format!("cannot keep {}", self.shown(path)))),
+            None => {}
+        }
+        if changed {
+            self.note(GapKind::ChangedInput, format!("someone else changed {} during the run", self.shown(path)));
+        }
+        Ok(entry)
+    }
+
+    fn has_changed(&self, path: &BStr, seen: &Seen, content: Option<&Content>) -> bool {
+        if content.is_none() && !matches!(seen.entry.node, Node::Link(_)) || self.given(path).is_some() {
+            return false;
+        }
+        // An error here means that the run has shut the folder, which leaves the file as it was.
+        let Ok((entry, now)) = self.copier.view.entry(path) else { return false };
+        match content {
+            None => entry.node != seen.entry.node,
+            _ if !now.same_but_for_ctime(&seen.identity) => true,
+            Some(Content::Kept(blob)) if now.ctime != seen.identity.ctime => {
+                !matches!(self.copier.copy(path, now, seen.is_large()), Content::Kept(again) if again == *blob)
+            }
+            _ => false,
+        }
+    }
+}
+
+impl Seen {
+    fn is_large(&self) -> bool {
+        self.content.as_ref().is_some_and(|pending| pending.is_large)
+    }
+}
+
+/// What was read under one name of a file is the content of all its names.
+fn share_content(inputs: &mut Tree, names: &[BString]) {
+    let content_of = |entry: &Entry| Some((entry.content()?, entry.digest_only));
+    if let Some((content, digest_only)) = names.iter().find_map(|name| content_of(inputs.get(name)?)) {
+        for name in names {
+            if let Some(entry) = inputs.get_mut(name).filter(|entry| matches!(entry.node, Node::Outline(_))) {
+                (entry.node, entry.digest_only) = (Node::File(content), digest_only);
+            }
+        }
+    }
+}
+
+/// Temporary files would make every recording differ. An absence stays where the run asked about
+/// it, or where a listing has to tell a name that the run made from one that it found.
+fn drop_needless_absences(inputs: &mut Tree, made_unseen: impl Fn(&BString) -> bool) {
+    let listed_in = |(dir, entry): (&BString, &Entry)| {
+        entry.order.iter().flatten().map(|listed| path::join(dir, &listed.0)).collect::<Vec<_>>()
+    };
+    let mut needed: HashSet<BString> = inputs.iter().filter(|(_, entry)| entry.is_dir()).flat_map(listed_in).collect();
+    let is_ordered = |entry: &Entry| entry.order.as_ref().is_some_and(|order| order.len() > 1);
+    let can_hold = |dir: &BStr| inputs.get(dir).is_none_or(|dir| dir.is_dir() || !dir.exists());
+    let mut needless = Vec::new();
+    for (path, entry) in inputs.iter().rev().filter(|(_, entry)| !entry.exists()) {
+        if (!made_unseen(path) || is_ordered(entry) || needed.contains(path)) && path::ancestors(path).all(can_hold) {
+            needed.extend(path::parent(path).map(BStr::to_owned));
+        } else {
+            needless.push(path.clone());
+        }
+    }
+    for path in needless {
+        inputs.remove(&path);
+    }
+    for entry in inputs.values_mut().filter(|entry| entry.exists() && !entry.is_dir()) {
+        entry.order = None;
+    }
+}

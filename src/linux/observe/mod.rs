@@ -1,0 +1,12 @@
+//! Finds what a run depends on, as a handler of the tracer.
+
+mod call;
+pub mod files;
+mod followed;
+mod network;
+mod observer;
+pub mod outputs;
+pub mod streams;
+pub mod view;
+
+pub use observer::Observer;

@@ -1,0 +1,228 @@
+//! Takes in what the tracer reports.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::call::{Call, decode};
+use super::files::{AccessLog, Files};
+use super::followed;
+use super::network::Network;
+use super::streams::{StreamHooks, Typed};
+use crate::error::{Error, Result};
+use crate::linux::process::Instruction;
+use crate::linux::sandbox::Space;
+use crate::linux::sandbox::reorder::reorder;
+use crate::linux::tracer::{Handler, Resume, SystemCall, Tracee};
+use crate::model::{Exit, GapKind, Interrupt};
+
+const INTERRUPTS: [i32; 6] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT, libc::SIGUSR1, libc::SIGUSR2];
+
+pub struct Observer {
+    files: AccessLog,
+    network: Network,
+    streams: StreamHooks,
+    /// The calls whose results are awaited.
+    unfinished: HashMap<Tracee, Call>,
+    started: Option<Instant>,
+    interrupt: Option<Interrupt>,
+    space: Option<Arc<Space>>,
+    only_orders_listings: bool,
+}
+
+pub struct Observed {
+    pub files: Files,
+    pub interrupt: Option<Interrupt>,
+    pub typed: Option<Typed>,
+}
+
+impl Observer {
+    pub fn new(files: AccessLog, streams: StreamHooks) -> Self {
+        Self {
+            files,
+            network: Network::default(),
+            streams,
+            unfinished: HashMap::new(),
+            started: None,
+            interrupt: None,
+            space: None,
+            only_orders_listings: false,
+        }
+    }
+
+    /// At each call, so that a full disk is seen before the run removes what filled it.
+    pub fn watching(self, space: Arc<Space>) -> Self {
+        Self { space: Some(space), ..self }
+    }
+
+    /// For a run that is not traced, but makes folders whose recorded order has to be restored.
+    pub fn only_ordering_listings(self) -> Self {
+        Self { only_orders_listings: true, ..self }
+    }
+
+    fn needs_result(&self, tracee: Tracee, call: &Call) -> bool {
+        match call {
+            Call::Read(0, _) => self.streams.reads_terminal(tracee),
+            Call::List(dir, Some(_)) => {
+                !self.files.view().is_translated() && self.files.order_to_restore(dir).is_some()
+            }
+            _ => false,
+        }
+    }
+
+    fn take_in(&mut self, tracee: Tracee, call: Call) {
+        if let Some(space) = &self.space {
+            space.look();
+        }
+        let files = &mut self.files;
+        match call {
+            Call::Open { path, flags } => {
+                self.streams.before_open(tracee, &path);
+                files.open(tracee, &path, flags);
+            }
+            Call::Look { path, follow, rights } => drop(files.look(tracee, &path, follow, rights)),
+            Call::List(path, _) => files.list(tracee, &path),
+            Call::Execute(path) => {
+                if self.started.is_none() {
+                    self.started = Some(Instant::now());
+                    files.look(tracee, b"/proc/self/cwd", true, 0);
+                }
+                files.execute(tracee, &path);
+            }
+            Call::Alter { path, follow } => files.alter(tracee, &path, follow),
+            Call::Create(path) => files.create(tracee, &path),
+            Call::Remove(path) => files.remove(tracee, &path),
+            Call::Rename { from, to, exchange } => files.rename(tracee, &from, &to, exchange),
+            Call::Link { from, to, follow } => files.link(tracee, &from, &to, follow),
+            Call::Connect(address) => self.network.connect(tracee, address, files),
+            Call::Bind(address, socket) => self.network.bind(tracee, address, socket, files),
+            Call::Listen(socket) => self.network.listen(socket),
+            Call::Accept => self.network.accept(tracee),
+            Call::IoUring => {
+                self.note(tracee, GapKind::IoUring, "set up io_uring; files opened through it are not recorded")
+            }
+            Call::Ptrace => self.note(
+                tracee,
+                GapKind::Untraced,
+                "called ptrace, which fails while evarc traces it: strace, gdb, a nested evarc and LeakSanitizer \
+                 (set ASAN_OPTIONS=detect_leaks=0) cannot be recorded",
+            ),
+            Call::UseAffinity | Call::SetAffinity => {}
+            Call::Unfollowed(what) => self.note(tracee, GapKind::Untraced, &format!("{what}, which is not followed")),
+            Call::Read(fd, _) | Call::UseDescriptor(fd) => self.streams.before_use(tracee, fd),
+        }
+    }
+
+    fn note(&mut self, tracee: Tracee, kind: GapKind, what: &str) {
+        self.files.note(kind, format!("{} {what}", tracee.name()));
+    }
+
+    /// Gives a write the error that the real standard output gave, in place of a broken pipe's. Says whether it did.
+    fn mend_failed_write(&self, tracee: Tracee) -> bool {
+        let Ok(mut registers) = tracee.registers() else { return false };
+        let Some(error) = self.streams.true_error(tracee, registers.first_argument()) else { return false };
+        if registers.result() == -i64::from(libc::EPIPE) {
+            registers.set_result(-i64::from(error.raw_os_error()));
+        }
+        tracee.set_registers(&registers).is_ok()
+    }
+
+    fn interrupted(&mut self, signal: i32) {
+        let after_ms = self.started.map_or(0, |started| started.elapsed().as_millis() as u64);
+        self.interrupt.get_or_insert(Interrupt { signal, after_ms });
+    }
+
+    pub fn finish(mut self, exit: Exit, survivors: Vec<String>) -> Result<Observed> {
+        // The command's own exec is the canary: every run makes it.
+        if self.started.is_none() {
+            return Err(Error::new("the tracer saw no system call").with_hint("see `evarc doctor`"));
+        }
+        if exit == Exit::Signal(libc::SIGKILL) {
+            // No tracer is shown this signal, nor who sent it.
+            self.interrupted(libc::SIGKILL);
+        }
+        if let Some(interrupt) = self.interrupt {
+            let (signal, after) = (Exit::Signal(interrupt.signal), interrupt.after_ms as f64 / 1000.0);
+            self.files.note(GapKind::Interrupted, format!("the run was sent {signal} after {after:.1} s"));
+        }
+        for name in survivors {
+            self.files.note(GapKind::Daemon, format!("{name} outlived the command; what it did later is not recorded"));
+        }
+        for fd in self.streams.used_unseen() {
+            self.files
+                .note(GapKind::Stream, format!("what passed through the inherited descriptor {fd} is not recorded"));
+        }
+        self.network.note_gaps(&mut self.files);
+        Ok(Observed { files: self.files.settle()?, interrupt: self.interrupt, typed: self.streams.typed() })
+    }
+}
+
+impl Handler for Observer {
+    fn filter(&self) -> Vec<Instruction> {
+        if self.only_orders_listings { followed::filter_of_listings() } else { followed::filter(&self.streams.calls()) }
+    }
+
+    fn follows_affinity(&self) -> bool {
+        !self.only_orders_listings
+    }
+
+    fn on_call(&mut self, tracee: Tracee, call: &SystemCall) -> Resume {
+        match decode(tracee, call, self.files.view()) {
+            Ok(Some(call)) if self.needs_result(tracee, &call) => {
+                self.unfinished.insert(tracee, call);
+                return Resume::UntilCallReturns;
+            }
+            Ok(Some(call)) => {
+                let resume = call.resumption();
+                self.take_in(tracee, call);
+                return resume;
+            }
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                self.note(tracee, GapKind::Untraced, "is not dumpable, so the files that it used are not recorded");
+            }
+            // A bad address or descriptor fails the call itself too.
+            Ok(None) | Err(_) => {}
+        }
+        Resume::Run
+    }
+
+    fn on_return(&mut self, tracee: Tracee) {
+        let Some(call) = self.unfinished.remove(&tracee) else { return };
+        let Some(result) = tracee.system_call().ok().and_then(|ended| ended.result()) else { return };
+        match (call, u64::try_from(result)) {
+            (Call::Read(_, buffers), Ok(mut left)) => {
+                let mut bytes = Vec::new();
+                for (address, length) in buffers {
+                    bytes.extend(tracee.read(address, length.min(left) as usize).unwrap_or_default());
+                    left -= length.min(left);
+                }
+                self.streams.after_terminal_read(&bytes);
+            }
+            (Call::List(dir, Some(address)), Ok(length)) => {
+                let records = tracee.read(address, length as usize).unwrap_or_default();
+                if let Some(sorted) = self.files.order_to_restore(&dir).and_then(|order| reorder(&records, order)) {
+                    // It fails only if the process has been killed.
+                    let _ = tracee.write(address, &sorted);
+                }
+                self.files.list(tracee, &dir);
+            }
+            _ => {}
+        }
+    }
+
+    /// Catches an interpreter that the kernel chose by rules of its own (binfmt_misc).
+    fn on_exec(&mut self, tracee: Tracee) -> Resume {
+        if !self.files.view().is_translated() {
+            self.files.execute(tracee, b"/proc/self/exe");
+        }
+        Resume::Run
+    }
+
+    fn on_signal(&mut self, tracee: Tracee, signal: i32, is_from_outside: bool) -> bool {
+        if is_from_outside && INTERRUPTS.contains(&signal) {
+            self.interrupted(signal);
+        }
+        !(signal == libc::SIGPIPE && self.mend_failed_write(tracee))
+    }
+}

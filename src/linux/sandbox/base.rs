@@ -1,0 +1,148 @@
+//! A bundle's files, unpacked once and kept for later runs.
+//!
+//! They are copies, not hard links into a pool: a link would share its modification time between
+//! paths, and gzip and xz refuse a file that has two names. Software has a layer of its own, which
+//! every recording of one experiment shares.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::SystemTime;
+
+use bstr::{BStr, ByteSlice};
+use rustix::fs::AtFlags;
+
+use super::copy::PrivateCopy;
+use super::{Mode, unpack};
+use crate::error::{Context, Result};
+use crate::linux::process::remove_tree;
+use crate::model::{Digest, Entry, Node, Sealed, Tree, World, layer, path};
+use crate::store::{Staging, Store};
+
+const LAYERS_KEPT: usize = 8;
+const IN_USE: &str = "in-use";
+
+pub struct Base {
+    pub(super) files: Tree,
+    /// The upper one first.
+    pub(super) layers: [Layer; 2],
+    /// Those that earlier runs have finished with.
+    pub(super) copies: Mutex<Vec<PrivateCopy>>,
+}
+
+pub(super) struct Layer {
+    pub folder: PathBuf,
+    _in_use: File,
+}
+
+impl Base {
+    /// What is unpacked here stays in the store's folder.
+    pub fn unpack(world: &Sealed<World>, store: &Store, staging: &Staging) -> Result<Self> {
+        store.check_writable()?;
+        let mut files = world.files.clone();
+        // An image has its files already.
+        let is_needed = Mode::chosen()? != Mode::Container;
+        files.retain(|_, entry| is_needed && entry.digest_only.is_none());
+        let existing = files.iter().filter(|(_, entry)| entry.exists()).map(|(path, entry)| (path.as_bstr(), entry));
+        let (software, rest): (BTreeMap<_, _>, _) =
+            existing.partition(|(path, entry)| entry.content().is_some() && layer::is_software(path, &world.project));
+        let cache = cache_folder(store);
+        let layer = |entries| Layer::open(&cache, entries, staging).context("cannot unpack the bundle");
+        let layers = [layer(&rest)?, layer(&software)?];
+        Ok(Self { files, layers, copies: Mutex::default() })
+    }
+
+    /// Removes every unpacked layer that no run is using.
+    pub fn clear_cache(store: &Store) {
+        evict(&cache_folder(store), 0);
+    }
+}
+
+fn cache_folder(store: &Store) -> PathBuf {
+    store.cache_dir().join("layers")
+}
+
+impl Layer {
+    fn open(cache: &Path, entries: &BTreeMap<&BStr, &Entry>, staging: &Staging) -> Result<Self> {
+        let home = cache.join(key(entries).to_string());
+        let in_use = claim(&home)?;
+        in_use.set_modified(SystemTime::now())?;
+        let building = lock_file(&home.join("building"))?;
+        building.lock()?;
+        let (folder, stamp_file) = (home.join("files"), home.join("stamp"));
+        if !fs::read(&stamp_file).is_ok_and(|kept| stamp(&folder, entries).is_ok_and(|now| kept == now.0)) {
+            evict(cache, LAYERS_KEPT);
+            remove_tree(&folder)?;
+            fs::create_dir(&folder)?;
+            // Half a layer would keep a full disk full.
+            unpack(File::open(&folder)?.as_fd(), entries, staging).inspect_err(|_| drop(remove_tree(&folder)))?;
+            fs::write(&stamp_file, stamp(&folder, entries)?)?;
+        }
+        Ok(Self { folder, _in_use: in_use })
+    }
+}
+
+fn lock_file(path: &Path) -> std::io::Result<File> {
+    File::options().read(true).append(true).create(true).open(path)
+}
+
+/// An eviction may remove the folder between its making and its locking.
+fn claim(home: &Path) -> Result<File> {
+    loop {
+        fs::create_dir_all(home)?;
+        match lock_file(&home.join(IN_USE)) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
+            result => {
+                let lock = result?;
+                lock.lock_shared()?;
+                if lock.metadata()?.nlink() > 0 {
+                    return Ok(lock);
+                }
+            }
+        }
+    }
+}
+
+fn key(entries: &BTreeMap<&BStr, &Entry>) -> Digest {
+    let describe = |(path, entry): (&&BStr, &&Entry)| {
+        let node = match &entry.node {
+            Node::File(content) => content.digest.0.to_vec(),
+            other => format!("{other:?}").into(),
+        };
+        let rest = format!("{} {} {} {:?}", entry.mode, entry.denied, entry.mtime, entry.same_as);
+        [path.to_vec(), node, rest.into()]
+    };
+    Digest::of_parts(entries.iter().flat_map(describe))
+}
+
+/// Changes if anything in the layer does. Its files are never synced, so a reboot voids it too.
+fn stamp(folder: &Path, entries: &BTreeMap<&BStr, &Entry>) -> std::io::Result<Digest> {
+    let folder = File::open(folder)?;
+    let mut facts = fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    for path in entries.keys() {
+        let stat = rustix::fs::statat(&folder, path::relative(path), AtFlags::SYMLINK_NOFOLLOW);
+        let found = stat.map_or([0; 3], |stat| [stat.st_size, stat.st_ctime, stat.st_ctime_nsec as i64]);
+        facts.extend(found.into_iter().flat_map(i64::to_le_bytes));
+    }
+    Ok(Digest::of(facts))
+}
+
+/// What cannot be removed now is left for the next time.
+fn evict(cache: &Path, keep: usize) {
+    let last_used = |home: &PathBuf| fs::metadata(home.join(IN_USE)).and_then(|found| found.modified()).ok();
+    let mut homes: Vec<_> = fs::read_dir(cache).into_iter().flatten().flatten().map(|found| found.path()).collect();
+    homes.sort_by_cached_key(|home| std::cmp::Reverse(last_used(home)));
+    for home in homes.iter().skip(keep) {
+        if let Ok(lock) = lock_file(&home.join(IN_USE))
+            && lock.try_lock().is_ok()
+        {
+            // The lock goes last: once it has gone, a newcomer may start to build here.
+            let _ = remove_tree(&home.join("files"));
+            let _ = ["stamp", "building", IN_USE].map(|name| fs::remove_file(home.join(name)));
+            let _ = fs::remove_dir(home);
+        }
+    }
+}

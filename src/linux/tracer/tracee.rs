@@ -1,0 +1,222 @@
+//! A thread under ptrace.
+
+use std::io;
+use std::os::unix::ffi::OsStringExt;
+
+use bstr::{BString, ByteSlice};
+
+use crate::linux::arch::registers::Registers;
+use crate::linux::arch::{Convention, FOREIGN_NUMBERS};
+use crate::linux::process::signals::checked;
+
+pub const PAGE: u64 = 4096;
+const GET_SYSCALL_INFO: libc::c_long = 0x420e;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Tracee(pub i32);
+
+/// The kernel's `ptrace_syscall_info`.
+#[derive(Default)]
+#[repr(C)]
+pub struct SystemCall {
+    kind: u32,
+    convention: u32,
+    registers: [u64; 2],
+    /// On the way out of the call, its result.
+    pub number: u64,
+    pub args: [u64; 6],
+    filter_data: u64,
+}
+
+impl SystemCall {
+    /// `None` for one that evarc does not know.
+    pub fn convention(&self) -> Option<Convention> {
+        let known = Convention::ALL.into_iter().find(|known| known.id() == self.convention);
+        known.filter(|_| (self.number as u32) < FOREIGN_NUMBERS)
+    }
+
+    /// `None` on the way in.
+    pub fn result(&self) -> Option<i64> {
+        const ON_THE_WAY_OUT: u8 = 2;
+        (self.kind as u8 == ON_THE_WAY_OUT).then_some(self.number as i64)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Resume {
+    Run,
+    /// The same, for a call that has nothing to do with the CPUs that the thread may use.
+    RunNearby,
+    /// The same, for a call that sets them.
+    RunPinned,
+    WithSignal(i32),
+    UntilCallReturns,
+    /// Until a call begins or returns.
+    StepWithSignal(i32),
+    /// Stays stopped until it is sent SIGCONT.
+    Listen,
+}
+
+impl Tracee {
+    /// Its threads and children are traced too. They die if the tracer does, as they could open no file.
+    pub fn seize(self) -> io::Result<()> {
+        let options = libc::PTRACE_O_TRACESECCOMP
+            | libc::PTRACE_O_TRACEFORK
+            | libc::PTRACE_O_TRACEVFORK
+            | libc::PTRACE_O_TRACECLONE
+            | libc::PTRACE_O_TRACEEXEC
+            | libc::PTRACE_O_TRACESYSGOOD
+            | libc::PTRACE_O_EXITKILL;
+        // SAFETY: this request takes no pointers.
+        unsafe { self.request(libc::PTRACE_SEIZE as _, 0, options as usize) }
+    }
+
+    /// It may have been killed meanwhile, which the next wait reports.
+    pub fn resume(self, how: Resume) {
+        let (request, signal) = match how {
+            Resume::Run | Resume::RunNearby | Resume::RunPinned => (libc::PTRACE_CONT, 0),
+            Resume::WithSignal(signal) => (libc::PTRACE_CONT, signal),
+            Resume::UntilCallReturns => (libc::PTRACE_SYSCALL, 0),
+            Resume::StepWithSignal(signal) => (libc::PTRACE_SYSCALL, signal),
+            Resume::Listen => (libc::PTRACE_LISTEN, 0),
+        };
+        // SAFETY: these requests take no pointers.
+        let _ = unsafe { self.request(request as _, 0, signal as usize) };
+    }
+
+    pub fn system_call(self) -> io::Result<SystemCall> {
+        let mut call = SystemCall::default();
+        // SAFETY: the kernel writes at most the given size.
+        unsafe { self.request(GET_SYSCALL_INFO, size_of::<SystemCall>(), &raw mut call as usize) }?;
+        Ok(call)
+    }
+
+    pub fn registers(self) -> io::Result<Registers> {
+        // SAFETY: zeroes are valid registers, and the kernel writes exactly one set.
+        unsafe {
+            let mut registers = Registers(std::mem::zeroed());
+            self.request(libc::PTRACE_GETREGS as _, 0, &raw mut registers.0 as usize)?;
+            Ok(registers)
+        }
+    }
+
+    pub fn set_registers(self, registers: &Registers) -> io::Result<()> {
+        // SAFETY: the kernel reads exactly one set.
+        unsafe { self.request(libc::PTRACE_SETREGS as _, 0, &raw const registers.0 as usize) }
+    }
+
+    pub fn change_registers(self, change: impl FnOnce(&mut Registers)) -> io::Result<()> {
+        let mut registers = self.registers()?;
+        change(&mut registers);
+        self.set_registers(&registers)
+    }
+
+    /// Also where the memory is not writable.
+    pub fn write_code(self, address: u64, word: u64) -> io::Result<()> {
+        // SAFETY: the address is not this process's.
+        unsafe { self.request(libc::PTRACE_POKETEXT as _, address as usize, word as usize) }
+    }
+
+    /// The child that it has just made, or the id that it had before its `exec`.
+    pub fn event_subject(self) -> io::Result<Self> {
+        let mut id = 0u64;
+        // SAFETY: the kernel writes one word.
+        unsafe { self.request(libc::PTRACE_GETEVENTMSG as _, 0, &raw mut id as usize) }?;
+        Ok(Self(id as i32))
+    }
+
+    /// Who sent the signal at which it has stopped: 0 for the kernel, as with Ctrl-C.
+    pub fn signal_sender(self) -> io::Result<i32> {
+        // SAFETY: zeroes are a valid siginfo, and the kernel writes exactly one.
+        unsafe {
+            let mut info: libc::siginfo_t = std::mem::zeroed();
+            self.request(libc::PTRACE_GETSIGINFO as _, 0, &raw mut info as usize)?;
+            Ok(info.si_pid())
+        }
+    }
+
+    unsafe fn request(self, request: libc::c_long, address: usize, data: usize) -> io::Result<()> {
+        // SAFETY: the caller's.
+        checked(unsafe { libc::syscall(libc::SYS_ptrace, request, self.0 as libc::c_long, address, data) }).map(drop)
+    }
+
+    pub fn read(self, address: u64, length: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0u8; length];
+        let local = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: length };
+        let remote = libc::iovec { iov_base: address as *mut _, iov_len: length };
+        // SAFETY: only `bytes` is written in this process, within its length.
+        let read = checked(unsafe { libc::process_vm_readv(self.0, &local, 1, &remote, 1, 0) })?;
+        bytes.truncate(read as usize);
+        Ok(bytes)
+    }
+
+    pub fn write(self, address: u64, bytes: &[u8]) -> io::Result<()> {
+        let local = libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };
+        let remote = libc::iovec { iov_base: address as *mut _, iov_len: bytes.len() };
+        // SAFETY: in this process, `bytes` is only read.
+        checked(unsafe { libc::process_vm_writev(self.0, &local, 1, &remote, 1, 0) }).map(drop)
+    }
+
+    pub fn read_word(self, address: u64) -> io::Result<u64> {
+        let bytes = self.read(address, 8)?.try_into();
+        bytes.map(u64::from_ne_bytes).map_err(|_| io::Error::from_raw_os_error(libc::EFAULT))
+    }
+
+    pub fn read_path(self, address: u64) -> io::Result<BString> {
+        let mut path = Vec::new();
+        while path.len() < libc::PATH_MAX as usize {
+            // A read must not run on into a page that may be unmapped.
+            let from = address.wrapping_add(path.len() as u64);
+            let part = self.read(from, (PAGE - from % PAGE).min(512) as usize)?;
+            let end = part.find_byte(0);
+            path.extend_from_slice(&part[..end.unwrap_or(part.len())]);
+            if end.is_some() {
+                return Ok(path.into());
+            }
+        }
+        Err(io::Error::from_raw_os_error(libc::ENAMETOOLONG))
+    }
+
+    /// The words up to one that is zero.
+    pub fn read_list(self, address: u64) -> io::Result<Vec<u64>> {
+        const LONGEST: usize = 1 << 20;
+        let mut list = Vec::new();
+        while list.len() < LONGEST {
+            let from = address.wrapping_add(8 * list.len() as u64);
+            let part = self.read(from, (PAGE - from % PAGE).max(8) as usize)?;
+            let words = part.as_chunks().0.iter().map(|word| u64::from_ne_bytes(*word));
+            let (before, count) = (list.len(), words.len());
+            list.extend(words.take_while(|word| *word != 0));
+            if list.len() < before + count.max(1) {
+                return Ok(list);
+            }
+        }
+        Err(io::Error::from_raw_os_error(libc::E2BIG))
+    }
+
+    /// A number from one of its tables in /proc, such as `status`.
+    pub fn fact(self, table: impl std::fmt::Display, label: &str) -> Option<i64> {
+        let table = std::fs::read(format!("/proc/{}/{table}", self.0)).ok()?;
+        let value = table.lines().find_map(|line| line.strip_prefix(label.as_bytes())?.strip_prefix(b":"))?;
+        value.trim().to_str().ok()?.parse().ok()
+    }
+
+    /// The id of the process of which it is a thread.
+    pub fn process(self) -> i32 {
+        self.fact("status", "Tgid").unwrap_or(0) as i32
+    }
+
+    pub fn parent(self) -> i32 {
+        self.fact("status", "PPid").unwrap_or(0) as i32
+    }
+
+    /// The target of one of its links in /proc, such as `cwd` or `fd/3`.
+    pub fn link(self, name: impl std::fmt::Display) -> io::Result<BString> {
+        Ok(std::fs::read_link(format!("/proc/{}/{name}", self.0))?.into_os_string().into_vec().into())
+    }
+
+    pub fn name(self) -> String {
+        let name = std::fs::read(format!("/proc/{}/comm", self.0)).unwrap_or_default();
+        name.trim_end().to_str_lossy().into_owned()
+    }
+}

@@ -1,0 +1,195 @@
+//! One command from its start until all that it started has ended, in a sandbox or on this machine.
+
+use std::os::fd::BorrowedFd;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bstr::BString;
+
+use super::Watcher;
+use super::runner::Observation;
+use super::runner::Probe;
+use super::workspace::now;
+use crate::error::Result;
+use crate::linux::launch::{Command, GRACE};
+use crate::linux::observe::Observer;
+use crate::linux::process::Change;
+use crate::linux::process::Ending;
+use crate::linux::process::Server;
+use crate::linux::process::Spawned;
+use crate::linux::process::Supervisor;
+use crate::linux::process::Wiring;
+use crate::linux::process::protocol::Containment;
+use crate::linux::sandbox::Layout;
+use crate::linux::sandbox::Space;
+use crate::linux::sandbox::Translated;
+use crate::model::{Exit, Failure, FailureCause, Interrupt, Process, Run, Tree, path};
+use crate::store::Staging;
+
+const PAUSES: u32 = 20;
+const SHORTEST_PAUSE: Duration = Duration::from_millis(120);
+const ATTENTION: Duration = Duration::from_millis(100);
+
+/// A command, and how it is to be run.
+#[derive(Clone)]
+pub struct Job {
+    pub process: Process,
+    pub server: Option<Server>,
+    pub time_limit: Duration,
+    /// Its writes have to cost what they would outside a sandbox.
+    pub is_timed: bool,
+    /// The files that quantities are read from.
+    pub result_files: Vec<BString>,
+    /// Otherwise the files that it writes need not be kept, but for the result files.
+    pub keeps_outputs: bool,
+    /// Whether to notice that it reads files whose content the world lacks.
+    pub watches_placeholders: bool,
+    /// Switches address randomisation off.
+    pub fixed_addresses: bool,
+    /// Asked whether to break off.
+    pub watcher: Arc<dyn Watcher>,
+}
+
+impl Job {
+    pub fn new(process: Process, time_limit: Duration, watcher: Arc<dyn Watcher>) -> Self {
+        Self {
+            process,
+            server: None,
+            time_limit,
+            is_timed: false,
+            result_files: Vec::new(),
+            keeps_outputs: true,
+            watches_placeholders: false,
+            fixed_addresses: false,
+            watcher,
+        }
+    }
+}
+
+pub struct Site<'a> {
+    pub supervisor: &'a Supervisor,
+    pub layout: Option<Arc<Layout>>,
+    pub root: BorrowedFd<'a>,
+    pub scratch: &'a Path,
+    pub cpus: Option<usize>,
+    /// Of a sandbox.
+    pub space: Option<&'a Space>,
+    pub staging: &'a Staging,
+}
+
+impl Site<'_> {
+    /// The result has no outputs yet, and its secrets are not masked.
+    pub fn execute(&self, job: &Job, probe: Probe, observer: Option<Observer>) -> Result<Observation> {
+        let (wiring, ends) = Wiring::new(&job.process.streams, self.root, self.scratch, self.staging)?;
+        let command = Command {
+            process: job.process.clone(),
+            ends,
+            cpus: self.cpus,
+            fixed_addresses: job.fixed_addresses,
+            containment: Some(Containment { server: job.server.clone() }),
+            observer,
+            layout: self.layout.clone(),
+        };
+        let (started, earlier_kills) = (now(), kills_for_memory());
+        let mut running = command.launch(self.supervisor)?;
+        let (ending, cut_off) = wait(&mut running.spawned, self, job, probe)?;
+        let leftovers = self.supervisor.finish(GRACE)?;
+        let [stdout, stderr] = wiring.finish(self.staging)?;
+        let observer = (probe == Probe::Traced).then(|| running.end_observation()).transpose()?;
+        let Translated { unsupported, pids } = running.end_translation();
+        let trace =
+            observer.map(|(observer, _)| observer.finish(ending.exit, leftovers.survivors.clone())).transpose()?;
+
+        let Ending { exit, mut usage, not_executed } = ending;
+        usage.cpu_time += leftovers.cpu_time.as_secs_f64();
+        usage.memory = usage.memory.max(leftovers.memory);
+        let not_started = not_executed.map(std::io::Error::from_raw_os_error);
+        let program = job.process.args.first().map(|program| path::text(program)).unwrap_or_default();
+        let was_killed = exit.status() == Exit::Signal(libc::SIGKILL).status();
+        let failure = match (cut_off, running.spawned.server_failure.take(), &not_started) {
+            (Some(FailureCause::Timeout), ..) => {
+                Some((FailureCause::Timeout, format!("timed out after {:?}", job.time_limit)))
+            }
+            (Some(cause), ..) => Some((cause, "interrupted".into())),
+            (_, Some(problem), _) => Some((FailureCause::Server, problem)),
+            (.., Some(reason)) => Some((FailureCause::Error, format!("{program} cannot be started: {reason}"))),
+            _ if was_killed && kills_for_memory() > earlier_kills => {
+                Some((FailureCause::OutOfMemory, "killed for lack of memory".into()))
+            }
+            _ => None,
+        };
+        let mut notes: Vec<_> =
+            leftovers.survivors.iter().map(|name| format!("{name} outlived it and was ended")).collect();
+        notes.extend(unsupported.iter().cloned());
+        if failure.is_none() && kills_for_memory() > earlier_kills {
+            notes.push("meanwhile a process on this machine was killed for lack of memory".into());
+        }
+        Ok(Observation {
+            run: Run { cell: None, started, exit, usage, stdout, stderr, outputs: Tree::new() },
+            not_started,
+            failure: failure.map(|(cause, detail)| Failure { cause, detail }),
+            notes,
+            placeholders_read: None,
+            trace: trace.map(|observed| observed.files),
+            is_translated: self.layout.is_some(),
+            unsupported,
+            pids,
+        })
+    }
+}
+
+/// Since the machine was started.
+fn kills_for_memory() -> Option<u64> {
+    let counters = std::fs::read_to_string("/proc/vmstat").ok()?;
+    counters.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
+}
+
+/// Also says why evarc ended it, if it did.
+fn wait(spawned: &mut Spawned, site: &Site, job: &Job, probe: Probe) -> Result<(Ending, Option<FailureCause>)> {
+    let all = site.supervisor.signaller();
+    let mut pauses = if matches!(probe, Probe::Slowed(_)) { 2 * PAUSES } else { 0 };
+    let slice = match probe {
+        Probe::Slowed(usual) => (usual / PAUSES).max(Duration::from_micros(500)),
+        _ => ATTENTION,
+    };
+    // A run that killed itself must get as far as doing so again.
+    let mut interrupt = job.process.interrupt.map(|Interrupt { signal, after_ms }| {
+        let margin = if signal == libc::SIGKILL { after_ms / 2 + 500 } else { 0 };
+        (signal, Duration::from_millis(after_ms.saturating_add(margin)))
+    });
+    let (mut paused, mut cut_off) = (Duration::ZERO, None);
+    loop {
+        // The clock stands until a server is ready.
+        let running = spawned.running_for().saturating_sub(paused);
+        let next_event = interrupt.map_or(job.time_limit, |(_, due)| due.min(job.time_limit));
+        let patience = if pauses > 0 { slice } else { ATTENTION };
+        let patience = if cut_off.is_some() { patience } else { patience.min(next_event.saturating_sub(running)) };
+        match spawned.next_change(Some(Instant::now() + patience))? {
+            Some(Change::Ended(ending)) => return Ok((ending, cut_off)),
+            // Whoever continued the recorded run is not here.
+            Some(Change::Stopped(_)) if pauses == 0 => all.signal_all(libc::SIGCONT),
+            Some(_) => continue,
+            None => {}
+        }
+        if let Some(space) = site.space {
+            space.look();
+        }
+        let running = spawned.running_for().saturating_sub(paused);
+        if job.watcher.is_interrupted() || running >= job.time_limit {
+            cut_off.get_or_insert(if running >= job.time_limit {
+                FailureCause::Timeout
+            } else {
+                FailureCause::Interrupted
+            });
+            all.signal_all(libc::SIGKILL);
+        } else if let Some((signal, _)) = interrupt.take_if(|(_, due)| running >= *due) {
+            all.signal_all(signal);
+        } else if pauses > 0 && !running.is_zero() {
+            all.signal_all(libc::SIGSTOP);
+            std::thread::sleep(slice.max(SHORTEST_PAUSE));
+            all.signal_all(libc::SIGCONT);
+            (pauses, paused) = (pauses - 1, paused + slice.max(SHORTEST_PAUSE));
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! A recorded world with the reviewer's changes, ready to run.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+
+use bstr::BString;
+
+use super::execution::Job;
+use super::runner::{Observation, Probe, Runner, usable_cpus, usual_time_limit};
+use super::workspace::{Workspace, new_bundle, world_of};
+use super::{Meter, Slot, changes, thin};
+use crate::engine::replay::ReplayOptions;
+use crate::error::{Error, Result};
+use crate::linux::host::{hardware, packages};
+use crate::linux::observe::files::Files;
+use crate::linux::sandbox::{Base, Isolation, Mode, SandboxOptions, clear_outputs, host};
+use crate::model::{Bundle, Entry, Gap, GapKind, Hardware, Kind, Node, Sample, Tree, World, path};
+use crate::privacy::Secrets;
+use crate::store::Found;
+use crate::sync::locked;
+
+pub struct Stage {
+    pub runner: Runner,
+    /// It holds the secrets that were supplied, and is never stored as it is.
+    pub world: World,
+    /// Paths given to `--with` that the recording does not know.
+    pub unknown: Vec<String>,
+    /// The places that were given from outside, and that `prepare` must leave as they are.
+    pub supplied: Vec<BString>,
+    /// A `--with` that only says where the recorded content is changes nothing.
+    pub is_changed: bool,
+    secret_files: Vec<BString>,
+    takes_host_software: bool,
+}
+
+impl Stage {
+    pub fn set(workspace: &Workspace, recorded: &Bundle, options: &ReplayOptions) -> Result<Self> {
+        let recorded_world = world_of(recorded)?;
+        if let Some(arch) =
+            recorded_world.hardware.get("arch").filter(|arch| *arch != std::env::consts::ARCH && !options.host)
+        {
+            return Err(
+                Error::new(format!("the bundle was recorded on {arch}")).with_hint("try --host, or such a machine")
+            );
+        }
+        let (mut world, mut binds) =
+            if options.host { host::adopt(recorded_world) } else { (recorded_world.clone(), Vec::new()) };
+        thin::complete(workspace, &world, &options.with, |_| true)?;
+        workspace.watcher.step("unpacking");
+        if Mode::chosen()? == Mode::Container {
+            clear_outputs(&world, &recorded.runs);
+        }
+        let secrets = Arc::new(Secrets::for_replay(recorded));
+        let sealed = secrets.seal_world(world.clone(), &workspace.staging)?;
+        let base = Base::unpack(&sealed, &workspace.store, &workspace.staging)?;
+        let supplied = changes::apply(&mut world, options, &secrets, &workspace.staging)?;
+        if options.network {
+            binds.extend(changes::resolver_files(&binds));
+        }
+        let longest = recorded.runs.iter().map(|run| run.usage.time).fold(0.0, f64::max);
+        let time_limit = options.timeout.unwrap_or(usual_time_limit(longest));
+        let sandbox = SandboxOptions { network: options.network, binds, ..SandboxOptions::default() }
+            .with_gpus(&recorded.gaps, &world);
+        warn(workspace, &sandbox)?;
+        let runner = Runner { base, options: sandbox, time_limit, staging: workspace.staging.clone(), secrets };
+        Ok(Self {
+            is_changed: options.changes_the_settings() || supplied.has_news,
+            runner,
+            world,
+            unknown: supplied.unknown,
+            supplied: supplied.places,
+            secret_files: supplied.secret_files,
+            takes_host_software: options.host,
+        })
+    }
+
+    /// Makes the same kind of changes in another world that is to run on this stage.
+    pub fn supply(&self, world: &mut World, options: &ReplayOptions) -> Result<()> {
+        changes::apply(world, options, &self.runner.secrets, &self.runner.staging).map(drop)
+    }
+
+    pub fn job(&self, meter: &Meter, slot: Slot) -> Job {
+        meter.job(&self.world, slot, self.runner.time_limit)
+    }
+
+    pub fn trial(&self, meter: &Meter, slot: Slot) -> Result<Sample> {
+        let job = Job { keeps_outputs: false, ..self.job(meter, slot) };
+        let ran = self.runner.run_job(&self.world, &job, Probe::Plain, 0)?;
+        Ok(meter.measure(&self.world, slot, &ran)?.sample)
+    }
+
+    /// What the recorded run used and trials here would lack, so that they would time something else.
+    pub fn obstacles(&self, recorded: &Bundle) -> Vec<String> {
+        let files = self.world.files.iter().filter(|(_, entry)| entry.node == Node::Withheld);
+        let name = |file: &BString| path::shown(file, &self.world.project);
+        let files = files.map(|(file, _)| format!("read the withheld file {}", name(file)));
+        out_of_reach(&recorded.gaps, &self.runner.options).chain(files).collect()
+    }
+
+    /// The replay as a bundle of its own, without its secrets and not yet kept.
+    pub fn bundle(&self, workspace: &Workspace, parent: &Found, runs: &[&Observation]) -> Result<Bundle> {
+        let mut world = self.world.clone();
+        let mut gaps = parent.bundle.gaps.clone();
+        if self.takes_host_software {
+            let traces = || runs.iter().filter_map(|ran| ran.trace.as_ref());
+            gaps = self.take_in(&mut world, &used_by(traces()), workspace);
+            gaps.extend(traces().flat_map(|trace| &trace.gaps).cloned().collect::<BTreeSet<_>>());
+        }
+        world.hardware = hardware_used(&world);
+        for path in &self.secret_files {
+            world.files.entry(path.clone()).and_modify(|entry| entry.node = Node::Withheld);
+        }
+        let mut bundle = new_bundle(parent.bundle.name.clone(), Kind::Replay, world, parent.bundle.rules.clone());
+        (bundle.parents, bundle.runs, bundle.gaps) =
+            (vec![parent.id], runs.iter().map(|ran| ran.run.clone()).collect(), gaps);
+        bundle.evaluation = parent.bundle.evaluation.clone();
+        if bundle.prepare_run().is_none() {
+            bundle.runs.splice(..0, parent.bundle.prepare_run().cloned());
+        }
+        Ok(self.runner.secrets.seal(bundle, &workspace.staging)?.into_inner())
+    }
+
+    /// Adds what traced runs took from this machine, and returns the gaps in its packages.
+    fn take_in(&self, world: &mut World, used: &Tree, workspace: &Workspace) -> Vec<Gap> {
+        let is_shared =
+            |path: &BString| self.runner.options.binds.iter().any(|bind| path::is_within(path, &bind.target));
+        let is_new = |path: &BString, entry: &Entry| {
+            let above_is_kept = path::parent(path).is_none_or(|dir| used.contains_key(dir));
+            is_shared(path) || !world.files.contains_key(path) && (entry.is_dir() || !entry.exists()) && above_is_kept
+        };
+        let mut taken: Tree = used
+            .iter()
+            .filter(|(path, entry)| is_new(path, entry))
+            .map(|(path, entry)| (path.clone(), entry.clone()))
+            .collect();
+        let (packages, gaps) = packages::attribute(&mut taken, &workspace.store.cache_dir().join("packages"));
+        world.files.retain(|path, _| !is_shared(path));
+        world.files.extend(taken);
+        world.packages.extend(packages);
+        // The links that stood in for this machine's system folders count only if the run used them.
+        let is_unused_link = |path: &BString, entry: &Entry| {
+            matches!(entry.node, Node::Link(_)) && !used.contains_key(path) && !path::is_within(path, &world.project)
+        };
+        world.files.retain(|path, entry| !is_unused_link(path, entry));
+        world.mend_hard_links();
+        gaps
+    }
+}
+
+/// Before anything runs, and once however many stages are set.
+fn warn(workspace: &Workspace, sandbox: &SandboxOptions) -> Result<()> {
+    static GIVEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let lacks = sandbox.gpus.lacks.iter().map(|lack| format!("running without a GPU: the recorded command {lack}"));
+    let is_new = |warning: &String| locked(&GIVEN).insert(warning.clone());
+    let warnings = Isolation::in_force()?.warning().into_iter().chain(lacks);
+    warnings.filter(is_new).for_each(|warning| workspace.watcher.remark(&warning));
+    Ok(())
+}
+
+/// Of each path, the most that any run learnt.
+fn used_by<'a>(traces: impl Iterator<Item = &'a Files>) -> Tree {
+    let mut used = Tree::new();
+    for (path, entry) in traces.flat_map(|trace| &trace.inputs) {
+        if entry.content().is_some() || entry.order.is_some() || !used.contains_key(path) {
+            used.insert(path.clone(), entry.clone());
+        }
+    }
+    used
+}
+
+/// This machine, held to no more CPUs than the world asks for.
+fn hardware_used(world: &World) -> Hardware {
+    let mut here = hardware::fingerprint();
+    let number = |text: &String| text.parse::<usize>().ok();
+    if let Some(most) = usable_cpus(&world.hardware) {
+        for name in ["cpu:affinity", "cpu:count"] {
+            here.entry(name.into())
+                .and_modify(|count| *count = number(count).map_or(most, |count| count.min(most)).max(1).to_string());
+        }
+    }
+    here
+}
+
+/// Begins the detail of each gap of `prepare`. What that command made is in the bundle, so trials do not need
+/// what it used.
+pub const DURING_PREPARE: &str = "prepare: ";
+
+/// The devices and network peers without which trials would time something else.
+pub fn out_of_reach(gaps: &[Gap], sandbox: &SandboxOptions) -> impl Iterator<Item = String> {
+    let is_needed = move |gap: &&Gap| {
+        (gap.kind == GapKind::Device && !sandbox.gpus.answers_for(gap)
+            || gap.kind == GapKind::Network && !sandbox.network)
+            && !gap.detail.starts_with(DURING_PREPARE)
+    };
+    gaps.iter().filter(is_needed).map(|gap| gap.detail.clone()).chain(sandbox.gpus.lacks.iter().cloned())
+}
