@@ -47,15 +47,16 @@ use std::ffi::OsStr;
 use std::sync::Arc;
 
 pub use engine::diff::{Change, DiffReport};
-pub use engine::explain::{Cause, Differing, Evidence, ExplainOptions, ExplainReport, Next, Unexplained};
+pub use engine::explain::ExplainReport;
 pub use engine::record::RecordOptions;
-pub use engine::replay::{Outcome, ReplayOptions, ReplayReport, Subset};
+pub use engine::replay::{Next, ReplayOptions, ReplayReport, Subset};
 pub use engine::show::{ComponentSummary, Summary};
 pub use error::{Error, Result};
 pub use model::component::Equivalence;
-pub use model::judgement::{Difference, Note};
-pub use model::{Layer, Verdict};
-pub use session::bench::Stop;
+pub use model::judgement::{Cause, Difference, Differing, Evidence, Note, Unexplained};
+pub use model::{Layer, Outcome, Verdict};
+pub use session::Stop;
+pub use session::explorer::ExplainOptions;
 use session::{Unwatched, Workspace};
 pub use store::Store;
 
@@ -74,7 +75,7 @@ pub fn record(store: &Store, options: &RecordOptions) -> Result<Summary> {
 /// Runs a bundle again in a sandbox and judges the result.
 pub fn replay(store: &Store, bundle: impl AsRef<OsStr>, options: &ReplayOptions) -> Result<ReplayReport> {
     let workspace = Workspace::open(store, Arc::new(Unwatched))?;
-    engine::replay::replay(&workspace, &workspace.resolve(bundle.as_ref())?, options)
+    engine::remedy::replay(&workspace, &workspace.resolve(bundle.as_ref())?, options)
 }
 
 /// Lists what differs between two bundles.

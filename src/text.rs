@@ -1,7 +1,37 @@
-//! Words and figures for people.
+//! Text from people, and words and figures for them.
+
+use std::borrow::Cow;
 
 use bstr::{BString, ByteSlice};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::Encoding;
 use serde::Serialize;
+
+use crate::error::{Error, Result};
+
+/// Text as people save it, in any encoding. A byte-order mark decides, and is no part of the result.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    // The detector is slow, and ASCII tells it nothing.
+    const SAMPLE: usize = 1 << 16;
+    let end = bytes.len().min(Encoding::ascii_valid_up_to(bytes) + SAMPLE);
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(&bytes[..end], end == bytes.len());
+    detector.guess(None, Utf8Detection::Allow).decode(bytes).0
+}
+
+/// Likewise, with `\n` at the end of each line.
+pub fn decode_lines(bytes: &[u8]) -> Result<String> {
+    let text = decode(bytes);
+    if text.contains('\0') {
+        return Err(Error::new("it is not text").with_hint("save the file as UTF-8"));
+    }
+    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() })
+}
+
+/// For bytes that have to stay as they are, because places in them matter.
+pub fn after_byte_order_mark(bytes: &[u8]) -> &[u8] {
+    &bytes[Encoding::for_bom(bytes).map_or(0, |(_, length)| length)..]
+}
 
 /// Spells out whatever a terminal would act on or that reorders text.
 pub fn safe(text: &str) -> String {
@@ -105,5 +135,14 @@ mod tests {
     #[test]
     fn a_command_line_can_be_pasted() {
         assert_eq!(command_line(&["sh", "-c", "echo 'a' $b", ""].map(String::from)), r"sh -c 'echo '\''a'\'' $b' ''");
+    }
+
+    #[test]
+    fn text_reads_the_same_however_it_was_saved() {
+        let wide = |unit: fn(u16) -> [u8; 2]| "\u{feff}durée\r\nb".encode_utf16().flat_map(unit).collect::<Vec<_>>();
+        let narrow = ["durée\nb".as_bytes(), "\u{feff}durée\rb".as_bytes(), b"dur\xe9e\r\nb"].map(Vec::from);
+        for saved in narrow.into_iter().chain([wide(u16::to_le_bytes), wide(u16::to_be_bytes)]) {
+            assert_eq!(decode_lines(&saved).unwrap(), "durée\nb");
+        }
     }
 }

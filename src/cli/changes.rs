@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use bstr::ByteSlice;
 
-use crate::engine::replay::ReplayOptions;
 use crate::error::{Error, Result};
 use crate::model::path;
+use crate::session;
 
 #[derive(clap::Args)]
 pub struct Changes {
@@ -49,18 +49,18 @@ impl Whereabouts {
 }
 
 impl Changes {
-    pub fn options(&self) -> Result<ReplayOptions> {
-        Ok(ReplayOptions { host: self.host, cpus: self.cpus.map(usize::from), ..self.supplies.options()? })
+    pub fn changes(&self) -> Result<session::Changes> {
+        Ok(session::Changes { host: self.host, cpus: self.cpus.map(usize::from), ..self.supplies.changes()? })
     }
 }
 
 impl Supplies {
-    pub fn options(&self) -> Result<ReplayOptions> {
-        Ok(ReplayOptions {
+    pub fn changes(&self) -> Result<session::Changes> {
+        Ok(session::Changes {
             env: self.env.iter().map(|text| variable(text)).collect::<Result<_>>()?,
             with: self.with.iter().map(|text| replacement(text)).collect::<Result<_>>()?,
             network: self.network,
-            ..ReplayOptions::default()
+            ..session::Changes::default()
         })
     }
 }

@@ -5,8 +5,8 @@ use super::amounts::duration;
 use super::changes::Changes;
 use super::output::{BAD, BOLD, DIM, DOUBTFUL, GOOD, Page};
 use super::{Context, Status, figures};
+use crate::engine::compare::Control;
 use crate::engine::compare::{self, CompareOptions, CompareReport};
-use crate::engine::replay::ReplayOptions;
 use crate::error::{Error, Result};
 use crate::judge::figures::{Compared, Standing};
 use crate::model::judgement::Difference;
@@ -35,13 +35,16 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
-    let settings = ReplayOptions { trials: args.trials, budget: args.budget, ..args.changes.options()? };
-    if !args.control && (settings.changes_the_world() || settings.network) {
+    let changes = args.changes.changes()?;
+    if !args.control && (changes.alter_settings() || !changes.with.is_empty() || changes.network) {
         return Err(
             Error::new("without --control nothing is run, so there is no world to change").with_hint("add --control")
         );
     }
-    let options = CompareOptions { subject: args.subject, control: args.control.then_some(settings) };
+    let options = CompareOptions {
+        subject: args.subject,
+        control: args.control.then_some(Control { changes, trials: args.trials, budget: args.budget }),
+    };
     let workspace = context.workspace()?;
     let report = compare::compare(&workspace, &workspace.resolve(&args.a)?, &workspace.resolve(&args.b)?, &options)?;
     context.out.show(&report, |page| write(&report, page))?;

@@ -5,9 +5,11 @@ use super::changes::Supplies;
 use super::diff::describe;
 use super::output::{BAD, BOLD, DIM, DOUBTFUL, Page, ROWS_SHOWN};
 use super::{Context, Status, figures};
-use crate::engine::explain::{self, Cause, Evidence, ExplainOptions, ExplainReport, Unexplained};
+use crate::engine::explain::{self, ExplainReport};
 use crate::error::Result;
-use crate::session::bench::Stop;
+use crate::model::judgement::{Cause, Evidence, Unexplained};
+use crate::session::Stop;
+use crate::session::explorer::ExplainOptions;
 use crate::text::{count, some_of, word};
 
 /// Prove which differences between two bundles make their results differ
@@ -34,7 +36,7 @@ pub struct Scope {
 
 impl Scope {
     pub fn options(self) -> Result<ExplainOptions> {
-        let given = self.supplies.options()?;
+        let given = self.supplies.changes()?;
         Ok(ExplainOptions {
             outcomes: self.outcome,
             budget: self.budget,

@@ -168,6 +168,9 @@ pub fn main() -> ExitCode {
             });
         }
     };
+    if let Some(level) = std::env::var("EVARC_LOG").ok().and_then(|level| level.parse::<tracing::Level>().ok()) {
+        tracing_subscriber::fmt().with_max_level(level).with_writer(std::io::stderr).init();
+    }
     let progress = Arc::new(Progress::default());
     let (task, out) = (arguments.task.as_deref().map(Task::at), Output::new(arguments.json, progress.clone()));
     let context = Context { store: arguments.store, task, out, progress };

@@ -207,7 +207,7 @@ fn report(
     let lines = exported.map_or_else(|| lacks(&bundle.lacks(&Default::default())), |file| file.1.in_short(bytes));
     lines.iter().for_each(|(label, line)| context.out.remark(&format!("{label}: {line}")));
     for gap in bundle.gaps.iter().take(GAPS_SHOWN) {
-        context.out.remark(&format!("gap ({}): {}", word(gap.kind), gap.detail));
+        context.out.remark(&format!("gap ({}): {gap}", word(gap.kind)));
     }
     if bundle.gaps.len() > GAPS_SHOWN {
         context.out.remark(&format!("`evarc show {}` lists all {} gaps", found.id.short(), bundle.gaps.len()));

@@ -7,10 +7,12 @@ use super::changes::Changes;
 use super::output::{BOLD, DIM, Page, style_of};
 use super::placement::PlacementFlags;
 use super::{Context, Status, diff, explain, figures};
-use crate::engine::explain::Next;
-use crate::engine::replay::{self, Outcome, ReplayOptions, ReplayReport};
+use crate::engine::remedy;
+use crate::engine::replay::{self, Next, ReplayOptions, ReplayReport};
 use crate::error::Result;
-use crate::model::Verdict;
+use crate::model::OutcomeKind;
+use crate::model::{Outcome, Verdict};
+use crate::session;
 use crate::session::Workspace;
 use crate::text::{command_line, count, seconds, short_id, some_of, word};
 
@@ -48,10 +50,26 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     let placement = args.placement.placement(context);
     let Args { keep, timeout, trials, budget, no_explain, quick, seed, .. } = args;
-    let options =
-        ReplayOptions { keep, timeout, trials, budget, no_explain, quick, seed, placement, ..args.changes.options()? };
+    let session::Changes { host, cpus, env, with, network, .. } = args.changes.changes()?;
+    let options = ReplayOptions {
+        host,
+        cpus,
+        env,
+        with,
+        keep,
+        network,
+        timeout,
+        trials,
+        budget,
+        no_explain,
+        quick,
+        seed,
+        placement,
+    };
     if let Some(task) = &context.task {
-        let assist = |workspace: &Workspace| match replay::assist(workspace, task, &options)? {
+        let assist = |workspace: &Workspace| match replay::assist(workspace, task, &options, |replayed| {
+            remedy::explain_replay(workspace, replayed, &options)
+        })? {
             Some(report) => conclude(&report, context).map(Status::code),
             None => Ok(0),
         };
@@ -63,7 +81,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         let judged = replay::on_cluster(&workspace, &found, &options)?;
         return context.out.copy(&mut &judged.printed[..]).map(|()| Status::Code(judged.code));
     }
-    conclude(&replay::replay(&workspace, &found, &options)?, context)
+    conclude(&remedy::replay(&workspace, &found, &options)?, context)
 }
 
 fn conclude(report: &ReplayReport, context: &Context) -> Result<Status> {
@@ -80,9 +98,9 @@ fn write(report: &ReplayReport, page: &mut Page) {
     for verdict in [Verdict::Diverged, Verdict::Inconclusive, Verdict::Reproduced] {
         let mut counting: Vec<_> = of(verdict).filter(|outcome| outcome.counts).collect();
         // Claims and values come last in the list, and matter most.
-        counting.sort_by_key(|outcome| (!outcome.name.starts_with("claim:"), outcome.name.contains('(')));
+        counting.sort_by_key(|outcome| (outcome.kind != OutcomeKind::Claim, outcome.is_of_part));
         let (told, named): (Vec<_>, Vec<_>) =
-            counting.into_iter().partition(|outcome| verdict != Verdict::Reproduced || !outcome.name.contains('('));
+            counting.into_iter().partition(|outcome| verdict != Verdict::Reproduced || !outcome.is_of_part);
         page.rows(style_of(verdict), &word(verdict), told.into_iter().map(describe));
         if !named.is_empty() {
             page.row(
@@ -97,14 +115,13 @@ fn write(report: &ReplayReport, page: &mut Page) {
         page.row(
             style_of(Verdict::Identical),
             "identical",
-            some_of(&identical, if identical[0].contains('(') { 4 } else { 8 }),
+            some_of(&identical, if of(Verdict::Identical).any(|outcome| outcome.is_of_part) { 4 } else { 8 }),
         );
     }
     for (verdict, why) in
         [(Verdict::Inconclusive, "too noisy to confirm"), (Verdict::Incomparable, "from other hardware")]
     {
-        let (own, of_cells): (Vec<_>, Vec<_>) =
-            of(verdict).filter(|it| !it.counts).partition(|it| !it.name.contains('('));
+        let (own, of_cells): (Vec<_>, Vec<_>) = of(verdict).filter(|it| !it.counts).partition(|it| !it.is_of_part);
         page.rows(DIM, &word(verdict), own.into_iter().map(|it| format!("{} (not counted)", describe(it))));
         if !of_cells.is_empty() {
             let names = some_of(&of_cells.iter().map(|it| &it.name).collect::<Vec<_>>(), 2);
@@ -146,7 +163,7 @@ fn describe(outcome: &Outcome) -> String {
     let shown = |value: &serde_json::Value| match (value.as_f64(), value.as_bool()) {
         (Some(number), _) => figures::amount(number, unit),
         (_, Some(holds)) => figures::truth(Some(holds)).into(),
-        _ => if outcome.name.starts_with("claim:") { figures::truth(None) } else { "nothing" }.into(),
+        _ => if outcome.kind == OutcomeKind::Claim { figures::truth(None) } else { "nothing" }.into(),
     };
     let is_figure = [&outcome.recorded, &outcome.replayed].iter().any(|value| value.is_number() || value.is_boolean());
     if !is_figure {
@@ -174,13 +191,12 @@ fn volatile_fields(outcome: &Outcome) -> Option<String> {
 
 fn unjudged(outcome: &Outcome) -> Option<String> {
     match (outcome.recorded.as_f64(), outcome.replayed.as_f64()) {
-        (Some(recorded), Some(replayed)) if outcome.name == "time" || outcome.name.starts_with("time(") => {
+        (Some(recorded), Some(replayed)) if outcome.kind == OutcomeKind::Time => {
             let shown = |time| if time < 1e-3 { figures::amount(time, outcome.unit.as_deref()) } else { seconds(time) };
             Some(format!("{} {} -> {}", outcome.name, shown(recorded), shown(replayed)))
         }
         (Some(_), Some(_)) => None,
-        _ => {
-            outcome.detail.as_ref().filter(|detail| *detail != "the same").map(|_| format!("{} differs", outcome.name))
-        }
+        _ if outcome.kind == OutcomeKind::SameOutput => None,
+        _ => outcome.detail.is_some().then(|| format!("{} differs", outcome.name)),
     }
 }

@@ -2,9 +2,10 @@ use std::ffi::OsString;
 
 use super::output::{BOLD, DIM, DOUBTFUL, Page};
 use super::{Context, Status};
-use crate::engine::sample::{self, Estimated, SampleOptions, SampleReport};
 use crate::error::Result;
 use crate::formula::shown::{amount, estimate};
+use crate::formula::subset::report as sample;
+use crate::formula::subset::report::{Estimated, SampleOptions, SampleReport};
 use crate::text::{percent, some_of};
 
 const NAMES_SHOWN: usize = 40;

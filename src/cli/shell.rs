@@ -29,6 +29,6 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         context.out.remark(&format!("the recorded command was: {}", command_line(&recorded)));
     }
     let command: Vec<_> = args.command.iter().map(|arg| path::of(arg).to_owned()).collect();
-    let exit = shell::shell(&workspace, &found.bundle, &args.changes.options()?, &command)?;
+    let exit = shell::shell(&workspace, &found.bundle, &args.changes.changes()?, &command)?;
     Ok(Status::Code(exit.status() as u8))
 }

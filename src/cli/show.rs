@@ -110,7 +110,7 @@ fn write(summary: &Summary, page: &mut Page) {
     super::size::lacks(&summary.lacking).iter().for_each(|(label, line)| page.row(BOLD, label, line));
     list(page, "withheld", &summary.withheld);
     for gap in &summary.gaps {
-        page.row(DOUBTFUL, "gap", format!("{}: {}", word(gap.kind), gap.detail));
+        page.row(DOUBTFUL, "gap", format!("{}: {gap}", word(gap.kind)));
     }
 }
 

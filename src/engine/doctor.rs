@@ -14,11 +14,12 @@ use crate::linux::observe::streams::StreamHooks;
 use crate::linux::observe::view::View;
 use crate::linux::process::Supervisor;
 use crate::linux::process::inherited;
-use crate::linux::sandbox::{Base, Isolation, Mode, Sandbox, SandboxOptions, why_no_namespaces};
+use crate::linux::sandbox::Isolation;
+use crate::linux::sandbox::Mode;
+use crate::linux::sandbox::why_no_namespaces;
 use crate::model::{Entry, Listed, ListedKind, Node, Process, World};
-use crate::privacy::Secrets;
 use crate::session::Unwatched;
-use crate::session::execution::Job;
+use crate::session::runner::Job;
 use crate::session::runner::Probe;
 use crate::session::runner::Runner;
 use crate::session::runner::usual_time_limit;
@@ -133,19 +134,13 @@ fn try_translation(workspace: &Workspace) -> Result<String> {
     let process = Process { cwd: "/evarc-probe".into(), ..inherited(&["/evarc-canary".into()])? };
     let mut world = World { project: "/".into(), process: process.clone(), ..World::default() };
     world.put(&process.cwd, Entry::new(Node::Dir, 0o755, 0));
-    let runner = Runner {
-        base: base_of(&world, workspace)?,
-        options: SandboxOptions::default(),
-        time_limit: usual_time_limit(0.0),
-        staging: workspace.staging.clone(),
-        secrets: Default::default(),
-    };
+    let runner = runner_of(&world, workspace)?;
     runner.run_job(&world, &Job::new(process, runner.time_limit, workspace.watcher.clone()), Probe::Plain, 0)?;
     Ok(Isolation::in_force()?.summary)
 }
 
-fn base_of(world: &World, Workspace { store, staging, .. }: &Workspace) -> Result<Base> {
-    Base::unpack(&Secrets::default().seal_world(world.clone(), staging)?, store, staging)
+fn runner_of(world: &World, workspace: &Workspace) -> Result<Runner> {
+    Runner::new(workspace, world.clone(), Default::default(), usual_time_limit(0.0))
 }
 
 fn try_namespaces(workspace: &Workspace) -> Result<String> {
@@ -153,8 +148,8 @@ fn try_namespaces(workspace: &Workspace) -> Result<String> {
     let order: Vec<_> = ["b", "c", "a"].map(|name| Listed(name.into(), ListedKind::File)).into();
     let mut world = World { project: "/".into(), process: inherited(&[])?, ..World::default() };
     world.put(b"/probe", Entry { order: Some(order.clone()), ..Entry::new(Node::Dir, 0o755, 0) });
-    let base = base_of(&world, workspace)?;
-    let sandbox = Sandbox::open(&base, &world, &SandboxOptions::default(), &workspace.staging)?;
+    let runner = runner_of(&world, workspace)?;
+    let sandbox = runner.launcher.open(&world, &runner.options)?;
     let keeps_order = View::new(sandbox.root.try_clone()?).list(b"/probe")? == order;
     let caveat = if keeps_order { "" } else { "; the order of folder listings cannot be restored on this kernel" };
     Ok(format!("{summary}{caveat}"))

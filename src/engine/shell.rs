@@ -13,7 +13,6 @@ use bstr::BString;
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::termios::{self, OptionalActions, OutputModes};
 
-use super::replay::ReplayOptions;
 use crate::error::{Error, Result};
 use crate::linux::host::program::interpreter_of;
 use crate::linux::launch::Command;
@@ -22,9 +21,9 @@ use crate::linux::process::Ends;
 use crate::linux::process::protocol::Containment;
 use crate::linux::process::pump::{Patient, Pump, Tap};
 use crate::linux::process::terminal::{Pty, follow_size};
-use crate::linux::sandbox::Sandbox;
 use crate::linux::sandbox::bind_large_files;
 use crate::model::{Bundle, Entry, Exit, Node, World, path};
+use crate::session::Changes;
 use crate::session::stage::Stage;
 use crate::session::workspace::{Workspace, now};
 
@@ -44,12 +43,12 @@ command_not_found_handle() {
 "#;
 
 /// Runs `command` in place of the shell if there is one. Nothing that it writes is kept.
-pub fn shell(workspace: &Workspace, bundle: &Bundle, options: &ReplayOptions, command: &[BString]) -> Result<Exit> {
-    let Stage { runner, mut world, .. } = Stage::set(workspace, bundle, options)?;
+pub fn shell(workspace: &Workspace, bundle: &Bundle, changes: &Changes, command: &[BString]) -> Result<Exit> {
+    let Stage { runner, mut world, .. } = Stage::set(workspace, bundle, changes)?;
     let mut sandbox_options = runner.options.clone();
     sandbox_options.binds.extend(lend_shell(&mut world, command, workspace)?);
     let unbound = bind_large_files(&world, &mut sandbox_options.binds, &workspace.staging)?;
-    let sandbox = Sandbox::open(&runner.base, &unbound, &sandbox_options, &workspace.staging)?;
+    let sandbox = runner.launcher.open(&unbound, &sandbox_options)?;
     let (stdin, stdout) = (std::io::stdin(), std::io::stdout());
     let interactive = termios::isatty(&stdin) && termios::isatty(&stdout);
     let (mut ends, mut pumps) = (Ends::default(), Vec::new());

@@ -1,7 +1,7 @@
 //! Figures as text for people: a fitting unit, and no more digits than the data supports.
 
 use super::{Measurement, Ranking, Value};
-use crate::judge::figures::Scale;
+use crate::model::Scale;
 use crate::stats::Interval;
 use crate::text::some_of;
 

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::judgement::Judgement;
-use super::{Blob, Digest, Evaluation, Sample, SampleKind, Tree, World, is_default};
+use super::{Blob, Digest, Evaluation, Gap, Sample, SampleKind, Tree, World, is_default};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Bundle {
@@ -117,36 +117,6 @@ pub struct Usage {
     pub memory: u64,
 }
 
-/// Something that the run used and that capture could not see.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Gap {
-    pub kind: GapKind,
-    pub detail: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum GapKind {
-    /// A peer outside the process tree, on this machine or another.
-    Network,
-    /// A process that outlived the command.
-    Daemon,
-    Device,
-    /// Someone else changed an input during the run.
-    ChangedInput,
-    /// A file that the run could use and evarc could not read.
-    Unreadable,
-    IoUring,
-    /// A process whose system calls could not be read, or that needed what tracing forbids.
-    Untraced,
-    /// Data that passed through a terminal, FIFO or inherited descriptor unseen.
-    Stream,
-    /// A signal from outside, which a replay cannot send at quite the same point.
-    Interrupted,
-    /// Packages or git state that could not be looked up.
-    Metadata,
-}
-
 pub const PID_SHIFTS: u32 = 16;
 
 /// How far the process ids of a world's later runs are moved, so that an id shows itself as one.
@@ -204,12 +174,6 @@ impl Bundle {
     pub fn run_of(&self, cell: u32) -> Option<&Run> {
         let is_matrix = self.evaluation.as_ref().is_some_and(Evaluation::is_matrix);
         self.runs.iter().find(|run| !is_matrix || run.cell == Some(cell))
-    }
-}
-
-impl Gap {
-    pub fn new(kind: GapKind, detail: impl Into<String>) -> Self {
-        Self { kind, detail: detail.into() }
     }
 }
 

@@ -11,15 +11,6 @@ pub fn bundle<P: AsRef<[u8]>>(name: &str, files: impl IntoIterator<Item = (P, Bl
         insert(&mut world.files, file, Node::File(blob));
     }
     let layer = Digest::of("");
-    let run = Run {
-        cell: None,
-        started: 1,
-        exit: Exit::Code(0),
-        usage: Usage { time: 1.5, cpu_time: 0.1, memory: 4096 },
-        stdout: Blob::of(""),
-        stderr: Blob::of(""),
-        outputs: Tree::new(),
-    };
     Bundle {
         name: name.into(),
         kind: Kind::Record,
@@ -35,12 +26,25 @@ pub fn bundle<P: AsRef<[u8]>>(name: &str, files: impl IntoIterator<Item = (P, Bl
             support: layer,
         },
         rules: Rules::default(),
-        runs: vec![run],
+        runs: vec![run()],
         evaluation: None,
         samples: Vec::new(),
         withheld: Vec::new(),
         gaps: Vec::new(),
         judgement: None,
+    }
+}
+
+/// One that ended well, and printed and wrote nothing.
+pub fn run() -> Run {
+    Run {
+        cell: None,
+        started: 1,
+        exit: Exit::Code(0),
+        usage: Usage { time: 1.5, cpu_time: 0.1, memory: 4096 },
+        stdout: Blob::of(""),
+        stderr: Blob::of(""),
+        outputs: Tree::new(),
     }
 }
 

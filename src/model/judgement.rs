@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::component::Equivalence;
+use super::component::{self, Comparison, Equivalence};
 use super::{Layer, Verdict, is_default};
 
 /// How a replay stands to its parent.
@@ -139,6 +139,30 @@ pub struct Note {
     pub text: String,
     /// The next step.
     pub hint: Option<String>,
+}
+
+/// An outcome that is not the same in two bundles.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Differing {
+    /// Its name, such as `stdout` or `time(gzip, novel)`.
+    pub name: String,
+    /// Where and how it differs.
+    pub detail: String,
+}
+
+impl Difference {
+    pub(crate) fn all_of(comparison: &Comparison) -> Vec<Self> {
+        let shown = comparison.differences.iter().filter(|difference| !difference.is_leftover);
+        shown.map(Self::from).collect()
+    }
+}
+
+impl From<&component::Difference> for Difference {
+    fn from(difference: &component::Difference) -> Self {
+        let component::Difference { key, layer, a, b, .. } = difference;
+        Self { component: key.to_string(), layer: *layer, a: a.clone(), b: b.clone() }
+    }
 }
 
 impl Note {

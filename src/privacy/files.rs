@@ -10,6 +10,7 @@ use super::names::{self, Hint};
 use super::pattern;
 use crate::model::layer::{is_software, is_source};
 use crate::model::path;
+use crate::text::after_byte_order_mark;
 
 /// So much of a file decides whether it is withheld whole. A larger one is no file of settings.
 pub const SEARCH_LIMIT: usize = 256 << 10;
@@ -156,7 +157,7 @@ fn is_service_account(content: &[u8]) -> bool {
 }
 
 fn single_word(content: &[u8]) -> Option<&[u8]> {
-    let word = content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(content).trim();
+    let word = after_byte_order_mark(content).trim();
     Some(word).filter(|word| (4..=8192).contains(&word.len()) && word.iter().all(u8::is_ascii_graphic))
 }
 

@@ -8,6 +8,7 @@ use regex::bytes::Regex;
 
 use super::names::{self, Hint};
 use super::{literals, pattern, random};
+use crate::text::after_byte_order_mark;
 
 /// What the text is. Tokens of known shape and private keys count in each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -279,7 +280,8 @@ impl Assignment<'_> {
     /// In a file, a name that opens its line owns the line, up to a comment.
     fn rest_of_line(&self) -> Option<Range<usize>> {
         let before = self.text[..self.name.start].rsplit_str("\n").next()?;
-        if self.source == Source::CommandLine || !matches!(before.trim(), b"" | b"-" | b"export" | b"\xef\xbb\xbf") {
+        if self.source == Source::CommandLine || !matches!(after_byte_order_mark(before).trim(), b"" | b"-" | b"export")
+        {
             return None;
         }
         let line = &self.text[self.until("\r\n")];

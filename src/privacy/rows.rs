@@ -13,6 +13,7 @@ use super::edit::{Edit, Editor};
 use super::mask::PLAIN_MARK;
 use crate::error::Result;
 use crate::model::{Blob, Hashed};
+use crate::text::after_byte_order_mark;
 
 /// A longer row is known by each stretch of this many words.
 const PHRASE: usize = 8;
@@ -141,7 +142,7 @@ fn words(line: &[u8]) -> impl Iterator<Item = Range<usize>> {
             || line[at] >= 0x80
             || line[at] == b'.' && at > 0 && is_digit(at - 1) && is_digit(at + 1)
     };
-    let mut end = if line.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
+    let mut end = line.len() - after_byte_order_mark(line).len();
     std::iter::from_fn(move || {
         let start = (end..line.len()).find(|at| in_word(*at))?;
         end = (start..line.len()).find(|at| !in_word(*at)).unwrap_or(line.len());

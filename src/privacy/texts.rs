@@ -9,6 +9,7 @@ use super::Secrets;
 use super::edit::Editor;
 use super::mask::{Masker, Outputs, PLAIN_MARK};
 use crate::error::{Error, Result};
+use crate::model::Gap;
 use crate::model::{Bundle, Evaluation};
 
 pub type Change<'a> = &'a dyn Fn(&str) -> String;
@@ -55,7 +56,7 @@ pub fn rewrite(bundle: &mut Bundle, change: Change) -> Result<Vec<String>> {
         world: _,
         runs: _,
     } = bundle;
-    let texts = [name].into_iter().chain(withheld).chain(gaps.iter_mut().map(|gap| &mut gap.detail));
+    let texts = [name].into_iter().chain(withheld).chain(gaps.iter_mut().map(Gap::text_mut));
     texts.for_each(|text| *text = change(text));
     *rules = with_strings(rules, change)?;
     for sample in samples {

@@ -5,10 +5,13 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::engine::replay::{self, Outcome, ReplayOptions, ReplayReport};
+use crate::engine::remedy;
+use crate::engine::replay::ReplayOptions;
+use crate::engine::replay::ReplayReport;
 use crate::error::{Error, Result};
+use crate::model::OutcomeKind;
 use crate::model::thin::Lack;
-use crate::model::{Verdict, path};
+use crate::model::{Outcome, Verdict, path};
 use crate::privacy::Secrets;
 use crate::privacy::identity::{self, Anonymous};
 use crate::session::thin::{self, Whereabouts};
@@ -65,7 +68,7 @@ pub fn check(workspace: &Workspace, original: &Found, draft: &Draft, folder: &Pa
             no_explain: true,
             ..Default::default()
         };
-        replay::replay(&apart, &apart.resolve(file.as_os_str())?, &options)
+        remedy::replay(&apart, &apart.resolve(file.as_os_str())?, &options)
     };
     let report = match replay(anonymous) {
         Ok(report) => report,
@@ -90,7 +93,10 @@ pub fn check(workspace: &Workspace, original: &Found, draft: &Draft, folder: &Pa
 /// The outputs, and the figures that are read from them.
 fn results(report: &ReplayReport) -> impl Iterator<Item = &Outcome> {
     let is_figure = |it: &Outcome| it.recorded.is_number() && !matches!(it.unit.as_deref(), Some("s" | "B"));
-    report.outcomes.iter().filter(move |outcome| outcome.counts && (outcome.is_of_output || is_figure(outcome)))
+    report
+        .outcomes
+        .iter()
+        .filter(move |outcome| outcome.counts && (outcome.kind == OutcomeKind::Output || is_figure(outcome)))
 }
 
 /// What is held by digest only still lies where it was recorded.

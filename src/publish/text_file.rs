@@ -5,10 +5,11 @@ use std::io::Read;
 use std::path::Path;
 
 use crate::error::{Context, Error, Result};
+use crate::text::decode_lines;
 
 const MAX_SIZE: u64 = 64 << 20;
 
-/// Lines end in `\n`. Bytes that are not UTF-8, as in an old paper's accents, become replacement marks.
+/// Lines end in `\n`.
 pub fn read_text(path: &Path) -> Result<String> {
     let read = || {
         let mut bytes = Vec::new();
@@ -16,12 +17,7 @@ pub fn read_text(path: &Path) -> Result<String> {
         if bytes.len() as u64 > MAX_SIZE {
             return Err(Error::new(format!("it is larger than {} MiB", MAX_SIZE >> 20)));
         }
-        // A byte-order mark overrules UTF-8.
-        let text = encoding_rs::UTF_8.decode(&bytes).0;
-        match text.contains('\0') {
-            true => Err(Error::new("it is not text").with_hint("save the file as UTF-8")),
-            false => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
-        }
+        decode_lines(&bytes)
     };
     read().with_context(|| format!("cannot read {}", path.display()))
 }

@@ -7,18 +7,41 @@ use std::path::Path;
 use bstr::BString;
 
 use super::workspace::now;
-use crate::engine::replay::ReplayOptions;
 use crate::error::{Context, Error, Result};
 use crate::linux::process::Bind;
 use crate::model::judgement::Note;
 use crate::model::{Entry, Node, World, path};
 use crate::privacy::Secrets;
 use crate::store::Staging;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
 
 /// Links in a supplied folder are followed, so a loop has to end somewhere.
 const DEEPEST: usize = 64;
 /// With `--network`, names are looked up as on this machine.
 const RESOLVER_FILES: [&str; 2] = ["/etc/resolv.conf", "/etc/hosts"];
+
+/// How a recorded world is to be run.
+#[derive(Clone, Default)]
+pub struct Changes {
+    /// Take the software from this machine.
+    pub host: bool,
+    pub cpus: Option<usize>,
+    pub env: Vec<(OsString, OsString)>,
+    /// Paths of the bundle, each with the local file or folder that takes its place.
+    pub with: Vec<(PathBuf, PathBuf)>,
+    pub network: bool,
+    /// For each run.
+    pub timeout: Option<Duration>,
+}
+
+impl Changes {
+    /// Files apart: one that is supplied may have the recorded content.
+    pub fn alter_settings(&self) -> bool {
+        self.host || self.cpus.is_some() || !self.env.is_empty()
+    }
+}
 
 #[derive(Default)]
 pub struct Supplied {
@@ -31,12 +54,12 @@ pub struct Supplied {
     pub has_news: bool,
 }
 
-pub fn apply(world: &mut World, options: &ReplayOptions, secrets: &Secrets, staging: &Staging) -> Result<Supplied> {
-    for (name, value) in &options.env {
+pub fn apply(world: &mut World, changes: &Changes, secrets: &Secrets, staging: &Staging) -> Result<Supplied> {
+    for (name, value) in &changes.env {
         secrets.supply_variable(path::of(name), path::of(value));
         world.process.set_variable(path::of(name), path::of(value));
     }
-    if let Some(count) = options.cpus {
+    if let Some(count) = changes.cpus {
         let here = rustix::thread::sched_getaffinity(None)?.count() as usize;
         if !(1..=here).contains(&count) {
             return Err(
@@ -46,7 +69,7 @@ pub fn apply(world: &mut World, options: &ReplayOptions, secrets: &Secrets, stag
         world.hardware.insert("cpu:affinity".into(), count.to_string());
     }
     let mut supplier = Supplier { world, secrets, staging, supplied: Supplied::default(), holds_large_data: false };
-    for (name, local) in &options.with {
+    for (name, local) in &changes.with {
         let place = locate(supplier.world, path::of(name))?;
         if !supplier.world.files.contains_key(&place) {
             supplier.supplied.unknown.push(path::shown(&place, &supplier.world.project));

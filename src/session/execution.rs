@@ -5,9 +5,6 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use bstr::BString;
-
-use super::Watcher;
 use super::runner::Observation;
 use super::runner::Probe;
 use super::workspace::now;
@@ -16,7 +13,6 @@ use crate::linux::launch::{Command, GRACE};
 use crate::linux::observe::Observer;
 use crate::linux::process::Change;
 use crate::linux::process::Ending;
-use crate::linux::process::Server;
 use crate::linux::process::Spawned;
 use crate::linux::process::Supervisor;
 use crate::linux::process::Wiring;
@@ -24,48 +20,19 @@ use crate::linux::process::protocol::Containment;
 use crate::linux::sandbox::Layout;
 use crate::linux::sandbox::Space;
 use crate::linux::sandbox::Translated;
-use crate::model::{Exit, Failure, FailureCause, Interrupt, Process, Run, Tree, path};
+use crate::model::Exit;
+use crate::model::Failure;
+use crate::model::FailureCause;
+use crate::model::Interrupt;
+use crate::model::Run;
+use crate::model::Tree;
+use crate::model::path;
+use crate::session::runner::Job;
 use crate::store::Staging;
 
 const PAUSES: u32 = 20;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(120);
 const ATTENTION: Duration = Duration::from_millis(100);
-
-/// A command, and how it is to be run.
-#[derive(Clone)]
-pub struct Job {
-    pub process: Process,
-    pub server: Option<Server>,
-    pub time_limit: Duration,
-    /// Its writes have to cost what they would outside a sandbox.
-    pub is_timed: bool,
-    /// The files that quantities are read from.
-    pub result_files: Vec<BString>,
-    /// Otherwise the files that it writes need not be kept, but for the result files.
-    pub keeps_outputs: bool,
-    /// Whether to notice that it reads files whose content the world lacks.
-    pub watches_placeholders: bool,
-    /// Switches address randomisation off.
-    pub fixed_addresses: bool,
-    /// Asked whether to break off.
-    pub watcher: Arc<dyn Watcher>,
-}
-
-impl Job {
-    pub fn new(process: Process, time_limit: Duration, watcher: Arc<dyn Watcher>) -> Self {
-        Self {
-            process,
-            server: None,
-            time_limit,
-            is_timed: false,
-            result_files: Vec::new(),
-            keeps_outputs: true,
-            watches_placeholders: false,
-            fixed_addresses: false,
-            watcher,
-        }
-    }
-}
 
 pub struct Site<'a> {
     pub supervisor: &'a Supervisor,

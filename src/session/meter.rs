@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use bstr::BString;
 
-use super::execution::Job;
 use super::harness::{self, Outputs};
+use super::runner::Job;
 use super::runner::Observation;
 use super::workspace::Workspace;
 use crate::error::{Error, Result};
@@ -31,7 +31,7 @@ pub struct Slot {
 
 pub struct Meter<'a> {
     pub evaluation: &'a Evaluation,
-    workspace: &'a Workspace,
+    pub(super) workspace: &'a Workspace,
     extractors: Vec<(&'a Quantity, Extractor)>,
     /// Where a harness writes its results: the first of these that a run wrote.
     results_files: Vec<&'a str>,

@@ -6,12 +6,19 @@ use bstr::BString;
 
 use super::Meter;
 use super::runner::{Observation, Probe};
-use super::stage::{DURING_PREPARE, Stage};
+use super::stage::Stage;
 use super::workspace::{Workspace, world_of};
-use crate::engine::replay::ReplayOptions;
 use crate::error::Result;
+use crate::model::Bundle;
+use crate::model::Entry;
+use crate::model::Exit;
+use crate::model::Gap;
+use crate::model::Layer;
+use crate::model::Run;
 use crate::model::judgement::Note;
-use crate::model::{Bundle, Entry, Exit, Gap, GapKind, Layer, Run, layer, path};
+use crate::model::layer;
+use crate::model::path;
+use crate::session::Changes;
 
 /// Returns the run whose outputs the stage holds now, unless those are the recorded ones.
 pub fn prepare_again(
@@ -19,11 +26,11 @@ pub fn prepare_again(
     recorded: &Bundle,
     meter: &Meter,
     stage: &mut Stage,
-    options: &ReplayOptions,
+    changes: &Changes,
     notes: &mut Vec<Note>,
 ) -> Result<Option<Observation>> {
     let Some(first) = recorded.prepare_run() else { return Ok(None) };
-    let Some(fresh) = run(workspace, meter, stage, first, options.host)? else { return Ok(None) };
+    let Some(fresh) = run(workspace, meter, stage, first, changes.host)? else { return Ok(None) };
     notes.extend(devices_lacked(recorded, stage));
     let made = |run: &Run, file: &BString| run.outputs.get(file).map(|entry| (entry.node.clone(), entry.mode));
     let has_failed = |ran: &Observation| ran.run.exit != Exit::Code(0) || ran.failure.is_some();
@@ -38,7 +45,7 @@ pub fn prepare_again(
     }
 
     // Only the unchanged world can tell what the changes did from what the command does by itself.
-    let unchanged = ReplayOptions { network: options.network, timeout: options.timeout, ..ReplayOptions::default() };
+    let unchanged = Changes { network: changes.network, timeout: changes.timeout, ..Changes::default() };
     let baseline =
         Stage::set(workspace, recorded, &unchanged).and_then(|stage| run(workspace, meter, &stage, first, false));
     let baseline = baseline.ok().flatten().filter(|ran| !has_failed(ran));
@@ -81,11 +88,10 @@ pub fn prepare_again(
 
 /// The sandbox has only the GPUs that the cells used.
 fn devices_lacked(recorded: &Bundle, stage: &Stage) -> Option<Note> {
-    let devices = recorded.gaps.iter().filter(|gap| gap.kind == GapKind::Device);
-    let mut gaps =
-        devices.filter_map(|gap| Some(Gap::new(gap.kind, gap.detail.strip_prefix(DURING_PREPARE)?.to_owned())));
-    let lacked = gaps.find(|gap| !stage.runner.options.gpus.answers_for(gap))?;
-    Some(Note::new(format!("`prepare` ran again without a device: when recorded, it {}", lacked.detail), None))
+    let devices = recorded.gaps.iter().filter(|gap| gap.is_of_prepare).filter_map(Gap::device);
+    let lacked =
+        devices.map(|path| Gap::of_device(path.into())).find(|gap| !stage.runner.options.gpus.answers_for(gap))?;
+    Some(Note::new(format!("`prepare` ran again without a device: when recorded, it {lacked}"), None))
 }
 
 /// In the stage's world without what the recorded run of `prepare` made.

@@ -1,43 +1,101 @@
-//! The one runner: any world, once, in a fresh sandbox.
+//! One run: what is asked for, what comes of it, and the machine that carries it out.
 
-use std::collections::BTreeSet;
-use std::os::fd::AsFd;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use bstr::BString;
 
-use super::execution::{Job, Site};
-use crate::error::{Error, Result};
-use crate::linux::observe::files::{AccessLog, Copier, Files, Given};
-use crate::linux::observe::streams::StreamHooks;
-use crate::linux::observe::view::View;
-use crate::linux::observe::{Observer, outputs};
-use crate::linux::process::Bind;
-use crate::linux::sandbox::{Base, Mode, Placeholders, Sandbox, SandboxOptions, Space, bind_large_files, reorder};
-use crate::model::{Failure, FailureCause, Hardware, Run, Tree, World, path, pid_shift};
+use super::{Watcher, Workspace};
+use crate::error::Result;
+use crate::linux::observe::files::Files;
+use crate::linux::process::Server;
+use crate::linux::sandbox::{Isolation, Sandbox, SandboxOptions};
+use crate::model::{Failure, FailureCause, Hardware, Process, Run, Sealed, World};
 use crate::privacy::Secrets;
 use crate::store::Staging;
 
-/// For a command that has taken this many seconds before.
-pub fn usual_time_limit(seconds: f64) -> Duration {
-    Duration::try_from_secs_f64(60.0 + 50.0 * seconds).unwrap_or(Duration::MAX)
+/// Where worlds run: this machine, or in tests a fake.
+pub trait Machine: Send + Sync {
+    fn isolation(&self) -> Result<Isolation>;
+    /// Each call of the result times some fixed work, to show how fast the machine is at that moment.
+    fn calibration(&self) -> Calibration;
+    /// Makes a world's files ready. Worlds that are like it then run at little cost.
+    fn lay_out(&self, world: &Sealed<World>, secrets: Arc<Secrets>, staging: &Staging) -> Result<Box<dyn Launcher>>;
 }
 
-/// How many CPUs a run with this hardware may use.
-pub fn usable_cpus(hardware: &Hardware) -> Option<usize> {
-    hardware.get("cpu:affinity")?.parse().ok()
+pub type Calibration = Box<dyn FnMut() -> BTreeMap<String, f64>>;
+
+pub trait Launcher {
+    /// Runs with another `repeat` get other process ids.
+    fn run(&self, world: &World, options: &SandboxOptions, job: &Job, probe: Probe, repeat: u32)
+    -> Result<Observation>;
+    /// For a command that the user steers.
+    fn open(&self, world: &World, options: &SandboxOptions) -> Result<Sandbox>;
 }
 
+/// A world that is laid out, with what all runs on it share.
 pub struct Runner {
-    pub base: Base,
+    pub launcher: Box<dyn Launcher>,
     pub options: SandboxOptions,
     pub time_limit: Duration,
     pub staging: Staging,
     pub secrets: Arc<Secrets>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+impl Runner {
+    /// What is laid out stays in the store's cache, so it is sealed first.
+    pub fn new(workspace: &Workspace, world: World, secrets: Arc<Secrets>, time_limit: Duration) -> Result<Self> {
+        let staging = workspace.staging.clone();
+        let launcher = workspace.machine.lay_out(&secrets.seal_world(world, &staging)?, secrets.clone(), &staging)?;
+        Ok(Self { launcher, options: SandboxOptions::default(), time_limit, staging, secrets })
+    }
+
+    pub fn run_job(&self, world: &World, job: &Job, probe: Probe, repeat: u32) -> Result<Observation> {
+        let observation = self.launcher.run(world, &self.options, job, probe, repeat)?;
+        let Run { exit, usage, .. } = observation.run;
+        tracing::debug!(?probe, repeat, %exit, seconds = usage.time, "a run has ended");
+        Ok(observation)
+    }
+}
+
+/// A command, and how it is to be run.
+#[derive(Clone)]
+pub struct Job {
+    pub process: Process,
+    pub server: Option<Server>,
+    pub time_limit: Duration,
+    /// Its writes have to cost what they would outside a sandbox.
+    pub is_timed: bool,
+    /// The files that quantities are read from.
+    pub result_files: Vec<BString>,
+    /// Otherwise the files that it writes need not be kept, but for the result files.
+    pub keeps_outputs: bool,
+    /// Whether to notice that it reads files whose content the world lacks.
+    pub watches_placeholders: bool,
+    /// Switches address randomisation off.
+    pub fixed_addresses: bool,
+    /// Asked whether to break off.
+    pub watcher: Arc<dyn Watcher>,
+}
+
+impl Job {
+    pub fn new(process: Process, time_limit: Duration, watcher: Arc<dyn Watcher>) -> Self {
+        Self {
+            process,
+            server: None,
+            time_limit,
+            is_timed: false,
+            result_files: Vec::new(),
+            keeps_outputs: true,
+            watches_placeholders: false,
+            fixed_addresses: false,
+            watcher,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Probe {
     Plain,
     /// Paused at intervals, so that every duration changes. It holds the time of a plain run.
@@ -67,7 +125,7 @@ pub struct Observation {
 }
 
 impl Observation {
-    /// Of a run that was observed elsewhere.
+    /// For a run of which nothing more is known, such as one that a bundle holds.
     pub fn of(run: Run) -> Self {
         Self {
             run,
@@ -87,62 +145,12 @@ impl Observation {
     }
 }
 
-impl Runner {
-    /// Runs with another `turn` get other process ids.
-    pub fn run_job(&self, world: &World, job: &Job, probe: Probe, turn: u32) -> Result<Observation> {
-        let mode = Mode::chosen()?;
-        if mode == Mode::Container && probe == Probe::Traced {
-            return Err(Error::new("the entry point of an image does not trace")
-                .with_hint("set EVARC_ISOLATION=translation, if the container allows ptrace"));
-        }
-        let mut options =
-            SandboxOptions { skipped_pids: pid_shift(turn), is_timed: job.is_timed, ..self.options.clone() };
-        let unbound = bind_large_files(world, &mut options.binds, &self.staging)?;
-        let sandbox = Sandbox::open(&self.base, &unbound, &options, &self.staging)?;
-        let (scratch, space) = (sandbox.scratch(), Arc::new(Space::of(sandbox.root.as_fd())?));
-        let site = Site {
-            supervisor: &sandbox.supervisor,
-            layout: sandbox.layout.clone(),
-            root: sandbox.device_root.as_fd(),
-            scratch: &scratch,
-            cpus: usable_cpus(&world.hardware),
-            space: Some(&space),
-            staging: &self.staging,
-        };
-        let is_observed = probe == Probe::Traced || mode == Mode::Namespaces && reorder::is_needed(&world.files);
-        let observer = is_observed.then(|| self.observer(world, &sandbox)).transpose()?;
-        let observer = observer.map(|observer| observer.watching(space.clone()));
-        let observer = observer.map(|all| if probe == Probe::Traced { all } else { all.only_ordering_listings() });
-        let placeholders = job.watches_placeholders.then(|| Placeholders::watch(sandbox.root.as_fd(), world)).flatten();
-        let mut ran = site.execute(job, probe, observer)?;
-        space.check(&scratch)?;
-        ran.placeholders_read = placeholders.map_or(Some(BTreeSet::new()), Placeholders::read);
-        if job.keeps_outputs || !job.result_files.is_empty() {
-            ran.run.outputs = self.outputs(&sandbox, &world.files, &options.binds)?;
-        }
-        sandbox.hand_back(&self.base);
-        self.secrets.mask_run(&mut ran.run, &job.process, &self.staging)?;
-        Ok(ran)
-    }
+/// For a command that has taken this many seconds before.
+pub fn usual_time_limit(seconds: f64) -> Duration {
+    Duration::try_from_secs_f64(60.0 + 50.0 * seconds).unwrap_or(Duration::MAX)
+}
 
-    fn observer(&self, world: &World, sandbox: &Sandbox) -> Result<Observer> {
-        let view = Arc::new(View::of_sandbox(sandbox)?);
-        let shared = self.options.binds.iter().map(|bind| bind.target.clone()).collect();
-        let given = Given { files: world.files.clone(), shared };
-        let copier = Copier { view, staging: self.staging.clone(), secrets: self.secrets.clone() };
-        Ok(Observer::new(AccessLog::new(copier, world.project.clone(), None, Some(given)), StreamHooks::default()))
-    }
-
-    fn outputs(&self, sandbox: &Sandbox, before: &Tree, binds: &[Bind]) -> Result<Tree> {
-        let mut candidates = outputs::candidates_in(sandbox, before)?;
-        let is_mounted = |path: &[u8]| binds.iter().any(|bind| path::is_within(path, &bind.target));
-        candidates.retain(|path, _| !path::is_kernel(path) && !is_mounted(path));
-        let (mut outputs, _) =
-            outputs::collect(&View::new(sandbox.root.try_clone()?), candidates, before, &self.staging)?;
-        let holds_mount = |dir: &[u8]| {
-            path::is_within(b"/dev/shm", dir) || binds.iter().any(|bind| path::is_within(&bind.target, dir))
-        };
-        outputs.retain(|path, _| !holds_mount(path));
-        Ok(outputs)
-    }
+/// How many CPUs a run with this hardware may use.
+pub fn usable_cpus(hardware: &Hardware) -> Option<usize> {
+    hardware.get("cpu:affinity")?.parse().ok()
 }

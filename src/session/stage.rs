@@ -5,19 +5,24 @@ use std::sync::{Arc, Mutex};
 
 use bstr::BString;
 
-use super::execution::Job;
+use super::Variant;
+use super::runner::Job;
 use super::runner::{Observation, Probe, Runner, usable_cpus, usual_time_limit};
 use super::workspace::{Workspace, new_bundle, world_of};
 use super::{Meter, Slot, changes, thin};
-use crate::engine::replay::ReplayOptions;
 use crate::error::{Error, Result};
 use crate::linux::host::{hardware, packages};
 use crate::linux::observe::files::Files;
-use crate::linux::sandbox::{Base, Isolation, Mode, SandboxOptions, clear_outputs, host};
+use crate::linux::sandbox::Mode;
+use crate::linux::sandbox::SandboxOptions;
+use crate::linux::sandbox::clear_outputs;
+use crate::linux::sandbox::host;
 use crate::model::{Bundle, Entry, Gap, GapKind, Hardware, Kind, Node, Sample, Tree, World, path};
 use crate::privacy::Secrets;
+use crate::session::Changes;
 use crate::store::Found;
 use crate::sync::locked;
+use std::borrow::Cow;
 
 pub struct Stage {
     pub runner: Runner,
@@ -34,49 +39,51 @@ pub struct Stage {
 }
 
 impl Stage {
-    pub fn set(workspace: &Workspace, recorded: &Bundle, options: &ReplayOptions) -> Result<Self> {
+    pub fn set(workspace: &Workspace, recorded: &Bundle, changes: &Changes) -> Result<Self> {
         let recorded_world = world_of(recorded)?;
         if let Some(arch) =
-            recorded_world.hardware.get("arch").filter(|arch| *arch != std::env::consts::ARCH && !options.host)
+            recorded_world.hardware.get("arch").filter(|arch| *arch != std::env::consts::ARCH && !changes.host)
         {
             return Err(
                 Error::new(format!("the bundle was recorded on {arch}")).with_hint("try --host, or such a machine")
             );
         }
         let (mut world, mut binds) =
-            if options.host { host::adopt(recorded_world) } else { (recorded_world.clone(), Vec::new()) };
-        thin::complete(workspace, &world, &options.with, |_| true)?;
+            if changes.host { host::adopt(recorded_world) } else { (recorded_world.clone(), Vec::new()) };
+        thin::complete(workspace, &world, &changes.with, |_| true)?;
         workspace.watcher.step("unpacking");
-        if Mode::chosen()? == Mode::Container {
+        if workspace.is_isolated_by(Mode::Container) {
             clear_outputs(&world, &recorded.runs);
         }
-        let secrets = Arc::new(Secrets::for_replay(recorded));
-        let sealed = secrets.seal_world(world.clone(), &workspace.staging)?;
-        let base = Base::unpack(&sealed, &workspace.store, &workspace.staging)?;
-        let supplied = changes::apply(&mut world, options, &secrets, &workspace.staging)?;
-        if options.network {
+        let longest = recorded.runs.iter().map(|run| run.usage.time).fold(0.0, f64::max);
+        let time_limit = changes.timeout.unwrap_or(usual_time_limit(longest));
+        let mut runner = Runner::new(workspace, world.clone(), Arc::new(Secrets::for_replay(recorded)), time_limit)?;
+        let supplied = changes::apply(&mut world, changes, &runner.secrets, &workspace.staging)?;
+        if changes.network {
             binds.extend(changes::resolver_files(&binds));
         }
-        let longest = recorded.runs.iter().map(|run| run.usage.time).fold(0.0, f64::max);
-        let time_limit = options.timeout.unwrap_or(usual_time_limit(longest));
-        let sandbox = SandboxOptions { network: options.network, binds, ..SandboxOptions::default() }
-            .with_gpus(&recorded.gaps, &world);
-        warn(workspace, &sandbox)?;
-        let runner = Runner { base, options: sandbox, time_limit, staging: workspace.staging.clone(), secrets };
+        let options = SandboxOptions { network: changes.network, binds, ..SandboxOptions::default() };
+        runner.options = options.with_gpus(&recorded.gaps, &world);
+        warn(workspace, &runner.options)?;
         Ok(Self {
-            is_changed: options.changes_the_settings() || supplied.has_news,
+            is_changed: changes.alter_settings() || supplied.has_news,
             runner,
             world,
             unknown: supplied.unknown,
             supplied: supplied.places,
             secret_files: supplied.secret_files,
-            takes_host_software: options.host,
+            takes_host_software: changes.host,
         })
     }
 
     /// Makes the same kind of changes in another world that is to run on this stage.
-    pub fn supply(&self, world: &mut World, options: &ReplayOptions) -> Result<()> {
-        changes::apply(world, options, &self.runner.secrets, &self.runner.staging).map(drop)
+    pub fn supply(&self, world: &mut World, changes: &Changes) -> Result<()> {
+        changes::apply(world, changes, &self.runner.secrets, &self.runner.staging).map(drop)
+    }
+
+    /// Its world as it is.
+    pub fn variant(&self) -> Variant<'_> {
+        Variant { runner: &self.runner, world: Cow::Borrowed(&self.world), evaluation: None, fixed_addresses: false }
     }
 
     pub fn job(&self, meter: &Meter, slot: Slot) -> Job {
@@ -152,7 +159,7 @@ fn warn(workspace: &Workspace, sandbox: &SandboxOptions) -> Result<()> {
     static GIVEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     let lacks = sandbox.gpus.lacks.iter().map(|lack| format!("running without a GPU: the recorded command {lack}"));
     let is_new = |warning: &String| locked(&GIVEN).insert(warning.clone());
-    let warnings = Isolation::in_force()?.warning().into_iter().chain(lacks);
+    let warnings = workspace.machine.isolation()?.warning().into_iter().chain(lacks);
     warnings.filter(is_new).for_each(|warning| workspace.watcher.remark(&warning));
     Ok(())
 }
@@ -181,16 +188,12 @@ fn hardware_used(world: &World) -> Hardware {
     here
 }
 
-/// Begins the detail of each gap of `prepare`. What that command made is in the bundle, so trials do not need
-/// what it used.
-pub const DURING_PREPARE: &str = "prepare: ";
-
 /// The devices and network peers without which trials would time something else.
 pub fn out_of_reach(gaps: &[Gap], sandbox: &SandboxOptions) -> impl Iterator<Item = String> {
     let is_needed = move |gap: &&Gap| {
         (gap.kind == GapKind::Device && !sandbox.gpus.answers_for(gap)
             || gap.kind == GapKind::Network && !sandbox.network)
-            && !gap.detail.starts_with(DURING_PREPARE)
+            && !gap.is_of_prepare
     };
-    gaps.iter().filter(is_needed).map(|gap| gap.detail.clone()).chain(sandbox.gpus.lacks.iter().cloned())
+    gaps.iter().filter(is_needed).map(Gap::to_string).chain(sandbox.gpus.lacks.iter().cloned())
 }

@@ -5,9 +5,12 @@ use std::ffi::OsStr;
 use std::sync::Arc;
 
 use super::Watcher;
+use super::runner::Machine;
+use super::sandboxes::LocalMachine;
 use crate::error::{Context, Error, Result};
 use crate::formula;
 use crate::linux::sandbox::Base;
+use crate::linux::sandbox::Mode;
 use crate::model::component::Components;
 use crate::model::{Bundle, Condition, Kind, Rules, World, rows};
 use crate::privacy::Secrets;
@@ -18,13 +21,18 @@ pub struct Workspace {
     pub store: Store,
     pub staging: Staging,
     pub watcher: Arc<dyn Watcher>,
+    pub machine: Arc<dyn Machine>,
 }
 
 impl Workspace {
     pub fn open(store: &Store, watcher: Arc<dyn Watcher>) -> Result<Self> {
         let (staging, watching) = (store.stage()?, watcher.clone());
         staging.set_progress(Arc::new(move |done, total| watching.bytes(done, total)));
-        Ok(Self { store: store.clone(), staging, watcher })
+        Ok(Self { store: store.clone(), staging, watcher, machine: Arc::new(LocalMachine) })
+    }
+
+    pub fn is_isolated_by(&self, mode: Mode) -> bool {
+        self.machine.isolation().is_ok_and(|isolation| isolation.mode == mode)
     }
 
     pub fn resolve(&self, what: &OsStr) -> Result<Found> {

@@ -51,7 +51,7 @@ pub(super) struct State {
 }
 
 #[derive(Clone)]
-pub(super) enum Place {
+pub enum Place {
     Heap { file: Arc<File>, offset: u64, blob: Blob },
     Spool { file: Arc<File>, packed: Packed },
     Store(Stored),

@@ -60,14 +60,19 @@ fn a_bundle_is_replayed_and_pulled_over_https_with_its_digest_checked() {
 fn a_self_signed_certificate_counts_only_if_it_is_named_and_is_for_that_host() {
     let (file, _) = bundle(10);
     let lab = Lab::new();
-    certify(&lab, "own", LOOPBACK);
-    certify(&lab, "stranger", LOOPBACK);
-    certify(&lab, "misnamed", "-addext subjectAltName=DNS:other.test");
-    for (shown, trusted, code) in [("own", "own", 0), ("stranger", "own", 2), ("misnamed", "misnamed", 2)] {
+    let of_server = "-addext basicConstraints=CA:FALSE";
+    certify(&lab, "own", &format!("{LOOPBACK} {of_server}"));
+    certify(&lab, "stranger", &format!("{LOOPBACK} {of_server}"));
+    certify(&lab, "misnamed", &format!("-addext subjectAltName=DNS:other.test {of_server}"));
+    certify(&lab, "authority", LOOPBACK);
+    for (shown, trusted, code) in
+        [("own", "own", 0), ("stranger", "own", 2), ("misnamed", "misnamed", 2), ("authority", "authority", 2)]
+    {
         let file = file.clone();
         let server = Server::secure(&lab.path(shown), move |request| request.serve(&file));
         let done = lab.try_sh(&format!("SSL_CERT_FILE={trusted}.pem evarc pull https://{}/b", server.address));
         assert!(done.code() == code && (code == 0 || done.stderr.contains("invalid peer certificate")), "{done:?}");
+        assert_eq!(done.stderr.contains("CA:FALSE"), shown == "authority", "{done:?}");
     }
 }
 

@@ -62,6 +62,6 @@ fn incomplete_capture(bundle: &Bundle) -> Option<Finding> {
         let files = world.files.iter().filter(|(_, entry)| entry.node == Node::Withheld);
         files.map(|(file, _)| format!("the run read {}, which is withheld", path::shown(file, &world.project)))
     });
-    let evidence = gaps.map(|gap| format!("capture has a gap: {}", gap.detail)).chain(withheld).collect();
+    let evidence = gaps.map(|gap| format!("capture has a gap: {gap}")).chain(withheld).collect();
     Rule::IncompleteCapture.finding(evidence, "a replay may differ for a reason that cannot be traced to any component")
 }

@@ -1,5 +1,6 @@
 //! The rows of text files, as hashes, so that files of any size can be searched for each other's rows.
 
+use crate::text::after_byte_order_mark;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, BufRead, BufReader, Read};
@@ -108,7 +109,7 @@ fn each_row(content: impl Read, mut take: impl FnMut(Row)) -> io::Result<()> {
     let (mut bytes, mut line, mut is_first) = (Vec::new(), 0, true);
     while text.by_ref().take(LONGEST_ROW).read_until(b'\n', &mut bytes)? > 0 {
         line += 1;
-        let row = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
+        let row = after_byte_order_mark(&bytes).trim_ascii();
         let has_content = row.iter().any(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
         if has_content && !row.starts_with(b"#") && !row.starts_with(b"@") {
             let is_number = |field: &[u8]| field.trim_ascii().to_str().is_ok_and(|text| text.parse::<f64>().is_ok());

@@ -1,19 +1,23 @@
 //! Puts B's subject into A's world, and runs both in the same shuffled rounds.
 
+use super::Control;
 use super::subject::Subject;
-use crate::engine::replay::ReplayOptions;
 use crate::error::{Error, Result};
 use crate::judge::figures::{self, Pairing, Standing};
 use crate::model::component::{Comparison, Key};
 use crate::model::hybrid::{Hybrid, Swap};
 use crate::model::judgement::Note;
 use crate::model::{Bundle, Evaluation, Sample, SampleKind, path};
-use crate::session::bench::{given_components, still_withheld, unlike_quantities};
+use crate::session::Changes;
+use crate::session::Meter;
+use crate::session::Slot;
+use crate::session::explorer::{given_components, still_withheld, unlike_quantities};
 use crate::session::prepare::prepare_again;
 use crate::session::runner::{Observation, Probe};
 use crate::session::stage::Stage;
+use crate::session::thin;
 use crate::session::workspace::{Workspace, world_of};
-use crate::session::{Meter, Rounds, Slot, thin};
+use crate::session::{Assessment, RunLog, Session, Variant};
 use crate::stats::LOOKS;
 use crate::store::Found;
 
@@ -25,27 +29,29 @@ pub fn run(
     [a, b]: [&Found; 2],
     subject: &Subject,
     own: &Comparison,
-    options: &ReplayOptions,
+    Control { changes, trials, budget }: &Control,
     notes: &mut Vec<Note>,
 ) -> Result<(String, figures::Comparison)> {
     let mixed = mix(&a.bundle, &b.bundle, subject, own)?;
     let evaluations = [&a.bundle, &mixed].map(Bundle::evaluation_or_command);
     let of_b = b.bundle.evaluation_or_command();
-    let meters =
-        [Meter::new(&evaluations[0], workspace)?, Meter::new(&evaluations[1], workspace)?.or_reading_as(&of_b)];
-    thin::find_both_versions(workspace, [world_of(&a.bundle)?, world_of(&mixed)?], &options.with)?;
-    let mut stages = [Stage::set(workspace, &a.bundle, options)?, Stage::set(workspace, &mixed, options)?];
+    let meters = [
+        Meter::new(&evaluations[0], workspace)?.or_reading_as(&of_b),
+        Meter::new(&evaluations[1], workspace)?.or_reading_as(&of_b),
+    ];
+    thin::find_both_versions(workspace, [world_of(&a.bundle)?, world_of(&mixed)?], &changes.with)?;
+    let mut stages = [Stage::set(workspace, &a.bundle, changes)?, Stage::set(workspace, &mixed, changes)?];
     if let Some(obstacle) = stages[1].obstacles(&mixed).first() {
         return Err(Error::new(format!("the trials cannot run, since a recorded command {obstacle}"))
             .with_hint("--with supplies a file, and --network opens this machine's network"));
     }
     if stages[0].is_changed {
-        prepare_again(workspace, &a.bundle, &meters[0], &mut stages[0], options, notes)?;
+        prepare_again(workspace, &a.bundle, &meters[0], &mut stages[0], changes, notes)?;
     }
     let project = stages[1].world.project.clone();
     let files = own.differences.iter().filter_map(|it| if let Key::File(name) = &it.key { Some(name) } else { None });
     stages[1].supplied.extend(files.map(|name| path::absolute(&project, name)));
-    let prepared = prepare_again(workspace, &a.bundle, &meters[1], &mut stages[1], options, notes)?;
+    let prepared = prepare_again(workspace, &a.bundle, &meters[1], &mut stages[1], changes, notes)?;
     if let Some(product) = subject.unnamed_product()?.filter(|_| prepared.is_none()) {
         return Err(Error::new(format!("`prepare` cannot be repeated here, and the {product} that it made differs"))
             .with_hint(format!("add --subject {product} to take it from B as it is")));
@@ -54,30 +60,20 @@ pub fn run(
     for (cell, ran) in meters[0].cells().zip(warm_up(workspace, &a.bundle, &stages[0], &meters[0], "A", false)?) {
         fresh.push(meters[0].measure(&stages[0].world, Slot::warm_up(cell), &ran)?.sample);
     }
-    let firsts = warm_up(workspace, &a.bundle, &stages[1], &meters[1], "in A's world, B's subject", options.host)?;
+    let firsts = warm_up(workspace, &a.bundle, &stages[1], &meters[1], "in A's world, B's subject", changes.host)?;
 
-    let mut rounds = Rounds::new(&meters[0], &*workspace.watcher, Vec::new(), true);
-    rounds.budget = options.budget.or(rounds.budget);
-    let mut wanted = options.trials.unwrap_or(meters[0].recorded_rounds(&a.bundle.samples).max(LOOKS[0]));
-    let mut figures = loop {
-        let is_complete = rounds.run_until(wanted, |slot, samples| {
-            let side = usize::from(slot.kind == SampleKind::Trial);
-            stages[side].trial(&meters[side], slot).map(|sample| samples.push(sample))
-        })?;
-        let controls = rounds.samples.iter().filter(|sample| sample.kind == SampleKind::Control);
-        let of_a: Vec<_> = controls.map(|sample| Sample { kind: SampleKind::Trial, ..sample.clone() }).collect();
-        let figures = figures::compare((&evaluations[0], &of_a), (&evaluations[1], &rounds.samples), Pairing::ByRound)?;
-        match figures.next_look.filter(|_| is_complete) {
-            Some(next) => wanted = next,
-            None => break figures,
-        }
-        rounds.limit_further_rounds();
-    };
+    let evaluation = evaluations[1].is_matrix().then(|| evaluations[1].clone().into_owned());
+    let with_subject = Variant { evaluation, ..stages[1].variant() };
+    let mut session = Session::of_pair(workspace, &meters[0], &a.bundle, Some(&stages[0]), with_subject);
+    session.schedule.budget = budget.or(session.schedule.budget);
+    let first_look = trials.unwrap_or(meters[0].recorded_rounds(&a.bundle.samples).max(LOOKS[0]));
+    let mut figures = session.settle(|log| assess([&evaluations[0], &evaluations[1]], first_look, log))?;
+    let samples = std::mem::take(&mut session.log.samples);
 
-    fresh.extend(rounds.samples.iter().filter(|sample| sample.kind == SampleKind::Control).cloned());
+    fresh.extend(samples.iter().filter(|sample| sample.kind == SampleKind::Control).cloned());
     let unlike = unlike_quantities(&meters[0], &stages[0].world, &a.bundle.samples, &fresh);
     if !unlike.is_empty() {
-        doubt(&mut figures, &unlike, &a.bundle, options, notes);
+        doubt(&mut figures, &unlike, &a.bundle, changes, notes);
     }
 
     workspace.watcher.step("saving the trials");
@@ -85,9 +81,20 @@ pub fn run(
         Found { id: a.id, bundle: Bundle { evaluation: Some(evaluations[1].clone().into_owned()), ..mixed.clone() } };
     let mut bundle = stages[1].bundle(workspace, &parent, &prepared.iter().chain(&firsts).collect::<Vec<_>>())?;
     bundle.parents.extend((b.id != a.id).then_some(b.id));
-    bundle.samples = rounds.samples;
+    bundle.samples = samples;
     [a, b].into_iter().try_for_each(|found| workspace.keep_parent(found))?;
     Ok((workspace.commit(bundle, &stages[1].runner.secrets)?.id.to_string(), figures))
+}
+
+fn assess([a, b]: [&Evaluation; 2], first_look: u32, log: &RunLog) -> Result<Assessment<figures::Comparison>> {
+    if log.rounds < first_look && !log.rounds_have_ended {
+        return Ok(Assessment::WantsRounds(first_look));
+    }
+    let controls = log.samples.iter().filter(|sample| sample.kind == SampleKind::Control);
+    let of_a: Vec<_> = controls.map(|sample| Sample { kind: SampleKind::Trial, ..sample.clone() }).collect();
+    let figures = figures::compare((a, &of_a), (b, &log.samples), Pairing::ByRound)?;
+    let next_look = figures.next_look.filter(|_| !log.rounds_have_ended);
+    Ok(next_look.map_or(Assessment::Settled(figures), Assessment::WantsFurtherRounds))
 }
 
 /// A's world gave other numbers than it did when recorded. The verdicts stand only if that was asked for.
@@ -95,14 +102,14 @@ fn doubt(
     figures: &mut figures::Comparison,
     unlike: &[(String, String)],
     a: &Bundle,
-    options: &ReplayOptions,
+    changes: &Changes,
     notes: &mut Vec<Note>,
 ) {
-    let changes: Vec<_> = unlike.iter().take(CHANGES_NAMED).map(|(name, detail)| format!("{name} {detail}")).collect();
-    notes.push(Note::new(format!("A's world does not give A's recorded results here: {}", changes.join(", ")), None));
-    let given = given_components(a, &options.env, &options.with);
+    let named: Vec<_> = unlike.iter().take(CHANGES_NAMED).map(|(name, detail)| format!("{name} {detail}")).collect();
+    notes.push(Note::new(format!("A's world does not give A's recorded results here: {}", named.join(", ")), None));
+    let given = given_components(a, &changes.env, &changes.with);
     let withheld = still_withheld(a, &given);
-    let is_asked_for = options.host || options.cpus.is_some() || given.iter().any(|name| !a.withheld.contains(name));
+    let is_asked_for = changes.host || changes.cpus.is_some() || given.iter().any(|name| !a.withheld.contains(name));
     if withheld.is_some() || !is_asked_for {
         for outcome in figures.outcomes.iter_mut().filter(|outcome| outcome.verdict != Standing::Incomparable) {
             let note = Some("A does not run here as it was recorded".into());

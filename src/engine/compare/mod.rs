@@ -3,12 +3,13 @@
 mod control;
 mod harness;
 mod subject;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Cow;
 
 use serde::Serialize;
 
-use super::replay::ReplayOptions;
 use crate::error::{Error, Result};
 use crate::formula;
 use crate::judge::figures::{self, Pairing, Standing};
@@ -16,17 +17,27 @@ use crate::linux::host::hardware;
 use crate::model::component::{self, Equivalence};
 use crate::model::judgement::{Difference, Note};
 use crate::model::{Bundle, Evaluation, Layer, NODE, Sample, SampleKind};
+use crate::session::Changes;
 use crate::session::runner::Observation;
 use crate::session::workspace::Workspace;
 use crate::session::{Meter, Slot};
 use crate::store::Found;
+use std::time::Duration;
 use subject::Subject;
 
 pub struct CompareOptions {
     /// Globs over component names.
     pub subject: Vec<String>,
     /// Present to run both subjects in A's world, with these settings.
-    pub control: Option<ReplayOptions>,
+    pub control: Option<Control>,
+}
+
+pub struct Control {
+    /// For both sides.
+    pub changes: Changes,
+    /// How many rounds to run at least.
+    pub trials: Option<u32>,
+    pub budget: Option<Duration>,
 }
 
 #[derive(Serialize)]

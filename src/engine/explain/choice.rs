@@ -1,12 +1,11 @@
 //! Which outcomes of two recordings may differ, and so are worth runs.
 
-use super::{ExplainOptions, rounds};
+use super::rounds;
 use crate::error::Result;
-use crate::judge::outputs;
-use crate::judge::outputs::{Case, Replayed, Side};
+use crate::judge::outputs::{self, Case, Replayed, Side};
 use crate::model::{Bundle, Evaluation, Source, Verdict};
 use crate::session::Meter;
-use crate::session::bench::{Figure, Output, differs, namesake};
+use crate::session::explorer::{ExplainOptions, Figure, Output, differs, namesake};
 use crate::session::workspace::Workspace;
 
 pub struct Choice<'a> {
@@ -50,8 +49,9 @@ impl<'a> Choice<'a> {
                 let output = Output { cell, name: outcome.name.clone() };
                 names.push(output.label(&evaluations[0]));
                 if differs(&outcome) && options.wants(&output.label(&evaluations[0])) {
-                    let detail = outcome.detail.unwrap_or_default();
-                    let detail = detail.split(" (a rerun").next().unwrap_or_default().into();
+                    // The judge's own words would ask for a rerun, which is what follows.
+                    let open = outcome.first_change.filter(|_| outcome.verdict == Verdict::Inconclusive);
+                    let detail = open.map(|change| change.text).or(outcome.detail).unwrap_or_default();
                     outputs.push(Recorded {
                         output,
                         sides: [a, b],

@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use super::choice::{Choice, Recorded, are_apart};
 use super::items::Items;
-use super::report::{Cause, Evidence, ExplainReport, Unexplained};
+use super::report::ExplainReport;
 use super::rounds;
 use crate::error::Result;
 use crate::model::judgement::Difference;
+use crate::model::judgement::{Cause, Evidence, Unexplained};
 use crate::model::{Bundle, Layer, Source};
 use crate::search::{self, Age, Ending, Exact, Experiment, Finding, Group, Noisy, Plan, Set, Stopped};
-use crate::session::bench::{Bench, Figure, FigureWatch, OutputWatch};
+use crate::session::explorer::{Explorer, Figure, FigureWatch, OutputWatch};
 use crate::stats::agree;
 
 /// A stopped search names its remaining candidates if there are no more than this.
@@ -23,7 +24,7 @@ const VARIES: &str = "nondeterministic: it differs between two runs of one world
 const UNFINISHED: &str = "the search was stopped before its end";
 
 pub struct Inquiry<'a> {
-    bench: Bench<'a>,
+    explorer: Explorer<'a>,
     items: &'a Items<'a>,
     withheld: &'a [String],
     report: &'a mut ExplainReport,
@@ -37,17 +38,17 @@ pub struct Inquiry<'a> {
 type Narrowed = (Finding, Vec<Vec<usize>>);
 
 impl<'a> Inquiry<'a> {
-    pub fn new(mut bench: Bench<'a>, items: &'a Items, union: &'a Bundle, report: &'a mut ExplainReport) -> Self {
+    pub fn new(mut explorer: Explorer<'a>, items: &'a Items, union: &'a Bundle, report: &'a mut ExplainReport) -> Self {
         let ends = [Set::new(), (0..items.count).collect()];
-        bench.ends = Some(ends.clone());
-        Self { bench, items, withheld: &union.withheld, report, ends, moving: Vec::new(), is_thorough: true }
+        explorer.ends = Some(ends.clone());
+        Self { explorer, items, withheld: &union.withheld, report, ends, moving: Vec::new(), is_thorough: true }
     }
 
     /// `measured` has the part that the measurements have in values whose scoring differs too. It loses what is traced.
     pub fn run(mut self, choice: &Choice, measured: &mut Vec<Unexplained>) -> Result<()> {
         for recorded in &choice.outputs {
-            let name = recorded.output.label(self.bench.evaluation());
-            self.bench.purpose = format!("explaining {name}");
+            let name = recorded.output.label(self.explorer.evaluation());
+            self.explorer.announce(format!("explaining {name}"));
             if self.output(&name, recorded).is_err() {
                 self.unfinished(&name, recorded.is_certain.then(|| recorded.detail.clone()));
             }
@@ -64,7 +65,7 @@ impl<'a> Inquiry<'a> {
             {
                 continue;
             }
-            self.bench.purpose = format!("explaining {name}");
+            self.explorer.announce(format!("explaining {name}"));
             let known = self.report.causes.len();
             let scope = if choice.by_round.contains(name) { rounds::text(figure) } else { String::new() };
             if self.figure(figure, other, part.is_some(), &scope).is_err() {
@@ -81,14 +82,14 @@ impl<'a> Inquiry<'a> {
             let idle = (0..self.items.count).filter(|item| !self.moving.contains(item) && self.items.is_shown(*item));
             self.report.no_effect = idle.map(|item| self.items.describe(item).component).collect();
         }
-        self.report.runs = self.bench.runs;
-        self.report.stopped = self.bench.finish()?;
+        self.report.runs = self.explorer.runs();
+        self.report.stopped = self.explorer.finish()?;
         Ok(())
     }
 
     fn output(&mut self, name: &str, recorded: &Recorded) -> Result<(), Stopped> {
         let plan = self.plan(true);
-        let Some(mut watch) = OutputWatch::new(&mut self.bench, &recorded.output, &self.ends)? else {
+        let Some(mut watch) = OutputWatch::new(&mut self.explorer, &recorded.output, &self.ends)? else {
             self.report.differs(name, recorded.detail.clone());
             self.report.leaves(name, VARIES);
             return Ok(());
@@ -116,7 +117,7 @@ impl<'a> Inquiry<'a> {
     /// `scope` names the trials that are run, where the others are not like them.
     fn figure(&mut self, figure: &Figure, other: &Figure, is_rescored: bool, scope: &str) -> Result<(), Stopped> {
         let (name, plan) = (&figure.name, self.plan(true));
-        let mut watch = FigureWatch::new(&mut self.bench, figure, false);
+        let mut watch = FigureWatch::new(&mut self.explorer, figure, false);
         if watch.holds_still(&self.ends)? {
             let mut is_repeated = [true; 2];
             for (side, recorded) in [figure, other].into_iter().enumerate().take(if is_rescored { 1 } else { 2 }) {
@@ -134,8 +135,8 @@ impl<'a> Inquiry<'a> {
                 return Ok(());
             }
         }
-        let (plan, noise) = (self.plan(false), figure.noise(other.value, self.bench.evaluation().seed));
-        let mut watch = FigureWatch::new(&mut self.bench, figure, true);
+        let (plan, noise) = (self.plan(false), figure.noise(other.value, self.explorer.evaluation().seed));
+        let mut watch = FigureWatch::new(&mut self.explorer, figure, true);
         let finding = search::search(&mut Noisy::new(|world: &Set, age| watch.see(world, age), noise), &plan);
         let (is_same, is_apart) = (finding.ending == Ending::Same, are_apart(figure, other));
         if is_same && figure.is_usage() && !is_apart {

@@ -2,12 +2,12 @@
 
 use serde::Serialize;
 
-use super::ExplainOptions;
 use crate::error::Result;
 use crate::model::Layer;
 use crate::model::judgement::Difference;
-pub use crate::model::judgement::{Cause, Evidence, Unexplained};
-use crate::session::bench::Stop;
+use crate::model::judgement::{Cause, Differing, Evidence, Unexplained};
+use crate::session::Stop;
+use crate::session::explorer::ExplainOptions;
 
 /// Why two results differ. It serialises to what `evarc explain --json` prints.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -28,16 +28,6 @@ pub struct ExplainReport {
     /// Of all the outcomes that the two bundles share.
     #[serde(skip)]
     pub(super) names: Vec<String>,
-}
-
-/// An outcome that is not the same in two bundles.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Differing {
-    /// Its name, such as `stdout` or `time(gzip, novel)`.
-    pub name: String,
-    /// Where and how it differs.
-    pub detail: String,
 }
 
 impl Cause {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::model::{Bundle, Evaluation, Sample, SampleKind};
-use crate::session::bench::Figure;
+use crate::session::explorer::Figure;
 
 /// Those in which the recordings differ. Timings differ in all, so they get the one in which they differ most.
 pub fn choose(figure: &mut Figure, other: &Figure, bundles: [&Bundle; 2], evaluations: &[Evaluation; 2]) {

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::report::{Cause, Evidence, ExplainReport, Unexplained};
+use super::report::ExplainReport;
 use crate::error::Result;
 use crate::formula;
 use crate::model::component::{self, Key};
 use crate::model::judgement::Difference;
+use crate::model::judgement::{Cause, Evidence, Unexplained};
 use crate::model::{Bundle, Evaluation};
 use crate::search::{self, Exact, Plan, Seen, Set};
 use crate::text::change;

@@ -1,14 +1,14 @@
 //! The unpacked files that hybrids run on. Each run writes only what differs from them.
 
 use super::items::Items;
-use crate::engine::replay::ReplayOptions;
 use crate::error::Result;
 use crate::model::{Bundle, Entry, Evaluation, Tree, World};
 use crate::search::Set;
-use crate::session::bench::Variant;
+use crate::session::Changes;
 use crate::session::stage::Stage;
-use crate::session::thin;
 use crate::session::workspace::{Workspace, world_of};
+use crate::session::{Variant, thin};
+use std::borrow::Cow;
 
 /// The second side is unpacked too if writing it for each run would take more than this part of all the bytes.
 const PART_WORTH_UNPACKING: u64 = 16;
@@ -18,11 +18,11 @@ pub struct Stages {
     pub union: Bundle,
     first: Stage,
     second: Option<Stage>,
-    supplies: ReplayOptions,
+    supplies: Changes,
 }
 
 impl Stages {
-    pub fn set(workspace: &Workspace, [a, b]: [&Bundle; 2], items: &Items, supplies: ReplayOptions) -> Result<Self> {
+    pub fn set(workspace: &Workspace, [a, b]: [&Bundle; 2], items: &Items, supplies: Changes) -> Result<Self> {
         let mut union = Bundle { world: Some(items.mix(&Set::new()).0), ..a.clone() };
         union.runs.extend(b.runs.iter().cloned());
         union.withheld.extend(b.withheld.iter().filter(|name| !a.withheld.contains(name)).cloned());
@@ -40,7 +40,7 @@ impl Stages {
             |stage: &&Stage| to_write(&stage.world.files, &world) < to_write(&self.first.world.files, &world);
         let stage = self.second.as_ref().filter(is_nearer).unwrap_or(&self.first);
         stage.supply(&mut world, &self.supplies)?;
-        Ok(Variant { runner: &stage.runner, world, evaluation, fixed_addresses: false })
+        Ok(Variant { runner: &stage.runner, world: Cow::Owned(world), evaluation, fixed_addresses: false })
     }
 }
 

@@ -1,15 +1,20 @@
-//! What needs a recording from another machine. All else is tested through the commands.
+//! What needs a recording from another machine, or runs on the fake one. All else is tested through the commands.
 
 use std::sync::Arc;
 
 use super::*;
 use crate::linux::arch::instructions;
 use crate::linux::host::hardware;
+use crate::model::judgement::Evidence;
 use crate::model::{Stream, StreamKind, example};
+use crate::session::Changes;
+use crate::session::Stop;
+use crate::session::fake::FakeLab;
 use crate::session::runner::Probe;
 use crate::session::stage::Stage;
 use crate::session::{Slot, Unwatched};
 use crate::store::Store;
+use std::time::Duration;
 
 /// The loader lists the levels of x86-64 that it can use. Here it runs as it would on a CPU that lacks these features.
 fn recorded_without(workspace: &Workspace, lacking: &[&str]) -> Bundle {
@@ -24,7 +29,7 @@ fn recorded_without(workspace: &Workspace, lacking: &[&str]) -> Bundle {
     let kept: Vec<_> = world.hardware["cpu:features"].split(' ').filter(|name| !lacking.contains(name)).collect();
     world.hardware.insert("cpu:features".into(), kept.join(" "));
 
-    let mut stage = Stage::set(workspace, &bundle, &ReplayOptions::default()).unwrap();
+    let mut stage = Stage::set(workspace, &bundle, &Changes::default()).unwrap();
     if let Some(level) = instructions::level_for(&stage.world.hardware, &hardware::fingerprint()) {
         instructions::restrict(&mut stage.world, level);
     }
@@ -48,4 +53,25 @@ fn instruction_sets_are_proven_where_this_cpu_can_hide_them_and_other_hardware_i
     example::world(&mut old).hardware = hardware::fingerprint();
     example::world(&mut old).hardware.insert("kernel".into(), "2.6.32".into());
     assert_eq!(causes(&old), [("kernel".into(), Evidence::Suspected)]);
+}
+
+fn explained_on_the_fake_machine(options: &ExplainOptions) -> ExplainReport {
+    let lab = FakeLab::new(|call| (format!("area {}", 1.0 + call.number("WIDTH") * call.number("HEIGHT")), 0.1));
+    let (a, b) = (lab.record(&[], 0), lab.record(&[("HEIGHT", "2"), ("IDLE", "1"), ("WIDTH", "3")], 0));
+    explain(&lab.workspace, &a.bundle, &b.bundle, options).unwrap()
+}
+
+#[test]
+fn two_variables_that_act_only_together_are_one_cause() {
+    let report = explained_on_the_fake_machine(&ExplainOptions::default());
+    let [cause] = &report.causes[..] else { panic!("{report:#?}") };
+    assert_eq!((cause.evidence, cause.components.join(" ")), (Evidence::Proven, "env:HEIGHT env:WIDTH".into()));
+    assert_eq!(report.no_effect, ["env:IDLE"]);
+}
+
+#[test]
+fn without_time_for_a_run_nothing_is_proven() {
+    let report = explained_on_the_fake_machine(&ExplainOptions { budget: Some(Duration::ZERO), ..Default::default() });
+    assert_eq!((report.stopped, report.runs), (Some(Stop::Budget), 0));
+    assert_eq!(Vec::from_iter(report.causes.iter().map(|cause| cause.evidence)), [Evidence::Suspected]);
 }

@@ -15,7 +15,6 @@ use observe::observe;
 pub use observe::{Lingering, Survivors};
 pub use options::RecordOptions;
 use options::plan;
-pub(super) use options::spec_content;
 
 use crate::error::{Error, Result};
 use crate::formats::spec::Spec;

@@ -2,11 +2,11 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::error::{Context, Error, Result};
+use crate::error::Error;
+use crate::error::Result;
 use crate::formats::spec::{self, SlurmSettings, Spec};
 use crate::formula;
 use crate::judge::outputs;
@@ -54,6 +54,36 @@ pub struct RecordOptions {
 }
 
 impl RecordOptions {
+    /// Those that `--resume` has to be given again, and that are not checked under a name of their own.
+    pub(super) fn flags_that_bind(&self) -> String {
+        let Self {
+            ignore,
+            ignore_files,
+            withhold,
+            reveal,
+            digest_only,
+            digest_above,
+            metrics,
+            read,
+            layout,
+            timeout,
+            ..
+        } = self;
+        serde_json::json!([
+            ignore,
+            ignore_files,
+            withhold,
+            reveal,
+            digest_only,
+            digest_above,
+            metrics,
+            read,
+            layout,
+            timeout
+        ])
+        .to_string()
+    }
+
     /// The run never reads the evaluation's file, yet its values go into the bundle.
     pub(in crate::engine) fn screen_spec(&self, secrets: &Secrets, project: &[u8]) {
         let file = self.spec.as_deref().unwrap_or(spec::FILE_NAME.as_ref());
@@ -126,12 +156,5 @@ fn read_spec(chosen: Option<&Path>) -> Result<Spec> {
             "write a command after `--`, as in `evarc record -- python train.py`, or start with `evarc init`",
         ));
     }
-    spec::read_spec(&file.display().to_string(), &spec_content(file)?)
-}
-
-pub fn spec_content(file: &Path) -> Result<Vec<u8>> {
-    let mut content = Vec::new();
-    let read = File::open(file).and_then(|file| file.take(spec::MAX_SIZE as u64 + 1).read_to_end(&mut content));
-    read.with_context(|| format!("cannot read {}", file.display()))?;
-    Ok(content)
+    spec::read_spec(&file.display().to_string(), &spec::read_file(file)?)
 }

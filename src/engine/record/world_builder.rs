@@ -18,9 +18,9 @@ use crate::linux::tracer::Tracee;
 use crate::model::thin::LargeFiles;
 use crate::model::{Bundle, Entry, Gap, GapKind, Kind, Node, Process, Rules, Run, Tree, World, path};
 use crate::privacy::{Secrets, git};
-use crate::session::execution::{Job, Site};
+use crate::session::execution::Site;
+use crate::session::runner::Job;
 use crate::session::runner::{Observation, Probe};
-use crate::session::stage::DURING_PREPARE;
 use crate::session::workspace::{Workspace, new_bundle};
 
 pub struct WorldBuilder<'a> {
@@ -135,7 +135,7 @@ impl<'a> WorldBuilder<'a> {
             entry.node = Node::Outline(0);
         }
         self.merge(inputs);
-        self.gaps.extend(gaps.into_iter().map(|gap| Gap::new(gap.kind, format!("{DURING_PREPARE}{}", gap.detail))));
+        self.gaps.extend(gaps.into_iter().map(Gap::of_prepare));
         for (path, entry) in &ran.run.outputs {
             // Its content comes in when a cell reads it, and is screened for secrets then.
             let node = entry.content().map_or(entry.node.clone(), |content| Node::Outline(content.size));

@@ -5,12 +5,13 @@ use std::borrow::Cow;
 use super::{Replay, ReplayOptions};
 use crate::error::Result;
 use crate::linux::host::hardware;
+use crate::model::cbor;
 use crate::model::component::Key;
 use crate::model::{Bundle, Digest, Evaluation, Hardware, MACHINE, Sample, SampleKind, path};
 use crate::privacy::Secrets;
+use crate::session::Slot;
 use crate::session::journal::{Condition, Journal, Log, Machine, Note, Tally, refusal};
 use crate::session::workspace::Workspace;
-use crate::session::{Placement, Slot};
 
 pub struct Attempt {
     pub journal: Journal,
@@ -102,12 +103,11 @@ pub fn open_journal(
         let given = secrets.mask_text(&format!("{}={}", name.display(), value.display()));
         condition.set(format!("env:{}", name.display()), if is_withheld { "" } else { &given });
     }
-    condition.set("--with", format!("{:?}", Vec::from_iter(options.with.iter().map(|(place, _)| place))));
+    condition.set("--with", Digest::of_parts(options.with.iter().map(|(place, _)| path::of(place))).0);
     condition.set("--on", [options.placement.on_slurm.into()]);
     // More rounds, or more time for them, change no trial.
-    let free = ReplayOptions { trials: None, budget: None, keep: None, no_explain: false, ..options.clone() };
-    let flags = ReplayOptions { env: Vec::new(), with: Vec::new(), placement: Placement::default(), ..free };
-    condition.set("the flags", format!("{flags:?}"));
+    let ReplayOptions { host, cpus, network, timeout, quick, seed, .. } = options;
+    condition.set("the flags", cbor::encode(&(host, cpus, network, timeout, quick, seed))?);
     Journal::open(workspace, &id.0, &condition, &options.placement, changes)
 }
 

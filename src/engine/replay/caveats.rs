@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use crate::linux::host::hardware;
+use crate::linux::sandbox::Isolation;
 use crate::linux::sandbox::{Mode, SandboxOptions};
 use crate::model::judgement::Note;
 use crate::model::{Bundle, Entry, Exit, FailureCause, GapKind, Hardware, Node, World, layer, path};
 use crate::privacy::git;
 use crate::session::runner::Observation;
-use crate::session::stage::DURING_PREPARE;
 
 const MOST_MISSING: usize = 10;
 
@@ -20,6 +20,7 @@ pub struct Setting<'a> {
     pub here: &'a Hardware,
     pub host: bool,
     pub sandbox: &'a SandboxOptions,
+    pub isolation: Isolation,
     pub world_changed: bool,
 }
 
@@ -46,7 +47,7 @@ impl Setting<'_> {
     /// What the recorded run used and this one does not have.
     pub fn lacks(&self) -> Vec<Note> {
         let mut notes = self.without_gpu();
-        for gap in self.recorded.gaps.iter().filter(|gap| !gap.detail.starts_with(DURING_PREPARE)) {
+        for gap in self.recorded.gaps.iter().filter(|gap| !gap.is_of_prepare) {
             let hint = match gap.kind {
                 GapKind::Network if self.sandbox.network => continue,
                 GapKind::Device if self.sandbox.gpus.answers_for(gap) => continue,
@@ -60,7 +61,7 @@ impl Setting<'_> {
                 }
                 _ => continue,
             };
-            notes.push(Note::new(format!("when recorded, {}", gap.detail), hint));
+            notes.push(Note::new(format!("when recorded, {gap}"), hint));
         }
         let still_masked = |path, entry: &Entry| {
             entry.masked && self.recorded_world.files.get(path).is_some_and(|recorded| recorded.node == entry.node)
@@ -81,7 +82,7 @@ impl Setting<'_> {
         let lines = self.recorded.withheld.iter().filter(|name| declared.iter().any(|kind| name.starts_with(kind)));
         let hint = "only its author can put that right, by passing it in a variable";
         notes.extend(lines.map(|name| Note::new(format!("a secret in {name} was withheld"), hint.to_owned())));
-        if !self.world_changed && Mode::chosen().is_ok_and(|mode| mode == Mode::Container) {
+        if !self.world_changed && self.isolation.mode == Mode::Container {
             notes.extend(self.unordered_listing().into_iter().chain(absent_proc()));
         }
         notes

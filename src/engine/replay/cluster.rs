@@ -2,16 +2,24 @@
 
 use std::path::Path;
 
+use super::Replayed;
 use super::attempt::{Attempt, open_journal};
 use super::{Replay, ReplayOptions, ReplayReport, evaluation_of, has_trials, run, trials, was_warmed};
-use crate::engine::record::spec_content;
 use crate::error::{Context, Error, Result};
 use crate::formats::spec;
-use crate::model::{SampleKind, World, path};
+use crate::model::World;
+use crate::model::path;
+use crate::session::Cluster;
+use crate::session::Meter;
+use crate::session::Placement;
+use crate::session::Session;
+use crate::session::Task;
+use crate::session::Work;
 use crate::session::changes::locate;
+use crate::session::checkout;
 use crate::session::journal::{Note, Share};
+use crate::session::thin;
 use crate::session::workspace::{Workspace, world_of};
-use crate::session::{Cluster, Executor, Meter, Placement, Rounds, Task, Work, checkout, thin};
 use crate::store::Found;
 
 const RECORDED: &str = "recorded";
@@ -47,7 +55,8 @@ pub fn on_cluster(workspace: &Workspace, found: &Found, options: &ReplayOptions)
     // The judge's first run of a cell that had no warm-up is its trial in the first round.
     cluster.done = u32::from(!meter.cells().all(|cell| was_warmed(recorded, cell)));
     let recorded_rounds = meter.recorded_rounds(&recorded.samples);
-    let is_changed = options.changes_the_settings() || !options.with.iter().all(|(name, _)| is_large_data(world, name));
+    let is_changed =
+        options.changes().alter_settings() || !options.with.iter().all(|(name, _)| is_large_data(world, name));
     let rounds = match (meter.cells().any(|cell| meter.changes_by_round(world, cell)), options.trials) {
         // The judge needs the outputs of such rounds in both worlds, and tries new ones one by one.
         (true, _) if is_changed => 0,
@@ -83,19 +92,24 @@ fn is_large_data(world: &World, name: &Path) -> bool {
 /// A bundle holds no site's settings, so they come from the flags and from the evarc.toml that is here, if any.
 fn placement(flags: &Placement) -> Result<Placement> {
     let file = Some(Path::new(spec::FILE_NAME)).filter(|file| file.exists());
-    let table = file.map(|file| spec::read_slurm(spec::FILE_NAME, &spec_content(file)?)).transpose()?;
+    let table = file.map(|file| spec::read_slurm(spec::FILE_NAME, &spec::read_file(file)?)).transpose()?;
     Ok(Placement { slurm: table.unwrap_or_default().overruled_by(&flags.slurm), ..flags.clone() })
 }
 
 /// On a node. Only the judging task has a report.
-pub fn assist(workspace: &Workspace, task: &Task, options: &ReplayOptions) -> Result<Option<ReplayReport>> {
+pub fn assist(
+    workspace: &Workspace,
+    task: &Task,
+    options: &ReplayOptions,
+    conclude: impl FnOnce(Replayed) -> Result<ReplayReport>,
+) -> Result<Option<ReplayReport>> {
     let journal = task.journal();
     let found = workspace.resolve(journal.path(RECORDED, BUNDLE).as_os_str())?;
     let share = if let Work::Trials(share) = task.work()? { Some(share) } else { None };
     if share.is_some() {
         workspace.watcher.trials_started();
     }
-    let report = run(workspace, &found, options, share.as_ref())?;
+    let report = run(workspace, &found, options, share.as_ref())?.map(conclude).transpose()?;
     if let Some(report) = &report {
         workspace.staging.export(&workspace.resolve(report.replay.as_ref())?, &journal.path(&task.name, BUNDLE))?;
     }
@@ -110,12 +124,10 @@ pub(super) fn run_share(replay: &Replay, share: &Share) -> Result<()> {
     let attempt = Attempt::open(replay, false)?;
     let wanted = options.trials.unwrap_or(meter.recorded_rounds(&setting.recorded.samples));
     let control = trials::control(replay, wanted, &mut Vec::new())?;
-    control.iter().for_each(|_| attempt.log.begin_with(Note::Paired));
-    let mut rounds = Rounds::new(meter, &*workspace.watcher, Vec::new(), control.is_some());
-    rounds.log = Some(&attempt.log);
-    let needs_warming = |cell| was_warmed(setting.recorded, cell);
-    rounds.run_share(share, needs_warming, |slot, samples| {
-        let stage = control.as_ref().filter(|_| slot.kind == SampleKind::Control).unwrap_or(stage);
-        stage.trial(meter, slot).map(|sample| samples.push(sample))
-    })
+    if control.is_some() {
+        attempt.log.begin_with(Note::Paired);
+    }
+    let mut session = Session::of_pair(workspace, meter, setting.recorded, control.as_ref(), stage.variant());
+    session.schedule.journal = Some(&attempt.log);
+    session.run_share(share, |cell| was_warmed(setting.recorded, cell))
 }

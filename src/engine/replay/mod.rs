@@ -9,33 +9,37 @@ mod options;
 mod quick;
 mod report;
 mod reruns;
+#[cfg(test)]
+mod tests;
 mod trials;
 mod verdict;
 
 pub use cluster::{assist, on_cluster};
-use numbered::Numbered;
 pub use options::ReplayOptions;
 pub use quick::Subset;
-pub use report::{Outcome, ReplayReport};
-use trials::Trials;
+pub use report::{Next, ReplayReport};
 
-use super::explain;
 use crate::error::{Error, Result};
 use crate::judge::outputs;
+use crate::model::Bundle;
+use crate::model::Evaluation;
+use crate::model::SampleKind;
 use crate::model::component::{self, Comparison, Key};
 use crate::model::judgement::Note;
-use crate::model::{Bundle, Digest, Evaluation, SampleKind, Verdict};
 use crate::privacy::Secrets;
 use crate::session::changes;
-use crate::session::execution::Job;
-use crate::session::journal::{Journal, Share};
+use crate::session::journal::Share;
 use crate::session::prepare::prepare_again;
+use crate::session::runner::Job;
 use crate::session::runner::{Observation, Probe};
 use crate::session::stage::Stage;
 use crate::session::workspace::{Workspace, world_of};
 use crate::session::{Meter, Slot, checkout};
+use crate::session::{RunSpec, Session};
 use crate::store::Found;
 use caveats::Setting;
+use std::sync::Arc;
+use trials::Plan;
 
 /// One replay, once each cell has run for the first time.
 struct Replay<'a> {
@@ -48,17 +52,26 @@ struct Replay<'a> {
     replayed: &'a Bundle,
 }
 
-pub fn replay(workspace: &Workspace, found: &Found, options: &ReplayOptions) -> Result<ReplayReport> {
+/// A replay that is judged and kept, and not yet explained.
+pub struct Replayed<'a> {
+    pub recorded: &'a Found,
+    pub kept: Found,
+    pub report: ReplayReport,
+    /// Those that were supplied, and that nothing which is added to the bundle may show.
+    pub secrets: Arc<Secrets>,
+}
+
+pub fn replay<'a>(workspace: &Workspace, found: &'a Found, options: &ReplayOptions) -> Result<Replayed<'a>> {
     run(workspace, found, options, None)?.ok_or_else(|| Error::new("the replay gave no verdict"))
 }
 
 /// With a share, as a task on a cluster has, only those trials are run, and there is no report.
-fn run(
+fn run<'a>(
     workspace: &Workspace,
-    found: &Found,
+    found: &'a Found,
     options: &ReplayOptions,
     share: Option<&Share>,
-) -> Result<Option<ReplayReport>> {
+) -> Result<Option<Replayed<'a>>> {
     let recorded = &found.bundle;
     let recorded_world = world_of(recorded)?;
     let (evaluation, why_whole) = evaluation_of(recorded, options)?;
@@ -70,13 +83,13 @@ fn run(
     }
     outputs::check_rules(&recorded.rules)?;
     options.keep.as_deref().map(checkout::check_target).transpose()?;
-    let mut stage = Stage::set(workspace, recorded, options)?;
+    let changes = options.changes();
+    let mut stage = Stage::set(workspace, recorded, &changes)?;
     let mut notes: Vec<_> =
         stage.unknown.iter().map(|path| changes::note_on_unknown(path, recorded_world)).chain(why_whole).collect();
-    let prepared = match stage.is_changed {
-        true => prepare_again(workspace, recorded, &meter, &mut stage, options, &mut notes)?,
-        false => None,
-    };
+    let is_changed = stage.is_changed;
+    let prepare = || prepare_again(workspace, recorded, &meter, &mut stage, &changes, &mut notes);
+    let prepared = is_changed.then(prepare).transpose()?.flatten();
 
     // Only a trace shows what is taken from this machine, and whether its GPU is used.
     let has_gpu = stage.runner.options.gpus.is_complete();
@@ -101,7 +114,9 @@ fn run(
     stage.runner.options.gpus.lacks.extend(unused);
     let runs: Vec<&Observation> = prepared.iter().chain(firsts.iter().map(|(_, ran)| ran)).collect();
     let mut replayed = stage.bundle(workspace, found, &runs)?;
-    replayed.evaluation.iter_mut().for_each(|stored| stored.subset = evaluation.subset.clone());
+    if let Some(stored) = &mut replayed.evaluation {
+        stored.subset = evaluation.subset.clone();
+    }
     let comparison = component::compare(recorded, &replayed)?;
     let setting = Setting {
         recorded,
@@ -110,6 +125,7 @@ fn run(
         here: &world_of(&replayed)?.hardware,
         host: options.host,
         sandbox: &stage.runner.options,
+        isolation: workspace.machine.isolation()?,
         world_changed: options.host
             || options.cpus.is_some()
             || comparison.differences.iter().any(|difference| !matches!(difference.key, Key::Hardware(_))),
@@ -126,51 +142,57 @@ fn run(
     if let Some(share) = share {
         return cluster::run_share(&replay, share).map(|()| None);
     }
-    let mut numbered = Numbered::new(&replay);
-    let mut trials = if has_trials { Trials::run(&replay, &firsts, &mut numbered)? } else { Trials::default() };
-    notes.append(&mut trials.notes);
-    let mut report = replay.judge(found, firsts, &trials, numbered, notes)?;
+    let plan = has_trials.then(|| Plan::new(&replay, &mut notes)).transpose()?;
+    let control = plan.as_ref().and_then(|plan| plan.control.as_ref());
+    let mut session = Session::of_pair(workspace, &meter, recorded, control, stage.variant());
+    session.purpose = "testing whether a difference is stable".into();
+    let firsts = firsts.into_iter().map(|(cell, ran)| session.adopt(replay.first_run(cell), ran));
+    let firsts = firsts.collect::<Result<Vec<_>>>()?;
+    let trials = plan.as_ref().map(|plan| plan.run(&replay, &mut session, &mut notes)).transpose()?.unwrap_or_default();
+    let report = replay.judge(found, &mut session, &firsts, &trials, notes)?;
+    drop(session);
 
     replayed.samples = trials.samples;
-    replayed.evaluation.iter_mut().for_each(|stored| stored.machines = std::mem::take(&mut trials.machines));
-    let secrets = &stage.runner.secrets;
-    let id = keep_and_explain(workspace, found, replayed, trials.journal, options, secrets, &mut report)?;
-    Ok(Some(ReplayReport { replay: id.to_string(), ..report }))
+    if let Some(stored) = &mut replayed.evaluation {
+        stored.machines = trials.machines;
+    }
+    let replayed = keep(workspace, found, replayed, stage.runner.secrets.clone(), report)?;
+    if let Some(plan) = plan {
+        plan.attempt.journal.finish();
+    }
+    if let Some(folder) = &options.keep {
+        checkout::write_final_state(workspace, &replayed.kept.bundle, folder)?;
+    }
+    Ok(Some(replayed))
 }
 
-/// Keeps the replay, explains a divergence, and keeps the causes too. Returns the id that it has in the end.
-fn keep_and_explain(
+impl Replay<'_> {
+    /// Where the author spared a cell its warm-up, its first run is a trial.
+    fn first_run(&self, cell: u32) -> RunSpec {
+        let is_warm_up = was_warmed(self.setting.recorded, cell) || harness::paired_rounds(self) > 0;
+        let kind = if is_warm_up { SampleKind::WarmUp } else { SampleKind::Trial };
+        RunSpec { keeps_outputs: true, ..RunSpec::of_round(Slot { kind, cell, round: 0 }) }
+    }
+}
+
+fn keep<'a>(
     workspace: &Workspace,
-    found: &Found,
+    recorded: &'a Found,
     mut replayed: Bundle,
-    journal: Option<Journal>,
-    options: &ReplayOptions,
-    secrets: &Secrets,
-    report: &mut ReplayReport,
-) -> Result<Digest> {
+    secrets: Arc<Secrets>,
+    mut report: ReplayReport,
+) -> Result<Replayed<'a>> {
     workspace.watcher.step("saving the replay");
     let details = report.outcomes.iter_mut().filter_map(|outcome| outcome.detail.as_mut());
     let texts = details.chain(report.notes.iter_mut().map(|note| &mut note.text));
     let mask = secrets.text_masker();
     texts.for_each(|text| *text = mask(text));
-    workspace.keep_parent(found)?;
+    drop(mask);
+    workspace.keep_parent(recorded)?;
     replayed.judgement = Some(report.judgement());
-    // Kept before it is explained, so that a crash in the search loses no run.
-    let kept = workspace.commit(replayed, secrets)?;
-    journal.inspect(Journal::finish);
-    if let Some(folder) = &options.keep {
-        checkout::write_final_state(workspace, &kept.bundle, folder)?;
-    }
-    if report.verdict != Verdict::Diverged {
-        return Ok(kept.id);
-    }
-    explain::after_replay(workspace, [found, &kept], options, report);
-    let explained = workspace.commit(Bundle { judgement: Some(report.judgement()), ..kept.bundle }, secrets)?;
-    if explained.id != kept.id {
-        workspace.store.remove(kept.id)?;
-        report.next.iter_mut().for_each(|next| next.rename(kept.id, explained.id));
-    }
-    Ok(explained.id)
+    let kept = workspace.commit(replayed, &secrets)?;
+    report.replay = kept.id.to_string();
+    Ok(Replayed { recorded, kept, report, secrets })
 }
 
 /// The evaluation as this replay runs it, and why that is all of it although `--quick` was given.

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::session::Changes;
 use crate::session::Placement;
 
 /// What to change in the recorded world, and where to put the result.
@@ -38,11 +39,8 @@ pub struct ReplayOptions {
 }
 
 impl ReplayOptions {
-    pub(crate) fn changes_the_world(&self) -> bool {
-        self.changes_the_settings() || !self.with.is_empty()
-    }
-
-    pub(crate) fn changes_the_settings(&self) -> bool {
-        self.host || self.cpus.is_some() || !self.env.is_empty()
+    pub(crate) fn changes(&self) -> Changes {
+        let Self { host, cpus, network, timeout, .. } = *self;
+        Changes { host, cpus, env: self.env.clone(), with: self.with.clone(), network, timeout }
     }
 }

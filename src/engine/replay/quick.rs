@@ -2,11 +2,12 @@
 
 use serde::Serialize;
 
-use super::{Outcome, ReplayOptions, ReplayReport};
-use crate::engine::sample::{SampleOptions, sample};
+use super::{ReplayOptions, ReplayReport};
 use crate::error::Result;
+use crate::formula::subset::report::{SampleOptions, sample};
+use crate::model::OutcomeKind;
 use crate::model::judgement::Note;
-use crate::model::{Bundle, Evaluation, Verdict};
+use crate::model::{Bundle, Evaluation, Outcome, Verdict};
 use crate::text::some_of;
 
 /// The instances that the verdict of a quick replay rests on.
@@ -42,7 +43,7 @@ pub fn qualify(evaluation: &Evaluation, report: &mut ReplayReport) {
         return;
     }
     let has_other_divergence =
-        report.outcomes.iter().any(|it| it.verdict == Verdict::Diverged && !it.name.starts_with("claim:"));
+        report.outcomes.iter().any(|it| it.verdict == Verdict::Diverged && it.kind != OutcomeKind::Claim);
     for claim in report.outcomes.iter_mut().filter(|it| it.verdict == Verdict::Diverged && !has_other_divergence) {
         claim.verdict = Verdict::Inconclusive;
         claim.detail = Some("it comes out otherwise on the subset, but no figure has diverged".into());
@@ -55,7 +56,9 @@ pub fn qualify(evaluation: &Evaluation, report: &mut ReplayReport) {
         outcome.name.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('('))
     };
     unjudged.retain(|name| !report.outcomes.iter().any(|outcome| is_of(outcome, name)));
-    report.outcomes.extend(unjudged.iter().map(|name| Outcome::new(name.clone(), Verdict::Unjudged)));
+    report
+        .outcomes
+        .extend(unjudged.iter().map(|name| Outcome::new(name.clone(), OutcomeKind::Figure, Verdict::Unjudged)));
 
     let instances: Vec<_> =
         evaluation.subset.iter().map(|it| evaluation.instances[*it as usize].name.clone()).collect();

@@ -2,13 +2,10 @@
 
 use serde::Serialize;
 
-use crate::engine::explain::{Cause, Next, Unexplained};
-use crate::judge::figures::{self, Scale};
-use crate::judge::outputs;
 use crate::linux::sandbox::Isolation;
-use crate::model::component::{self, Comparison, Equivalence};
-use crate::model::judgement::{Difference, Judged, Judgement, Note, Seen};
-use crate::model::{Usage, Verdict};
+use crate::model::component::Equivalence;
+use crate::model::judgement::{Cause, Difference, Judged, Judgement, Note, Unexplained};
+use crate::model::{Digest, Outcome, Verdict};
 
 /// Of outcomes, and of differences: it keeps a judgement within the limits of a part.
 const MOST_KEPT: usize = 20_000;
@@ -50,41 +47,9 @@ pub struct ReplayReport {
     pub(crate) isolation: Isolation,
 }
 
-/// One result of a run, such as `stdout` or `file:results.csv`.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Outcome {
-    /// Its name.
-    pub name: String,
-    /// How it stands to the recorded one.
-    pub verdict: Verdict,
-    /// A number, or the part of the text that differs.
-    pub recorded: serde_json::Value,
-    /// Likewise.
-    pub replayed: serde_json::Value,
-    /// Of the replayed value over the recorded one, or minus it where either can be zero or less.
-    pub interval: Option<[f64; 2]>,
-    /// Where and how it differs.
-    pub detail: Option<String>,
-    /// Whether it goes into the overall verdict.
-    pub counts: bool,
-    /// For an inconclusive one: about how many further trials would settle it, if any number would.
-    pub more_trials: Option<u32>,
-    /// Of a number: times are in seconds, sizes in bytes.
-    pub unit: Option<String>,
-    /// What the recorded world gave in the replay's own rounds, where it was judged against that.
-    pub control: Option<f64>,
-    pub(crate) scale: Scale,
-    pub(crate) volatile: Vec<outputs::Volatile>,
-    pub(crate) more_volatile: usize,
-    /// The exit, a stream or a file, and no figure.
-    #[serde(skip)]
-    pub(crate) is_of_output: bool,
-}
-
 impl ReplayReport {
     /// What the replay's bundle keeps of this.
-    pub(super) fn judgement(&self) -> Judgement {
+    pub(crate) fn judgement(&self) -> Judgement {
         let mut outcomes: Vec<&Outcome> = self.outcomes.iter().collect();
         outcomes.sort_by_key(|outcome| std::cmp::Reverse((outcome.counts, outcome.verdict)));
         Judgement {
@@ -104,119 +69,21 @@ impl ReplayReport {
     }
 }
 
-impl From<&Outcome> for Judged {
-    fn from(outcome: &Outcome) -> Self {
-        let seen = |value: &serde_json::Value| serde_json::from_value::<Seen>(value.clone()).ok();
-        Self {
-            name: outcome.name.clone(),
-            verdict: outcome.verdict,
-            counts: outcome.counts,
-            recorded: seen(&outcome.recorded),
-            replayed: seen(&outcome.replayed),
-            control: outcome.control,
-            unit: outcome.unit.clone(),
-            ratio: outcome.interval.filter(|_| outcome.scale == Scale::Ratio),
-            change: outcome.interval.filter(|_| outcome.scale == Scale::Difference),
-            detail: outcome.detail.clone(),
-            more_trials: outcome.more_trials,
-            volatile: (outcome.volatile.len() + outcome.more_volatile) as u64,
-        }
-    }
+/// A command that follows from a divergence.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Next {
+    /// This replay leaves out the causes, and agrees with the recording.
+    Agree(Vec<String>),
+    /// This goes on with an explanation for which there was no time.
+    GoOn(Vec<String>),
 }
 
-impl From<outputs::Outcome> for Outcome {
-    fn from(outcome: outputs::Outcome) -> Self {
-        let outputs::Outcome { name, verdict, recorded, replayed, detail, volatile, more_volatile, .. } = outcome;
-        Self {
-            recorded: recorded.into(),
-            replayed: replayed.into(),
-            detail,
-            volatile,
-            more_volatile: more_volatile as usize,
-            is_of_output: true,
-            ..Self::new(name, verdict)
-        }
-    }
-}
-
-impl From<figures::Outcome> for Outcome {
-    fn from(outcome: figures::Outcome) -> Self {
-        let figures::Outcome {
-            name,
-            verdict,
-            recorded,
-            replayed,
-            control,
-            unit,
-            interval,
-            scale,
-            counts,
-            more_trials,
-            note,
-        } = outcome;
-        let [recorded, replayed] = [recorded, replayed].map(|observed| serde_json::json!(observed));
-        let interval = interval.map(Into::into);
-        Self {
-            recorded,
-            replayed,
-            interval,
-            detail: note,
-            counts,
-            more_trials,
-            unit,
-            control,
-            scale,
-            ..Self::new(name, verdict)
-        }
-    }
-}
-
-impl Outcome {
-    pub(super) fn new(name: String, verdict: Verdict) -> Self {
-        Self {
-            name,
-            verdict,
-            recorded: serde_json::Value::Null,
-            replayed: serde_json::Value::Null,
-            interval: None,
-            detail: None,
-            counts: verdict >= Verdict::Identical,
-            more_trials: None,
-            unit: None,
-            control: None,
-            scale: Scale::Ratio,
-            volatile: Vec::new(),
-            more_volatile: 0,
-            is_of_output: false,
-        }
-    }
-
-    /// The figures of a single run, which say too little to be judged.
-    pub(crate) fn of_usage(recorded: Usage, replayed: Usage) -> [Self; 3] {
-        let shown = |name: &str, unit: &str, figure: fn(Usage) -> f64| Self {
-            recorded: figure(recorded).into(),
-            replayed: figure(replayed).into(),
-            unit: Some(unit.into()),
-            ..Self::new(name.into(), Verdict::Unjudged)
-        };
-        [
-            shown("time", "s", |it| it.time),
-            shown("cpu_time", "s", |it| it.cpu_time),
-            shown("memory", "B", |it| it.memory as f64),
-        ]
-    }
-}
-
-impl Difference {
-    pub(crate) fn all_of(comparison: &Comparison) -> Vec<Self> {
-        let shown = comparison.differences.iter().filter(|difference| !difference.is_leftover);
-        shown.map(Self::from).collect()
-    }
-}
-
-impl From<&component::Difference> for Difference {
-    fn from(difference: &component::Difference) -> Self {
-        let component::Difference { key, layer, a, b, .. } = difference;
-        Self { component: key.to_string(), layer: *layer, a: a.clone(), b: b.clone() }
+impl Next {
+    /// A replay's id changes when its causes are added to it.
+    pub(crate) fn rename(&mut self, old: Digest, new: Digest) {
+        let (Self::Agree(words) | Self::GoOn(words)) = self;
+        words.iter_mut().filter(|word| **word == old.short()).for_each(|word| *word = new.short());
     }
 }

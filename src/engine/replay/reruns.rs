@@ -1,18 +1,16 @@
 //! Runs a cell until it is clear whether a difference in its outputs is stable, volatile or noise.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::trials::Trials;
-use super::{Outcome, Replay, ReplayReport};
+use super::Replay;
 use crate::error::Result;
-use crate::judge::outputs;
-use crate::judge::outputs::{Case, Judgement, Replayed, Side, Wants};
-use crate::model::{Run, Verdict};
-use crate::session::Slot;
-use crate::session::execution::Job;
-use crate::session::runner::{Observation, Probe};
+use crate::judge::outputs::{self, Case, Judgement, Replayed, Side, Wants};
+use crate::model::{Outcome, Run, Verdict};
+use crate::session::runner::Probe;
 use crate::session::workspace::world_of;
+use crate::session::{Assessment, Purpose, RunLog, RunSpec, Slot, Trial, edited};
 
 /// A difference is always tested by this many runs, and by more while they are cheap.
 const FEWEST_RUNS: usize = 3;
@@ -21,86 +19,82 @@ const MOST_RUNS: usize = 16;
 const RERUN_BUDGET: Duration = Duration::from_secs(10);
 
 pub struct Reruns<'a> {
-    runs: Vec<(Observation, Probe)>,
     replay: &'a Replay<'a>,
     slot: Slot,
-    recorded_run: &'a Run,
     /// The quantities whose numbers are left out of the text, since they are judged as numbers.
     judged_apart: BTreeMap<String, Verdict>,
+    /// Each output that has lost a number so, with that quantity.
+    blanked: Vec<(String, String)>,
+    /// Without those numbers, as are the runs.
+    recorded: Run,
+    runs: Vec<(Rc<Trial>, Run)>,
     start: Instant,
 }
 
 impl<'a> Reruns<'a> {
     pub fn new(
         replay: &'a Replay,
-        cell: u32,
-        round: u32,
-        recorded_run: &'a Run,
-        trials: &Trials,
+        slot: Slot,
+        recorded: &Run,
+        judged_apart: BTreeMap<String, Verdict>,
         start: Instant,
-    ) -> Self {
-        let slot = Slot { round, ..Slot::warm_up(cell) };
-        Self { runs: Vec::new(), replay, slot, recorded_run, judged_apart: trials.varying(replay, cell, round), start }
+    ) -> Result<Self> {
+        let (recorded, blanked) =
+            replay.meter.blank(&replay.stage.world, slot, recorded, |name| judged_apart.contains_key(name))?;
+        Ok(Self { replay, slot, judged_apart, blanked, recorded, runs: Vec::new(), start })
     }
 
-    /// Counts the runs after the first, and names the files that they wanted.
-    pub fn add_to(&self, report: &mut ReplayReport) {
-        report.runs += self.runs.len() - 1;
-        if report.missing.is_empty() {
-            let mut missing = self.runs.iter().map(|(ran, _)| self.replay.setting.missing(ran));
-            report.missing = missing.find(|paths| !paths.is_empty()).unwrap_or_default();
+    /// The log has the first run of the slot.
+    pub fn assess(&mut self, log: &RunLog) -> Result<Assessment<Vec<Outcome>>> {
+        let Replay { stage, meter, setting, .. } = self.replay;
+        let with_outputs = log.runs(&edited(), self.slot).iter().filter(|trial| trial.spec.keeps_outputs);
+        for trial in with_outputs.skip(self.runs.len()) {
+            let is_apart = |name: &str| self.judged_apart.contains_key(name);
+            let (run, _) = meter.blank(&stage.world, self.slot, &trial.observation.run, is_apart)?;
+            self.runs.push((trial.clone(), run));
         }
-    }
-
-    pub fn settle(&mut self, first: Observation) -> Result<Vec<Outcome>> {
-        let Replay { workspace, stage, meter, setting, .. } = self.replay;
-        let job = Job { is_timed: false, keeps_outputs: true, ..stage.job(meter, self.slot) };
+        let (judgement, count, first) = (self.judge()?, self.runs.len(), &self.runs[0].0.observation);
         let usual = Duration::from_secs_f64(first.run.usage.time);
-        let has_failed = setting.failure(&first).is_some() && first.not_started.is_none();
-        let mut is_traced = first.trace.is_some();
-        let (recorded, blanked) = self.blank(self.recorded_run)?;
-        self.add(first, Probe::Plain)?;
-        loop {
-            let judgement = self.judge(&recorded)?;
-            let count = self.runs.len();
-            let is_affordable = count < FEWEST_RUNS || count < MOST_RUNS && self.start.elapsed() + usual < RERUN_BUDGET;
-            let was_slowed = self.runs.iter().any(|(_, probe)| matches!(probe, Probe::Slowed(_)));
-            let probe = match judgement.wants {
-                Wants::SlowedRerun if !has_failed && (is_affordable || !was_slowed) => Probe::Slowed(usual),
-                // The trace names the files that the run wanted and did not get.
-                Wants::Rerun if !has_failed && is_affordable => {
-                    if is_traced {
-                        Probe::Plain
-                    } else {
-                        Probe::Traced
-                    }
-                }
-                _ => return Ok(judgement.outcomes.into_iter().map(|it| self.allow_for(it.into(), &blanked)).collect()),
-            };
-            is_traced |= probe == Probe::Traced;
-            workspace.watcher.step(&format!("the result differs: run {} tests whether it is stable", count + 1));
-            match stage.runner.run_job(&stage.world, &job, probe, count as u32) {
-                // Where ptrace is forbidden, a plain run will do.
-                Err(error) if probe == Probe::Traced && !error.is_lack_of_space() => {}
-                ran => self.add(ran?, probe)?,
+        let has_failed = setting.failure(first).is_some() && first.not_started.is_none();
+        let is_affordable = count < FEWEST_RUNS || count < MOST_RUNS && self.start.elapsed() + usual < RERUN_BUDGET;
+        let was_slowed = self.runs.iter().any(|(trial, _)| trial.is_slowed());
+        let probe = match judgement.wants {
+            Wants::SlowedRerun if !has_failed && (is_affordable || !was_slowed) => Probe::Slowed(usual),
+            // The trace of the first rerun names the files that the run wanted and did not get.
+            Wants::Rerun if !has_failed && is_affordable && first.trace.is_none() && !self.was_repeated() => {
+                Probe::Traced
             }
-        }
+            Wants::Rerun if !has_failed && is_affordable => Probe::Plain,
+            _ => {
+                return Ok(Assessment::Settled(
+                    judgement.outcomes.into_iter().map(|one| self.allow_for(one)).collect(),
+                ));
+            }
+        };
+        Ok(Assessment::WantsRun(RunSpec {
+            repeat: count as u32,
+            probe,
+            purpose: Purpose::Reference,
+            is_timed: false,
+            keeps_outputs: true,
+            ..RunSpec::of_round(self.slot)
+        }))
     }
 
-    fn blank(&self, run: &Run) -> Result<(Run, Vec<(String, String)>)> {
-        self.replay.meter.blank(&self.replay.stage.world, self.slot, run, |name| self.judged_apart.contains_key(name))
+    /// The files that its runs wanted and did not get.
+    pub fn missing(&self) -> Vec<String> {
+        let mut missing = self.runs.iter().map(|(trial, _)| self.replay.setting.missing(&trial.observation));
+        missing.find(|paths| !paths.is_empty()).unwrap_or_default()
     }
 
-    fn add(&mut self, ran: Observation, probe: Probe) -> Result<()> {
-        let (run, _) = self.blank(&ran.run)?;
-        self.runs.push((Observation { run, ..ran }, probe));
-        Ok(())
+    fn was_repeated(&self) -> bool {
+        self.runs[1..].iter().any(|(trial, _)| !trial.is_slowed())
     }
 
     /// An output that is the same but for some quantities is no better than they are.
-    fn allow_for(&self, outcome: Outcome, blanked: &[(String, String)]) -> Outcome {
+    fn allow_for(&self, outcome: Outcome) -> Outcome {
         let quantities: Vec<&str> =
-            blanked.iter().filter(|(output, _)| *output == outcome.name).map(|(_, it)| &**it).collect();
+            self.blanked.iter().filter(|(output, _)| *output == outcome.name).map(|(_, it)| &**it).collect();
         if quantities.is_empty() || outcome.verdict != Verdict::Identical {
             return outcome;
         }
@@ -113,18 +107,18 @@ impl<'a> Reruns<'a> {
         }
     }
 
-    fn judge(&self, recorded: &Run) -> Result<Judgement> {
+    fn judge(&self) -> Result<Judgement> {
         let Replay { workspace, setting, replayed, .. } = self.replay;
         let world = world_of(replayed)?;
         let replays: Vec<_> = (self.runs.iter())
-            .map(|(ran, probe)| Replayed {
-                side: Side { run: &ran.run, world },
-                slowed: matches!(probe, Probe::Slowed(_)),
-                pids: &ran.pids,
+            .map(|(trial, run)| Replayed {
+                side: Side { run, world },
+                slowed: trial.is_slowed(),
+                pids: &trial.observation.pids,
             })
             .collect();
         outputs::judge(&Case {
-            recorded: Side { run: recorded, world: setting.recorded_world },
+            recorded: Side { run: &self.recorded, world: setting.recorded_world },
             replays: &replays,
             rules: &setting.recorded.rules,
             world_changed: setting.world_changed,

@@ -2,141 +2,190 @@
 
 use std::collections::BTreeMap;
 
+use super::Replay;
 use super::attempt::Attempt;
+use super::harness;
 use super::numbered::Numbered;
-use super::{Outcome, Replay, ReplayOptions, harness, was_warmed};
 use crate::error::Result;
 use crate::formula;
+use crate::judge::figures::Judgement;
 use crate::judge::figures::{self, Pairing};
 use crate::linux::sandbox::Mode;
 use crate::model::component::Key;
 use crate::model::judgement::Note;
-use crate::model::{Hardware, Node, Sample, SampleKind, Verdict, path};
+use crate::model::{Hardware, Node, Outcome, Sample, SampleKind, Verdict, path};
+use crate::session::Slot;
+use crate::session::changes;
 use crate::session::harness::calibrations;
-use crate::session::journal::{self, Journal};
-use crate::session::runner::Observation;
+use crate::session::journal;
 use crate::session::stage::Stage;
-use crate::session::{Rounds, Slot, changes};
+use crate::session::{Assessment, Changes, Local, RunLog, Session};
+use std::borrow::Cow;
 
 #[derive(Default)]
 pub struct Trials {
     pub samples: Vec<Sample>,
     /// Of every quantity, value and claim.
     pub outcomes: Vec<Outcome>,
-    pub notes: Vec<Note>,
-    /// Beyond the first of each cell.
+    /// In the rounds and their warm-ups, the first run of each cell included.
     pub runs: usize,
     /// The nodes that the samples name.
     pub machines: Vec<Hardware>,
-    /// To be finished once the replay is kept.
-    pub journal: Option<Journal>,
 }
 
-impl Trials {
-    pub fn run(replay: &Replay, firsts: &[(u32, Observation)], numbered: &mut Numbered) -> Result<Self> {
-        let Replay { workspace, options, stage, meter, setting, .. } = replay;
-        let (recorded, mut notes) = (&setting.recorded.samples, Vec::new());
-        let (mut samples, paired_rounds) = (calibrations(meter.evaluation), harness::paired_rounds(replay));
-        for (cell, first) in firsts {
-            let is_warm_up = was_warmed(setting.recorded, *cell) || paired_rounds > 0;
-            let kind = if is_warm_up { SampleKind::WarmUp } else { SampleKind::Trial };
-            samples.push(meter.measure(&stage.world, Slot { kind, cell: *cell, round: 0 }, first)?.sample);
-        }
-        let mut wanted = options.trials.unwrap_or(numbered.recorded_rounds.max(paired_rounds)).max(1);
-        let obstacles = stage.obstacles(setting.recorded);
-        let control = if obstacles.is_empty() { control(replay, wanted, &mut notes)? } else { None };
+/// What is known before the first round.
+pub struct Plan {
+    /// The recorded world, where the trials are paired.
+    pub control: Option<Stage>,
+    /// Its journal is to be finished once the replay is kept.
+    pub attempt: Attempt,
+    first_look: u32,
+    /// Why no trial can run.
+    obstacles: Vec<String>,
+    numbered: Numbered,
+}
+
+impl Plan {
+    pub fn new(replay: &Replay, notes: &mut Vec<Note>) -> Result<Self> {
+        let numbered = Numbered::new(replay);
+        let usual = numbered.recorded_rounds.max(harness::paired_rounds(replay));
+        let first_look = replay.options.trials.unwrap_or(usual).max(1);
+        let obstacles = replay.stage.obstacles(replay.setting.recorded);
+        let control = if obstacles.is_empty() { control(replay, first_look, notes)? } else { None };
         let attempt = Attempt::open(replay, true)?;
-        control.iter().for_each(|_| attempt.log.begin_with(journal::Note::Paired));
-        let pairing = match &control {
-            Some(_) => Pairing::ByRound,
-            // Its runtime may ration or emulate the processor.
-            None if Mode::chosen()? == Mode::Container => Pairing::OtherHardware,
-            None if attempt.is_on_like_machines(replay) => Pairing::OtherSession,
-            None => Pairing::OtherHardware,
-        };
+        if control.is_some() {
+            attempt.log.begin_with(journal::Note::Paired);
+        }
+        Ok(Self { control, attempt, first_look, obstacles, numbered })
+    }
+
+    /// The session's log has the first run of each cell.
+    pub fn run<'a>(
+        &'a self,
+        replay: &Replay,
+        session: &mut Session<'a, Local<'a>>,
+        notes: &mut Vec<Note>,
+    ) -> Result<Trials> {
+        let (Replay { options, meter, setting, .. }, Self { attempt, obstacles, .. }) = (replay, self);
+        let keeps_outputs = |slot| self.control.is_some() && self.numbered.keeps_outputs(slot);
+        session.log.samples.splice(..0, calibrations(meter.evaluation));
+        session.schedule.budget = options.budget.or(session.schedule.budget);
+        session.schedule.journal = Some(&attempt.log);
+        session.schedule.keeps_outputs = Box::new(keeps_outputs);
+        session.schedule.resume(attempt.earlier_samples(keeps_outputs), &mut session.log);
+
         let (evaluation, first_own) = (attempt.with_machines(replay), meter.evaluation.machines.len());
+        let (recorded, pairing) = (&setting.recorded.samples, self.pairing(replay));
         let judge = |samples: &[Sample]| {
             figures::judge_replay(&evaluation, recorded, &attempt.place(samples, first_own), pairing)
         };
-        let mut rounds = Rounds::new(meter, &*workspace.watcher, samples, control.is_some());
-        rounds.budget = options.budget.or(rounds.budget);
-        rounds.log = Some(&attempt.log);
-        rounds.resume(attempt.earlier_samples(|slot| control.is_some() && numbered.keeps_outputs(slot)));
-        let mut left_out = 0;
-        let judgement = if let Some(obstacle) = obstacles.first() {
-            let is_needed = wanted > 1 || rounds.samples.iter().any(|sample| sample.kind == SampleKind::WarmUp);
-            notes.extend(
-                is_needed.then(|| Note::new(format!("no trial was run, since the recorded command {obstacle}"), None)),
-            );
-            judge(&rounds.samples)?
+        let (judgement, failure) = if let Some(obstacle) = obstacles.first() {
+            if self.first_look > 1 || session.log.samples.iter().any(|sample| sample.kind == SampleKind::WarmUp) {
+                notes.push(Note::new(format!("no trial was run, since the recorded command {obstacle}"), None));
+            }
+            (judge(&session.log.samples)?, None)
         } else {
-            for _ in 1..meter.evaluation.requirements.warmup {
-                meter
-                    .cells()
-                    .try_for_each(|cell| stage.trial(meter, Slot::warm_up(cell)).map(|it| rounds.samples.push(it)))?;
-            }
-            loop {
-                // A round that the author never ran may lack its input, so such rounds are tried one by one.
-                let safe = if numbered.cells.is_empty() { wanted } else { numbered.recorded_rounds };
-                let goal = wanted.min(safe.max(rounds.done + 1));
-                let mut is_complete = rounds.run_until(goal, |slot, samples| {
-                    samples.push(match &control {
-                        Some(control) if slot.kind == SampleKind::Control => {
-                            numbered.paired_trial(replay, control, slot)?
-                        }
-                        Some(_) => numbered.paired_trial(replay, stage, slot)?,
-                        None => stage.trial(meter, slot)?,
-                    });
-                    Ok(())
-                })?;
-                if let Some(why) = numbered.obstacle(replay, &rounds.samples, goal - 1, control.is_some()) {
-                    let last = rounds.samples.extract_if(.., |sample| sample.round == goal - 1);
-                    left_out = last.filter(|sample| sample.kind != SampleKind::Calibration).count();
-                    let text =
-                        format!("round {goal} was not recorded and fails ({why}), so it is left out and is the last");
-                    notes.push(Note::new(text, None));
-                    is_complete = false;
-                } else if is_complete && goal < wanted {
-                    continue;
-                }
-                let mut judgement = judge(&rounds.samples)?;
-                numbered.judge_numbers(replay, &rounds.samples, &mut judgement)?;
-                match judgement.next_look.filter(|_| is_complete) {
-                    Some(next) => wanted = next,
-                    None => break judgement,
-                }
-                rounds.limit_further_rounds();
-            }
+            session.warm_up((1..meter.evaluation.requirements.warmup).flat_map(|_| meter.cells()))?;
+            let mut look = Look { wanted: self.first_look, goal: 0 };
+            session.settle(|log| self.assess(replay, log, &mut look, judge))?
         };
+        let runs = session.log.samples.iter().filter(|sample| sample.kind != SampleKind::Calibration).count();
+        if let Some(FailedRound { round, why }) = &failure {
+            session.log.samples.retain(|sample| sample.round != *round);
+            let text =
+                format!("round {} was not recorded and fails ({why}), so it is left out and is the last", round + 1);
+            notes.push(Note::new(text, None));
+        }
         let open =
             judgement.outcomes.iter().filter(|outcome| outcome.counts && outcome.verdict == Verdict::Inconclusive);
         let has_diverged = judgement.outcomes.iter().any(|outcome| outcome.verdict == Verdict::Diverged);
-        let could_go_on = obstacles.is_empty() && left_out == 0 && !has_diverged;
+        let could_go_on = obstacles.is_empty() && failure.is_none() && !has_diverged;
         if let Some(more) = open.filter_map(|outcome| outcome.more_trials).max().filter(|_| could_go_on) {
-            let cause = if rounds.is_over_budget { "the budget ran out" } else { "the trials ended" };
-            let text = format!("{cause} after round {}; about {more} more would settle what is open", rounds.done);
-            let budget = if rounds.budget.is_some() { " and a larger --budget" } else { "" };
-            notes.push(Note::new(text, format!("replay with --trials {}{budget}", rounds.done + more)));
+            let cause = if session.schedule.is_over_budget { "the budget ran out" } else { "the trials ended" };
+            let text =
+                format!("{cause} after round {}; about {more} more would settle what is open", session.log.rounds);
+            let budget = if session.schedule.budget.is_some() { " and a larger --budget" } else { "" };
+            notes.push(Note::new(text, format!("replay with --trials {}{budget}", session.log.rounds + more)));
         }
-        let runs = rounds.samples.iter().filter(|sample| sample.kind != SampleKind::Calibration).count() - firsts.len();
-        let runs = runs + left_out + numbered.repeats.len();
-        let samples = attempt.place(&rounds.samples, 0).into_owned();
-        for (whose, samples) in [("recorded", &recorded[..]), ("replayed", &attempt.place(&rounds.samples, first_own))]
+        for (whose, samples) in
+            [("recorded", &recorded[..]), ("replayed", &attempt.place(&session.log.samples, first_own))]
         {
             let trials = samples.iter().filter(|sample| sample.kind == SampleKind::Trial);
             let text = formula::mixture(&evaluation, trials).map(|mixture| format!("as {whose}, {mixture}"));
             notes.extend(text.map(|text| Note::new(text, "--sbatch=--constraint=NAME keeps to one kind".to_owned())));
         }
-        Ok(Self {
-            samples,
+        Ok(Trials {
+            samples: attempt.place(&session.log.samples, 0).into_owned(),
             machines: attempt.machines(setting.recorded),
-            journal: Some(attempt.journal),
-            outcomes: judgement.outcomes.into_iter().map(Outcome::from).collect(),
-            notes,
+            outcomes: judgement.outcomes,
             runs,
         })
     }
 
+    fn pairing(&self, replay: &Replay) -> Pairing {
+        match &self.control {
+            Some(_) => Pairing::ByRound,
+            // Its runtime may ration or emulate the processor.
+            None if replay.setting.isolation.mode == Mode::Container => Pairing::OtherHardware,
+            None if self.attempt.is_on_like_machines(replay) => Pairing::OtherSession,
+            None => Pairing::OtherHardware,
+        }
+    }
+
+    fn assess(
+        &self,
+        replay: &Replay,
+        log: &RunLog,
+        look: &mut Look,
+        judge: impl Fn(&[Sample]) -> Result<Judgement>,
+    ) -> Result<Assessment<(Judgement, Option<FailedRound>)>> {
+        let failure = look.goal.checked_sub(1).and_then(|round| {
+            let why = self.numbered.obstacle(replay, &log.samples, round, self.control.is_some())?;
+            Some(FailedRound { round, why })
+        });
+        let may_go_on = !log.rounds_have_ended && failure.is_none();
+        if may_go_on && look.goal < look.wanted {
+            return Ok(Assessment::WantsRounds(look.advance(&self.numbered, log)));
+        }
+        let mut samples = Cow::Borrowed(&log.samples[..]);
+        if let Some(FailedRound { round, .. }) = &failure {
+            samples.to_mut().retain(|sample| sample.round != *round);
+        }
+        let mut judgement = judge(&samples)?;
+        if let Some(repeat) = self.numbered.judge_numbers(replay, log, &samples, &mut judgement) {
+            return Ok(Assessment::WantsRun(repeat));
+        }
+        let Some(next) = judgement.next_look.filter(|_| may_go_on) else {
+            return Ok(Assessment::Settled((judgement, failure)));
+        };
+        look.wanted = next;
+        Ok(Assessment::WantsFurtherRounds(look.advance(&self.numbered, log)))
+    }
+}
+
+/// The way to the next judgement, in rounds.
+struct Look {
+    wanted: u32,
+    /// How many have been asked for so far.
+    goal: u32,
+}
+
+impl Look {
+    /// A round that the author never ran may lack its input, so such rounds are tried one by one.
+    fn advance(&mut self, numbered: &Numbered, log: &RunLog) -> u32 {
+        let safe = if numbered.cells.is_empty() { self.wanted } else { numbered.recorded_rounds };
+        self.goal = self.wanted.min(safe.max(log.rounds + 1));
+        self.goal
+    }
+}
+
+/// One that the author never ran, and that cannot run.
+struct FailedRound {
+    round: u32,
+    why: String,
+}
+
+impl Trials {
     /// The verdicts of the cell's quantities that vary within this round and have not diverged.
     pub fn varying(&self, replay: &Replay, cell: u32, round: u32) -> BTreeMap<String, Verdict> {
         let evaluation = replay.meter.evaluation;
@@ -171,11 +220,11 @@ pub fn control(replay: &Replay, rounds: u32, notes: &mut Vec<Note>) -> Result<Op
             .and_then(|place| setting.recorded_world.files.get(&place));
         entry.is_some_and(|entry| entry.masked || entry.node == Node::Withheld)
     };
-    let options = ReplayOptions {
+    let supplies = Changes {
         host: false,
         env: options.env.iter().filter(|(name, _)| !is_change(path::of(name))).cloned().collect(),
         with: options.with.iter().filter(|(name, _)| is_secret(path::of(name))).cloned().collect(),
-        ..(*options).clone()
+        ..options.changes()
     };
     let warm_up = |stage: Stage| {
         for cell in meter.cells() {
@@ -186,7 +235,7 @@ pub fn control(replay: &Replay, rounds: u32, notes: &mut Vec<Note>) -> Result<Op
         }
         Ok(stage)
     };
-    match Stage::set(workspace, setting.recorded, &options).and_then(warm_up) {
+    match Stage::set(workspace, setting.recorded, &supplies).and_then(warm_up) {
         Ok(stage) => Ok(Some(stage)),
         Err(error) => {
             notes.push(Note::new(

@@ -5,23 +5,24 @@ use std::time::Instant;
 use super::numbered::Numbered;
 use super::reruns::Reruns;
 use super::trials::Trials;
-use super::{Outcome, Replay, ReplayReport, caveats, harness, quick};
+use super::{Replay, ReplayReport, caveats, harness, quick};
 use crate::error::Result;
-use crate::linux::sandbox::Isolation;
 use crate::model::judgement::{Difference, Note};
-use crate::model::{Blob, Bundle, Run, Verdict};
+use crate::model::{Blob, Bundle, Outcome, Run, Verdict};
 use crate::privacy::PLAIN_MARK;
-use crate::session::runner::Observation;
+use crate::session::{Local, RunSpec, Session, Slot, Trial, edited, unedited};
 use crate::store::Found;
+use std::collections::BTreeSet;
+use std::rc::Rc;
 
 impl Replay<'_> {
     /// The report, but for the replay's own id.
     pub(super) fn judge(
         &self,
         found: &Found,
-        firsts: Vec<(u32, Observation)>,
+        session: &mut Session<Local>,
+        firsts: &[Rc<Trial>],
         trials: &Trials,
-        numbered: Numbered,
         notes: Vec<Note>,
     ) -> Result<ReplayReport> {
         let mut report = ReplayReport {
@@ -39,23 +40,21 @@ impl Replay<'_> {
             subset: None,
             missing: Vec::new(),
             notes,
-            runs: firsts.len() + trials.runs,
-            isolation: Isolation::in_force()?,
+            runs: 0,
+            isolation: self.setting.isolation.clone(),
         };
-        let (start, mut failures) = (Instant::now(), caveats::refusals(firsts.iter().map(|(_, ran)| ran)));
-        for (cell, first) in firsts {
-            let Some(recorded_run) = found.bundle.run_of(cell) else { continue };
-            failures.extend(self.setting.failure(&first));
+        let (start, mut failures) = (Instant::now(), caveats::refusals(firsts.iter().map(|first| &first.observation)));
+        for Trial { spec: RunSpec { slot, .. }, observation: first, .. } in firsts.iter().map(Rc::as_ref) {
+            let Some(recorded_run) = found.bundle.run_of(slot.cell) else { continue };
+            failures.extend(self.setting.failure(first));
             let usage = trials.outcomes.is_empty().then(|| Outcome::of_usage(recorded_run.usage, first.run.usage));
-            let mut reruns = Reruns::new(self, cell, 0, recorded_run, trials, start);
-            let outcomes = reruns.settle(first)?.into_iter().map(|it| allow_for_cuts(it, recorded_run, &found.bundle));
-            let outcomes = outcomes.chain(usage.into_iter().flatten());
-            report
-                .outcomes
-                .extend(outcomes.map(|it| Outcome { name: found.bundle.outcome_name(&it.name, Some(cell)), ..it }));
-            reruns.add_to(&mut report);
+            let reruns = Reruns::new(self, *slot, recorded_run, trials.varying(self, slot.cell, 0), start)?;
+            let outcomes = settle(session, reruns, &mut report)?.into_iter();
+            let outcomes = outcomes.map(|outcome| allow_for_cuts(outcome, recorded_run, &found.bundle));
+            report.outcomes.extend(outcomes.chain(usage.into_iter().flatten()).map(|one| self.of_cell(one, slot.cell)));
         }
-        failures.extend(numbered.judge_outputs(self, trials, &mut report)?);
+        failures.extend(self.judge_later_rounds(session, trials, &mut report)?);
+        report.runs = trials.runs.max(firsts.len()) + session.log.single_runs;
         report.outcomes.extend(trials.outcomes.iter().cloned());
         failures.dedup_by(|one, other| one.text == other.text);
         quick::qualify(self.meter.evaluation, &mut report);
@@ -63,6 +62,60 @@ impl Replay<'_> {
         harness::qualify(self.meter.evaluation, trials, &mut report);
         report.verdict = Verdict::overall(report.outcomes.iter().filter(|it| it.counts).map(|it| it.verdict));
         Ok(report)
+    }
+
+    fn of_cell(&self, outcome: Outcome, cell: u32) -> Outcome {
+        let name = self.setting.recorded.outcome_name(&outcome.name, Some(cell));
+        Outcome { name, is_of_part: self.meter.evaluation.is_matrix(), ..outcome }
+    }
+
+    /// Where a cell holds `{trial}`, judges each later round's outputs
+    /// against the recorded world's run of that round, until one diverges.
+    /// Returns the reasons why runs did not come to their own end.
+    fn judge_later_rounds(
+        &self,
+        session: &mut Session<Local>,
+        trials: &Trials,
+        report: &mut ReplayReport,
+    ) -> Result<Vec<Note>> {
+        let Replay { meter, options, setting, .. } = self;
+        let numbered = Numbered::new(self);
+        let budget = options.budget.map(|it| it.as_secs_f64()).or(meter.evaluation.requirements.budget);
+        let (start, mut failures, mut unjudged) = (Instant::now(), Vec::new(), BTreeSet::new());
+        for &cell in &numbered.cells {
+            let mut has_diverged = false;
+            for round in 1..numbered.recorded_rounds {
+                let slot = Slot { round, ..Slot::warm_up(cell) };
+                let [control, fresh] = [unedited(), edited()]
+                    .map(|world| session.log.runs(&world, slot).iter().find(|trial| trial.spec.keeps_outputs).cloned());
+                let is_over_budget = budget.is_some_and(|budget| start.elapsed().as_secs_f64() > budget);
+                let why = match (control.filter(|control| control.observation.failure.is_none()), fresh) {
+                    _ if has_diverged => "an earlier trial has diverged",
+                    (Some(_), Some(_)) if is_over_budget => "the budget ran out",
+                    (Some(control), Some(fresh)) => {
+                        failures.extend(setting.failure(&fresh.observation));
+                        let judged_apart = trials.varying(self, cell, round);
+                        let reruns = Reruns::new(self, slot, &control.observation.run, judged_apart, start)?;
+                        for outcome in settle(session, reruns, report)? {
+                            has_diverged |= outcome.counts && outcome.verdict == Verdict::Diverged;
+                            keep_the_worse(&mut report.outcomes, self.of_cell(outcome, cell), round);
+                        }
+                        continue;
+                    }
+                    _ if setting.world_changed => "they were not run in both worlds",
+                    _ => "the bundle holds only the first trial's",
+                };
+                unjudged.insert((why, round + 1));
+            }
+        }
+        for same in Vec::from_iter(unjudged).chunk_by(|one, other| one.0 == other.0 && one.1 + 1 == other.1) {
+            let ((why, first), (_, last)) = (same[0], same[same.len() - 1]);
+            let which = if first == last { format!("trial {first}") } else { format!("trials {first} to {last}") };
+            let text =
+                format!("where a command holds {{trial}}, the stdout and files of {which} were not judged: {why}");
+            report.notes.push(Note::new(text, None));
+        }
+        Ok(failures)
     }
 
     /// A difference says nothing about the recorded result while the replay lacks what the recording had.
@@ -96,5 +149,28 @@ fn allow_for_cuts(outcome: Outcome, run: &Run, recorded: &Bundle) -> Outcome {
         Outcome { verdict: Verdict::Unjudged, counts: false, detail: Some("is withheld".into()), ..outcome }
     } else {
         Outcome { detail: Some("is the same but for its withheld lines".into()), ..outcome }
+    }
+}
+
+/// Also names the files that the runs wanted, unless the report has some already.
+fn settle(session: &mut Session<Local>, mut reruns: Reruns, report: &mut ReplayReport) -> Result<Vec<Outcome>> {
+    let outcomes = session.settle(|log| reruns.assess(log))?;
+    if report.missing.is_empty() {
+        report.missing = reruns.missing();
+    }
+    Ok(outcomes)
+}
+
+/// An output has one outcome for all rounds.
+fn keep_the_worse(outcomes: &mut Vec<Outcome>, mut later: Outcome, round: u32) {
+    if !later.counts || later.verdict <= Verdict::Identical {
+        return;
+    }
+    let trial = format!("in trial {}", round + 1);
+    later.detail = Some(later.detail.map_or(trial.clone(), |detail| format!("{trial}, {detail}")));
+    match outcomes.iter_mut().find(|outcome| outcome.name == later.name) {
+        Some(earlier) if earlier.verdict < later.verdict => *earlier = later,
+        Some(_) => {}
+        None => outcomes.push(later),
     }
 }

@@ -2,19 +2,22 @@
 
 mod perturb;
 mod sweep;
+#[cfg(test)]
+mod tests;
 
 use perturb::{LOCALE_FOLDER, Perturbation};
 use serde::Serialize;
 
-use super::explain::{Differing, ExplainOptions};
 use crate::error::{Error, Result};
 use crate::judge::outputs;
 use crate::linux::host::hardware;
-use crate::model::judgement::Note;
+use crate::model::judgement::{Differing, Note};
 use crate::model::{Bundle, path};
 use crate::search::Set;
+use crate::session::Changes;
 use crate::session::Meter;
-use crate::session::bench::{Bench, Figure, Stop, Variant, evaluation_of};
+use crate::session::Stop;
+use crate::session::explorer::{ExplainOptions, Explorer, Figure, evaluation_of};
 use crate::session::stage::Stage;
 use crate::session::workspace::{Workspace, world_of};
 use sweep::Sweep;
@@ -66,13 +69,11 @@ pub fn sensitivity(workspace: &Workspace, bundle: &Bundle, options: &ExplainOpti
     // A later one overrides an earlier one, so the pins come first.
     let (pins, families) = (number(pins), families.into_iter().map(&mut number).collect::<Vec<_>>());
     let stage = Stage::set(workspace, bundle, &options.supplies())?;
-    let mut locales = ExplainOptions::default().supplies();
-    locales.with.push((LOCALE_FOLDER.into(), LOCALE_FOLDER.into()));
+    let locales = Changes { with: vec![(LOCALE_FOLDER.into(), LOCALE_FOLDER.into())], ..Changes::default() };
     let make = |set: &Set| {
-        let mut variant =
-            Variant { runner: &stage.runner, world: stage.world.clone(), evaluation: None, fixed_addresses: false };
+        let mut variant = stage.variant();
         if set.iter().any(|item| matches!(all[*item], Perturbation::Locale(_))) {
-            stage.supply(&mut variant.world, &locales)?;
+            stage.supply(variant.world.to_mut(), &locales)?;
         }
         set.iter().for_each(|item| all[*item].apply(&mut variant));
         Ok(variant)
@@ -88,6 +89,6 @@ pub fn sensitivity(workspace: &Workspace, bundle: &Bundle, options: &ExplainOpti
     // Each timing takes dozens of runs for each change: only that of a timed single command is followed unasked.
     let is_timed = |figure: &Figure| figure.name == "time" && figure.interval.is_some();
     figures.retain(|it| options.wants(&it.name) && (!it.is_usage() || is_timed(it) || !options.outcomes.is_empty()));
-    let bench = Bench::new(workspace, bundle, &meter, &make, options.budget);
-    Sweep::new(bench, world, &all, figures, options).run(&pins, &families)
+    let explorer = Explorer::new(workspace, bundle, &meter, &make, options.budget);
+    Sweep::new(explorer, world, &all, figures, options).run(&pins, &families)
 }

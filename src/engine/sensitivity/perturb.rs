@@ -6,7 +6,7 @@ use bstr::{BString, ByteSlice};
 
 use crate::linux::arch::instructions;
 use crate::model::{Hardware, World, path};
-use crate::session::bench::Variant;
+use crate::session::Variant;
 use crate::session::runner::usable_cpus;
 
 const THREAD_VARIABLES: [&str; 7] = [
@@ -70,14 +70,15 @@ impl Perturbation {
     }
 
     pub fn apply(&self, variant: &mut Variant) {
-        let world = &mut variant.world;
+        let world = variant.world.to_mut();
         match self {
             Self::Unset(name) => world.process.env.retain(|variable| variable.0 != *name),
             Self::Set(name, value) => world.process.set_variable(name.clone(), value.as_str()),
             Self::Locale(name) => world.process.set_variable("LC_ALL", name.as_str()),
             Self::Reverse(dir) | Self::Sort(dir) => match world.files.get_mut(dir).and_then(|dir| dir.order.as_mut()) {
                 Some(order) if matches!(self, Self::Reverse(_)) => order.reverse(),
-                order => order.into_iter().for_each(|order| order.sort_by(|a, b| a.0.cmp(&b.0))),
+                Some(order) => order.sort_by(|a, b| a.0.cmp(&b.0)),
+                None => {}
             },
             Self::Cpus(count) => drop(world.hardware.insert("cpu:affinity".into(), count.to_string())),
             Self::Instructions(level) => instructions::restrict(world, *level),

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use super::perturb::Perturbation;
 use super::{Factor, SensitivityReport};
-use crate::engine::explain::{Differing, ExplainOptions};
 use crate::error::{Error, Result};
 use crate::judge::outputs::Side;
-use crate::model::judgement::Note;
+use crate::model::judgement::{Differing, Note};
 use crate::model::{Verdict, World, layer, path};
 use crate::search::{Age, Exact, Gauge, Noisy, Set, Stopped};
-use crate::session::bench::{
-    Bench, Figure, FigureWatch, Output, OutputWatch, differs, given_components, still_withheld, unlike_quantities,
+use crate::session::explorer::{
+    ExplainOptions, Explorer, Figure, FigureWatch, Output, OutputWatch, differs, given_components, still_withheld,
+    unlike_quantities,
 };
 use crate::text::change;
 
@@ -19,7 +19,7 @@ use crate::text::change;
 const REPEATS: usize = 8;
 
 pub struct Sweep<'a> {
-    bench: Bench<'a>,
+    explorer: Explorer<'a>,
     world: &'a World,
     all: &'a [Perturbation],
     options: &'a ExplainOptions,
@@ -39,22 +39,22 @@ struct Effect {
 
 impl<'a> Sweep<'a> {
     pub fn new(
-        bench: Bench<'a>,
+        explorer: Explorer<'a>,
         world: &'a World,
         all: &'a [Perturbation],
         figures: Vec<Figure>,
         options: &'a ExplainOptions,
     ) -> Self {
         let (varying, base, report) = Default::default();
-        Self { bench, world, all, options, figures, varying, base, report }
+        Self { explorer, world, all, options, figures, varying, base, report }
     }
 
     pub fn run(mut self, pins: &[usize], families: &[Vec<usize>]) -> Result<SensitivityReport> {
-        self.bench.purpose = "testing whether it repeats".into();
-        if let Ok(Some(reason)) = self.bench.unlike_the_recording() {
+        self.explorer.announce("testing whether it repeats".into());
+        if let Ok(Some(reason)) = self.explorer.unlike_the_recording() {
             return Err(Error::new(reason).with_hint("`evarc replay` says what the run lacks"));
         }
-        // The bench knows why it stopped.
+        // The explorer knows why it stopped.
         let _ = self
             .check_baseline()
             .and_then(|()| self.pin(pins))
@@ -62,30 +62,30 @@ impl<'a> Sweep<'a> {
         if !self.report.unlike_recording.is_empty() {
             self.clear_nothing();
         }
-        if self.bench.meter.cells().any(|cell| self.bench.meter.changes_by_round(self.world, cell)) {
+        if self.explorer.meter.cells().any(|cell| self.explorer.meter.changes_by_round(self.world, cell)) {
             self.report.untested.push("the later trials of commands that hold {trial}".into());
         }
         self.report.factors.sort_by_key(|factor| !factor.matters);
-        Ok(SensitivityReport { runs: self.bench.runs, stopped: self.bench.finish()?, ..self.report })
+        Ok(SensitivityReport { runs: self.explorer.runs(), stopped: self.explorer.finish()?, ..self.report })
     }
 
     /// Finds what is the same in every run here, and was otherwise when recorded.
     fn check_baseline(&mut self) -> Result<(), Stopped> {
-        let (bundle, unchanged) = (self.bench.bundle, Set::new());
+        let (bundle, unchanged) = (self.explorer.bundle, Set::new());
         let varying = self.varying_outputs(&unchanged)?;
         let (mut unlike, mut fresh) = (Vec::new(), Vec::new());
-        for (cell, run) in self.bench.meter.cells().filter_map(|cell| Some((cell, bundle.run_of(cell)?))) {
-            for outcome in self.bench.judge(Side { run, world: self.world }, &unchanged, cell)?.outcomes {
-                let name = Output { cell, name: outcome.name }.label(self.bench.evaluation());
+        for (cell, run) in self.explorer.meter.cells().filter_map(|cell| Some((cell, bundle.run_of(cell)?))) {
+            for outcome in self.explorer.judge(Side { run, world: self.world }, &unchanged, cell)?.outcomes {
+                let name = Output { cell, name: outcome.name }.label(self.explorer.evaluation());
                 if outcome.verdict >= Verdict::Inconclusive && !varying.contains(&name) {
                     unlike.push((name, outcome.detail.unwrap_or_default()));
                 }
             }
             for index in 0..=REPEATS {
-                fresh.push(self.bench.kept(&unchanged, cell, index)?.sample.clone());
+                fresh.push(self.explorer.kept(&unchanged, cell, index)?.sample.clone());
             }
         }
-        unlike.extend(unlike_quantities(self.bench.meter, self.world, &bundle.samples, &fresh));
+        unlike.extend(unlike_quantities(self.explorer.meter, self.world, &bundle.samples, &fresh));
         // A timing or a value may rest on any other outcome.
         let wants_all = self.figures.iter().any(|figure| figure.is_usage() || figure.source.is_none());
         unlike.retain(|(name, _)| wants_all || self.options.wants(name));
@@ -99,8 +99,8 @@ impl<'a> Sweep<'a> {
         self.report.untested.push("all that had no effect here, since the result is not the recorded one".into());
         let hint = "`evarc replay` says what the run lacks; --outcome leaves other outcomes aside".to_owned();
         self.report.notes.push(Note::new("the unchanged world does not give the recorded result here", hint));
-        let given = given_components(self.bench.bundle, &self.options.env, &self.options.with);
-        self.report.notes.extend(still_withheld(self.bench.bundle, &given));
+        let given = given_components(self.explorer.bundle, &self.options.env, &self.options.with);
+        self.report.notes.extend(still_withheld(self.explorer.bundle, &given));
     }
 
     /// What has to be held fixed for an outcome to repeat is the first thing that it is fragile to.
@@ -132,13 +132,14 @@ impl<'a> Sweep<'a> {
 
     fn varying_outputs(&mut self, world: &Set) -> Result<BTreeSet<String>, Stopped> {
         let mut varying = BTreeSet::new();
-        for cell in self.bench.meter.cells() {
+        for cell in self.explorer.meter.cells() {
             for index in 1..=REPEATS {
-                let trial = self.bench.kept(world, cell, index)?;
-                let judgement = self.bench.judge_trial(&trial, world, cell)?;
+                let trial = self.explorer.kept(world, cell, index)?;
+                let judgement = self.explorer.judge_trial(&trial, world, cell)?;
                 let differing = judgement.outcomes.iter().filter(|outcome| differs(outcome));
-                varying
-                    .extend(differing.map(|it| Output { cell, name: it.name.clone() }.label(self.bench.evaluation())));
+                varying.extend(
+                    differing.map(|it| Output { cell, name: it.name.clone() }.label(self.explorer.evaluation())),
+                );
             }
         }
         Ok(varying)
@@ -147,7 +148,7 @@ impl<'a> Sweep<'a> {
     fn varying_in(&mut self, world: &Set) -> Result<BTreeSet<String>, Stopped> {
         let mut varying = self.varying_outputs(world)?;
         for figure in &self.figures {
-            if !FigureWatch::new(&mut self.bench, figure, false).holds_still(&vec![world.clone(); REPEATS - 1])? {
+            if !FigureWatch::new(&mut self.explorer, figure, false).holds_still(&vec![world.clone(); REPEATS - 1])? {
                 varying.insert(figure.name.clone());
             }
         }
@@ -163,7 +164,7 @@ impl<'a> Sweep<'a> {
         let family: Vec<usize> = family.iter().copied().filter(|item| !is_known(item)).collect();
         let Some(&first) = family.first() else { return Ok(()) };
         let more = if family.len() > 1 { format!(" and {} more", family.len() - 1) } else { String::new() };
-        self.bench.purpose = format!("trying {}{more}", self.all[first].component(self.world));
+        self.explorer.announce(format!("trying {}{more}", self.all[first].component(self.world)));
         let world = &self.base | &family.iter().copied().collect();
         let effects = self.effects(&world, family.len() == 1)?;
         if effects.is_empty() {
@@ -181,9 +182,11 @@ impl<'a> Sweep<'a> {
 
     /// A bundle holds only the software that its run used. A failure for want of more says nothing of the result.
     fn lacking_software(&mut self, item: usize, world: &Set) -> Result<Option<String>, Stopped> {
-        for cell in self.bench.meter.cells().filter(|_| !matches!(self.all[item], Perturbation::Unset(_))) {
-            if self.bench.kept(world, cell, 0)?.run.exit != self.bench.kept(&self.base, cell, 0)?.run.exit {
-                let (before, now) = (self.bench.lacking(&self.base, cell)?, self.bench.lacking(world, cell)?);
+        for cell in self.explorer.meter.cells().filter(|_| !matches!(self.all[item], Perturbation::Unset(_))) {
+            if self.explorer.kept(world, cell, 0)?.observation.run.exit
+                != self.explorer.kept(&self.base, cell, 0)?.observation.run.exit
+            {
+                let (before, now) = (self.explorer.lacking(&self.base, cell)?, self.explorer.lacking(world, cell)?);
                 let is_new = |file: &&bstr::BString| !before.contains(file) && path::as_path(file).is_file();
                 let software = now.iter().filter(is_new).find(|file| layer::is_software(file, &self.world.project));
                 return Ok(software.map(|file| path::text(file)));
@@ -195,11 +198,11 @@ impl<'a> Sweep<'a> {
     /// How `world` differs from the base. Unless they are to be `proven`, the first sign of an effect will do.
     fn effects(&mut self, world: &Set, proven: bool) -> Result<Vec<Effect>, Stopped> {
         let (mut effects, base) = (Vec::new(), self.base.clone());
-        for cell in self.bench.meter.cells() {
-            let trial = self.bench.kept(world, cell, 0)?;
-            for outcome in self.bench.judge_trial(&trial, &base, cell)?.outcomes.iter().filter(|it| differs(it)) {
+        for cell in self.explorer.meter.cells() {
+            let trial = self.explorer.kept(world, cell, 0)?;
+            for outcome in self.explorer.judge_trial(&trial, &base, cell)?.outcomes.iter().filter(|it| differs(it)) {
                 let output = Output { cell, name: outcome.name.clone() };
-                let name = output.label(self.bench.evaluation());
+                let name = output.label(self.explorer.evaluation());
                 if !self.varying.contains(&name) && self.options.wants(&name) {
                     let effect = if proven { self.prove(&output, world)? } else { Some(Default::default()) };
                     effects.extend(effect.map(|(detail, factor)| Effect { outcome: name, detail, factor }));
@@ -207,13 +210,13 @@ impl<'a> Sweep<'a> {
             }
         }
         // What varies anyway is fragile only to a change that a replay would not let pass.
-        let tolerance = self.bench.evaluation().requirements.tolerance;
+        let tolerance = self.explorer.evaluation().requirements.tolerance;
         for figure in &self.figures {
             if !proven && !effects.is_empty() {
                 break;
             }
             let varies = self.varying.contains(&figure.name);
-            let mut watch = FigureWatch::new(&mut self.bench, figure, varies);
+            let mut watch = FigureWatch::new(&mut self.explorer, figure, varies);
             let run = |world: &Set, age| watch.see(world, age);
             let numbers = match varies {
                 true => {
@@ -238,7 +241,7 @@ impl<'a> Sweep<'a> {
 
     /// The base is known to repeat, so a world that differs from it in run after run has an effect, stable or not.
     fn prove(&mut self, output: &Output, world: &Set) -> Result<Option<(String, Option<f64>)>, Stopped> {
-        let Some(mut watch) = OutputWatch::new(&mut self.bench, output, std::slice::from_ref(&self.base))? else {
+        let Some(mut watch) = OutputWatch::new(&mut self.explorer, output, std::slice::from_ref(&self.base))? else {
             return Ok(None);
         };
         let mut differing = 0;
@@ -246,7 +249,7 @@ impl<'a> Sweep<'a> {
             differing += usize::from(watch.see(world, Age::Fresh)?.is_none_or(|seen| seen.class != 0));
             if differing == 2 {
                 let change = watch.change(&self.base, world)?;
-                return Ok(change.map(|it| (it.detail.unwrap_or_default(), it.numbers.and_then(ratio))));
+                return Ok(change.map(|it| (it.detail.clone().unwrap_or_default(), it.numbers().and_then(ratio))));
             }
         }
         Ok(None)

@@ -25,6 +25,7 @@ pub use self::limits::{MAX_BYTES, check_size};
 use self::trial::Report;
 use crate::error::{Context, Error, Result};
 use crate::model::{Evaluation, Hardware, Sample, TableLayout};
+use crate::text::decode_lines;
 
 const FORMATS: &str = "evarc reads the results of hyperfine, Google Benchmark, JMH, pytest-benchmark, pyperf, \
     Criterion and lm-evaluation-harness as JSON, Go's benchmark text, SPEC CPU reports, and tables with a header and \
@@ -122,24 +123,8 @@ fn gunzip(packed: &[u8]) -> Result<Vec<u8>> {
     Ok(plain)
 }
 
-/// UTF-8, UTF-16, or else Windows-1252.
 fn decode(content: Vec<u8>) -> Result<String> {
-    use super::spec::text::{decode, plain_lines};
     limits::check_text(&content)?;
-    let not_text = || Error::new("its format is unknown: it is not text");
-    let text = match String::from_utf8(content) {
-        Ok(text) if !text.contains('\0') => plain_lines(text),
-        other => {
-            let content = other.map_or_else(|error| error.into_bytes(), String::into_bytes);
-            decode(&content).or_else(|_| match content.contains(&0) {
-                true => Err(not_text()),
-                false => Ok(plain_lines(encoding_rs::WINDOWS_1252.decode(&content).0.into_owned())),
-            })?
-        }
-    };
-    match text.trim() {
-        "" => Err(Error::new("it is empty")),
-        text if text.contains('\0') => Err(not_text()),
-        _ => Ok(text),
-    }
+    let text = decode_lines(&content).context("its format is unknown")?;
+    if text.trim().is_empty() { Err(Error::new("it is empty")) } else { Ok(text) }
 }

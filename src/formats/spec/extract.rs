@@ -6,9 +6,10 @@ use bstr::ByteSlice;
 use regex::bytes::{Captures, Match, Regex, RegexBuilder};
 use serde_json::Value;
 
-use super::{number, text};
+use super::number;
 use crate::formula::Mistake;
 use crate::model::{Quantity, Source};
+use crate::text::decode_lines;
 use crate::{Error, Result};
 
 const BLANK: &str = "0";
@@ -103,7 +104,7 @@ impl Extractor {
                 let pattern = format!(r#"[".]{}"\s*:\s*(\[[^\[\]{{}}]*\]|[^\s,}}\[{{]+)"#, regex::escape(name));
                 blank_matches(&Regex::new(&pattern).ok()?, content)
             }
-            Method::Csv(column) => blank_column(&text::decode(content).ok()?, column),
+            Method::Csv(column) => blank_column(&decode_lines(content).ok()?, column),
         }
     }
 }
@@ -164,7 +165,7 @@ fn from_json(content: &[u8], key: &str) -> Result<f64> {
     static NON_FINITE: LazyLock<regex::Regex> = LazyLock::new(|| {
         regex::Regex::new(r#"("(?:[^"\\]|\\.)*")|-?Infinity|NaN"#).expect("the pattern is fixed and valid")
     });
-    let text = text::decode(content)?;
+    let text = decode_lines(content)?;
     let text = NON_FINITE.replace_all(&text, |found: &regex::Captures| match found.get(1) {
         Some(string) => string.as_str().to_owned(),
         None => format!("\"{}\"", &found[0]),
@@ -228,7 +229,7 @@ impl Column {
 
 /// The last row's cell in the column.
 fn from_csv(content: &[u8], column: &str) -> Result<f64> {
-    let table = Column::find(&text::decode(content)?, column);
+    let table = Column::find(&decode_lines(content)?, column);
     match table.as_ref().map(|it| (it.place, it.rows[it.header].len(), it.rows[it.header + 1..].last())) {
         None => Err(Error::new(format!("no column is named `{column}`")).with_hint("name it as the header row does")),
         Some((_, _, None)) => Err(Error::new("the table has no row below its header")),

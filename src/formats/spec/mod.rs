@@ -11,7 +11,6 @@ mod slurm;
 mod template;
 #[cfg(test)]
 mod tests;
-pub(super) mod text;
 
 pub use duration::parse_seconds;
 pub use extract::{Extractor, parse_metric, tail};
@@ -21,10 +20,15 @@ pub use template::Placeholders;
 use toml::de::DeTable;
 
 use crate::Result;
+use crate::error::Context;
 use crate::formula::{self, Mistake, Owner};
 use crate::model::thin::LargeData;
 use crate::model::{Evaluation, Rules};
+use crate::text::decode_lines;
 use node::{Checked, Node, Table};
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
 
 /// What `evarc init` writes.
 pub const STARTER: &str = include_str!("starter.toml");
@@ -83,7 +87,7 @@ fn read_document<T>(file: &str, content: &[u8], read: impl FnOnce(Node) -> Check
     if content.len() > MAX_SIZE {
         return Err(crate::Error::new(format!("{file} is larger than {} MiB", MAX_SIZE >> 20)));
     }
-    let text = text::decode(content).map_err(|error| error.during(file))?;
+    let text = decode_lines(content).map_err(|error| error.during(file))?;
     let parse = |text| DeTable::parse(text).map_err(|error| syntax_mistake(text, &error));
     let document = limits::within_limits(&text).and_then(parse);
     let document = document.map(|table| toml::Spanned::new(0..0, toml::de::DeValue::Table(table.into_inner())));
@@ -159,4 +163,11 @@ fn syntax_mistake(text: &str, error: &toml::de::Error) -> Mistake {
         "the file is TOML: text goes in quotes, numbers have a decimal point, and a key appears once in its table"
     };
     Mistake::new(span, error.message()).with_hint(hint)
+}
+
+pub fn read_file(file: &Path) -> Result<Vec<u8>> {
+    let mut content = Vec::new();
+    let read = File::open(file).and_then(|file| file.take(MAX_SIZE as u64 + 1).read_to_end(&mut content));
+    read.with_context(|| format!("cannot read {}", file.display()))?;
+    Ok(content)
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::model::number::readings;
 use crate::{Error, Result};
 
 fn is_digits(text: &str) -> bool {
@@ -19,19 +20,17 @@ fn is_grouped(text: &str, mark: char) -> bool {
 
 /// Reads `0.75`, `0,75`, `1,234.5`, `1.234,5`, `1,234,567`, `1e-3` and `nan`, but not `1,234`.
 pub fn parse(text: &str) -> Result<f64> {
-    let text = text.trim().trim_end_matches(['.', ',']).replace('−', "-");
-    let plain = match (text.rsplit_once('.'), text.rsplit_once(',')) {
-        (_, None) => text.clone(),
-        (Some((whole, _)), _) if is_grouped(whole, ',') => text.replace(',', ""),
-        (_, Some((whole, fraction))) if is_grouped(whole, '.') => format!("{}.{fraction}", whole.replace('.', "")),
-        (_, Some((whole, _))) if is_grouped(whole, ',') && is_grouped(&text, ',') => text.replace(',', ""),
-        _ if is_grouped(&text, ',') => {
+    let text = text.trim().trim_end_matches(['.', ',']);
+    let number = match readings(text) {
+        // In a program's output, a space parts two numbers.
+        _ if text.contains(' ') => None,
+        [Some(_), Some(_)] if text.contains(',') => {
             return Err(Error::new(format!("`{text}` is ambiguous: the comma may mark thousands or decimals"))
                 .with_hint("have the program print plain numbers, as it may with LC_ALL=C"));
         }
-        _ => text.replace(',', "."),
+        [point, comma] => point.or(comma).or_else(|| text.parse().ok()),
     };
-    plain.parse().map_err(|_| {
+    number.ok_or_else(|| {
         let shown: String = text.chars().take(80).collect();
         Error::new(format!("`{shown}` is not a number")).with_hint("select the number alone, without a label or unit")
     })

@@ -123,11 +123,13 @@ fn a_file_cut_off_anywhere_is_read_or_refused_with_a_line() {
 fn a_file_saved_on_windows_reads_like_a_clean_one() {
     let windows = format!("\u{feff}{}", STUDY.replace('\n', "\r\n"));
     let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<u8>>();
-    let saved = [utf16(&windows, u16::to_le_bytes), utf16(&windows, u16::to_be_bytes), utf16(STUDY, u16::to_le_bytes)];
+    let saved = [utf16(&windows, u16::to_le_bytes), utf16(&windows, u16::to_be_bytes)];
     for content in saved.into_iter().chain([windows.into_bytes()]) {
         assert_eq!(read_spec("evarc.toml", &content).unwrap(), spec(STUDY));
     }
-    assert_eq!(read_spec("a", b"\n# caf\xe9").unwrap_err().to_string(), "a: line 2 is not UTF-8");
+    let latin = read_spec("a", b"problem = 'caf\xe9 cr\xe8me'\n[subjects]\na = { run = 'a' }").unwrap();
+    assert_eq!(latin.evaluation.problem.unwrap(), "café crème");
+    assert_eq!(read_spec("a", &utf16(STUDY, u16::to_le_bytes)).unwrap_err().hint(), Some("save the file as UTF-8"));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The pragmatic evaluation model: a random subset of the instances that estimates the values of the whole suite.
 
 mod count;
+pub mod report;
 mod restrict;
 mod target;
 #[cfg(test)]

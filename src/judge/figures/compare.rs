@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::gauge::{Gauge, Pairing, Scale};
+use super::gauge::{Gauge, Pairing};
 use crate::Result;
 use crate::formula::Unit;
 use crate::formula::nature::direction_by_name;
 use crate::formula::reading::Reading;
 use crate::formula::steps::Formula;
 use crate::formula::study::Study;
-use crate::model::{Direction, Evaluation, Sample, SampleKind, Verdict, rows};
+use crate::model::{Direction, Evaluation, Sample, SampleKind, Scale, Verdict, rows};
 use crate::stats::{self, Interval};
 
 #[derive(Clone, Debug, Serialize)]

@@ -1,10 +1,9 @@
 //! Judges one figure against the same figure from other trials. Replay and compare both rest on it.
 
-use serde::Serialize;
-
 use crate::formula::nature::Nature;
 use crate::formula::reading::{Reading, resampled_estimate};
 use crate::formula::table::Column;
+use crate::model::Scale;
 use crate::model::{FailureCause, Verdict};
 use crate::stats::{self, Contrast, Estimate, Evidence, Interval, Rule};
 
@@ -16,16 +15,6 @@ pub enum Pairing {
     /// They ran at different times, on the same kind of hardware.
     OtherSession,
     OtherHardware,
-}
-
-/// What an interval is an interval of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Scale {
-    /// The second side over the first.
-    Ratio,
-    /// The second side minus the first, for figures that can be zero or negative.
-    Difference,
 }
 
 #[derive(Clone, Copy, Debug)]

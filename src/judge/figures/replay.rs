@@ -2,9 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
-
-use super::gauge::{Gauge, Pairing, Scale};
+use super::gauge::{Gauge, Pairing};
 use crate::Result;
 use crate::formula::Unit;
 use crate::formula::compile::Figure;
@@ -13,42 +11,16 @@ use crate::formula::steps::{Formula, Key};
 use crate::formula::study::Study;
 use crate::formula::table::Table;
 use crate::formula::validate::check_structure;
-use crate::model::{Evaluation, Sample, SampleKind, Verdict, rows};
-use crate::stats::{self, Interval};
+use crate::model::{Evaluation, Sample, SampleKind, Scale, Verdict, rows};
+use crate::model::{Outcome, OutcomeKind, Source};
+use crate::stats;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Judgement {
     /// The quantities of each cell, the values, then the claims.
     pub outcomes: Vec<Outcome>,
     /// The number of rounds at which to judge again; `None` when further looks are not worth their time.
-    #[serde(skip)]
     pub next_look: Option<u32>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Outcome {
-    pub name: String,
-    pub verdict: Verdict,
-    pub recorded: Option<Observed>,
-    pub replayed: Option<Observed>,
-    /// What the recorded world gave in the replay's own rounds, where it was judged against that.
-    pub control: Option<f64>,
-    pub unit: Option<String>,
-    /// Of the change, on `scale`.
-    pub interval: Option<Interval>,
-    pub scale: Scale,
-    /// Whether it goes into the overall verdict.
-    pub counts: bool,
-    /// For an inconclusive one: about how many further trials would settle it, if any number would.
-    pub more_trials: Option<u32>,
-    pub note: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(untagged)]
-pub enum Observed {
-    Number(f64),
-    Holds(bool),
 }
 
 /// How many rounds a replay runs before it is first judged: as many as the author ran.
@@ -82,14 +54,14 @@ pub fn judge_replay(
         },
         study: &study,
     };
-    let quantities = keys.into_iter().map(|key| Figure {
-        name: study.table.name(key),
-        unit: study.table.natures[key.quantity].unit.clone(),
-        formula: Formula::mean_of(key),
-        is_truth: false,
-    });
-    let mut outcomes: Vec<Outcome> = quantities.map(|figure| judge.figure(&figure)).collect();
-    outcomes.extend(study.values.iter().map(|value| judge.figure(value)));
+    let quantity = |key: Key| {
+        let (name, unit) = (study.table.name(key), study.table.natures[key.quantity].unit.clone());
+        let is_time = evaluation.quantities[key.quantity].source == Source::Time;
+        let kind = if is_time { OutcomeKind::Time } else { OutcomeKind::Figure };
+        judge.figure(&Figure { name, unit, formula: Formula::mean_of(key), is_truth: false }, kind)
+    };
+    let mut outcomes: Vec<Outcome> = keys.into_iter().map(quantity).collect();
+    outcomes.extend(study.values.iter().map(|value| judge.figure(value, OutcomeKind::Figure)));
     outcomes.extend(study.claims.iter().map(|claim| judge.claim(claim)));
     let mut next_look = judge.next_look(&outcomes, runs.unwrap_or(judge.fresh.rounds()));
     if runs == Some(1) {
@@ -112,7 +84,7 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    fn figure(&self, figure: &Figure) -> Outcome {
+    fn figure(&self, figure: &Figure, kind: OutcomeKind) -> Outcome {
         let [recorded, control, fresh] =
             [&self.study.table, &self.control, &self.fresh].map(|table| Reading::new(&figure.formula, table));
         // The recording is the reference for whatever does not vary; only noise calls for the control.
@@ -123,13 +95,11 @@ impl Judge<'_> {
         // A claim that uses it is an outcome of its own, and counts.
         let is_excused = recorded.is_performance() && (fresh.lost == 0 || base.lost > 0);
         Outcome {
-            name: figure.name.clone(),
-            verdict: finding.verdict,
-            recorded: recorded.value.map(Observed::Number),
-            replayed: fresh.value.map(Observed::Number),
+            recorded: recorded.value.into(),
+            replayed: fresh.value.into(),
             control: control.value.filter(|_| uses_control),
             unit: figure.unit.as_ref().and_then(Unit::label),
-            interval: finding.interval,
+            interval: finding.interval.map(Into::into),
             scale: finding.scale,
             counts: match finding.verdict {
                 Verdict::Unjudged | Verdict::Incomparable => false,
@@ -137,7 +107,9 @@ impl Judge<'_> {
                 _ => true,
             },
             more_trials: finding.more_trials,
-            note: finding.note,
+            detail: finding.note,
+            is_of_part: is_part_name(&figure.name),
+            ..Outcome::new(figure.name.clone(), kind, finding.verdict)
         }
     }
 
@@ -146,7 +118,7 @@ impl Judge<'_> {
         let Gauge { alpha, outcomes, .. } = self.gauge;
         let strict = alpha / outcomes as f64;
         let (before, now) = (recorded.holds(self.study.alpha_of_claims(), 1.0), fresh.holds(alpha, 1.0));
-        let (verdict, more_trials, note) = match before {
+        let (verdict, more_trials, detail) = match before {
             None => (Verdict::Inconclusive, None, Some("the recording did not settle it".into())),
             Some(_) if now == before && (fresh.trials > 1 || recorded.is_constant) => (Verdict::Reproduced, None, None),
             Some(_) if fresh.trials == 1 && fresh.lost == 0 => (Verdict::Inconclusive, Some(1), None),
@@ -160,17 +132,13 @@ impl Judge<'_> {
             }
         };
         Outcome {
-            name: format!("claim:{}", claim.name),
-            recorded: before.map(Observed::Holds),
-            replayed: now.map(Observed::Holds),
-            control: None,
-            unit: None,
-            interval: None,
+            recorded: before.into(),
+            replayed: now.into(),
             scale: Scale::Difference,
             counts: true,
-            verdict,
             more_trials,
-            note,
+            detail,
+            ..Outcome::new(format!("claim:{}", claim.name), OutcomeKind::Claim, verdict)
         }
     }
 
@@ -182,7 +150,7 @@ impl Judge<'_> {
         // Pairing is done to learn about timings, so there an open one is followed up although it does not count.
         // The forecast from few paired rounds is too rough to give up on, unless the change is known to be small.
         let may_be_large = |outcome: &Outcome| {
-            outcome.scale == Scale::Ratio && outcome.interval.is_some_and(|change| change.high > 1.3 * change.low)
+            outcome.scale == Scale::Ratio && outcome.interval.is_some_and(|[low, high]| high > 1.3 * low)
         };
         let is_worth_it = |outcome: &&Outcome| {
             outcome.verdict == Verdict::Inconclusive
@@ -192,4 +160,9 @@ impl Judge<'_> {
         outcomes.iter().find(is_worth_it)?;
         if rounds == 1 { Some(2) } else { stats::next_look(rounds) }
     }
+}
+
+/// The names of quantities and values hold no bracket, so one can only begin the name of a cell or instance.
+fn is_part_name(name: &str) -> bool {
+    name.contains('(')
 }

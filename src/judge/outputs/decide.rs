@@ -1,8 +1,9 @@
 //! From findings to verdicts, and to the run that is wanted next.
 
 use super::findings::{Change, Findings, Form};
-use super::{Case, Judgement, Outcome, Wants};
-use crate::model::Verdict;
+use super::{Case, Judgement, Wants};
+use crate::model::{FirstChange, OutcomeKind};
+use crate::model::{Outcome, Verdict};
 
 /// In an unchanged world a difference is most likely chance, and a coin can fall the same way several times.
 const REPLAYS_OF_THE_SAME_WORLD: usize = 10;
@@ -34,15 +35,20 @@ pub struct Examined {
     name: String,
     /// Or why it is not judged.
     findings: Result<Findings, &'static str>,
+    kind: OutcomeKind,
 }
 
 impl Examined {
     pub fn new(name: impl Into<String>, findings: Findings) -> Self {
-        Self { name: name.into(), findings: Ok(findings.finish()) }
+        Self { name: name.into(), findings: Ok(findings.finish()), kind: OutcomeKind::Output }
     }
 
     pub fn unjudged(name: impl Into<String>, reason: &'static str) -> Self {
-        Self { name: name.into(), findings: Err(reason) }
+        Self { name: name.into(), findings: Err(reason), kind: OutcomeKind::Output }
+    }
+
+    pub fn same(name: impl Into<String>) -> Self {
+        Self { kind: OutcomeKind::SameOutput, ..Self::unjudged(name, "the same") }
     }
 }
 
@@ -87,15 +93,19 @@ fn outcome(examined: Examined, evidence: Evidence, chance: Option<&str>) -> Outc
     };
     let change = change.cloned();
     let findings = examined.findings.unwrap_or_default();
+    let first_change = |change: &Change| FirstChange {
+        place: change.place.clone(),
+        text: change.to_string(),
+        numbers: change.numbers,
+    };
     Outcome {
-        name: examined.name,
-        verdict,
-        numbers: change.as_ref().and_then(|change| change.numbers),
-        recorded: change.as_ref().map(|change| change.from.clone()),
-        replayed: change.map(|change| change.to),
+        first_change: change.as_ref().map(first_change),
+        recorded: change.as_ref().map(|change| change.from.clone()).into(),
+        replayed: change.map(|change| change.to).into(),
         detail,
         volatile: findings.volatile,
-        more_volatile: findings.more_volatile,
+        more_volatile: findings.more_volatile as usize,
+        ..Outcome::new(examined.name, examined.kind, verdict)
     }
 }
 

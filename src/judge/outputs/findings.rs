@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::{self, Display};
 
-use super::Volatile;
+use crate::model::Volatile;
 use crate::text::shortened;
 
 const MAX_LISTED: usize = 20;

@@ -17,10 +17,12 @@ mod text;
 
 use std::io::Read;
 
-use serde::Serialize;
-
 use crate::error::{Context, Result};
-use crate::model::{Blob, Rules, Run, Verdict, World};
+use crate::model::Blob;
+use crate::model::Outcome;
+use crate::model::Rules;
+use crate::model::Run;
+use crate::model::World;
 use decide::{Evidence, Examined};
 use findings::{Change, Findings};
 use setting::Setting;
@@ -66,31 +68,6 @@ pub enum Wants {
     SlowedRerun,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Outcome {
-    pub name: String,
-    pub verdict: Verdict,
-    /// Short excerpts of the first difference.
-    pub recorded: Option<String>,
-    pub replayed: Option<String>,
-    pub detail: Option<String>,
-    /// The two values, if that difference is between finite numbers.
-    pub numbers: Option<(f64, f64)>,
-    pub volatile: Vec<Volatile>,
-    /// How many volatile fields are not listed.
-    pub more_volatile: u64,
-}
-
-/// A field that differs and does not count.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Volatile {
-    /// Such as `date`, `duration` or `pid`.
-    pub kind: &'static str,
-    pub place: String,
-    pub recorded: String,
-    pub replayed: String,
-}
-
 pub fn check_rules(rules: &Rules) -> Result<()> {
     setting::Ignored::new(rules).map(drop)
 }
@@ -125,5 +102,5 @@ fn stdout(sides: &Sides<Side>, setting: &Setting, rules: &Rules) -> Result<Exami
 
 fn stderr(sides: &Sides<Side>) -> Examined {
     let (recorded, replayed) = (sides.recorded().map(|side| side.run.stderr), sides.first().run.stderr);
-    Examined::unjudged("stderr", if recorded == Some(replayed) { "the same" } else { "differs" })
+    if recorded == Some(replayed) { Examined::same("stderr") } else { Examined::unjudged("stderr", "differs") }
 }

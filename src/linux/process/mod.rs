@@ -2,7 +2,7 @@
 
 mod channel;
 pub mod helper;
-mod inherited;
+pub mod inherited;
 pub mod limits;
 pub mod protocol;
 pub mod pump;

@@ -108,12 +108,19 @@ fn claim(home: &Path) -> Result<File> {
 
 fn key(entries: &BTreeMap<&BStr, &Entry>) -> Digest {
     let describe = |(path, entry): (&&BStr, &&Entry)| {
-        let node = match &entry.node {
-            Node::File(content) => content.digest.0.to_vec(),
-            other => format!("{other:?}").into(),
+        let (kind, content): (u8, &[u8]) = match &entry.node {
+            Node::File(content) => (0, &content.digest.0),
+            Node::Link(target) => (1, target),
+            Node::Outline(size) => (2, &size.to_le_bytes()),
+            Node::Dir => (3, &[]),
+            Node::Fifo => (4, &[]),
+            Node::Socket => (5, &[]),
+            Node::Device => (6, &[]),
+            Node::Withheld => (7, &[]),
+            Node::Absent => (8, &[]),
         };
-        let rest = format!("{} {} {} {:?}", entry.mode, entry.denied, entry.mtime, entry.same_as);
-        [path.to_vec(), node, rest.into()]
+        let numbers = [kind.into(), entry.mode.into(), entry.denied.into(), entry.mtime].map(i64::to_le_bytes);
+        [path.to_vec(), content.to_vec(), numbers.concat(), entry.same_as.clone().unwrap_or_default().into()]
     };
     Digest::of_parts(entries.iter().flat_map(describe))
 }

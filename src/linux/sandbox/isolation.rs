@@ -40,7 +40,14 @@ pub struct Isolation {
 }
 
 impl Mode {
-    pub fn chosen() -> Result<Self> {
+    /// It is read once, so that all runs of a process are alike.
+    pub(super) fn chosen() -> Result<Self> {
+        static CHOSEN: OnceLock<Result<Mode>> = OnceLock::new();
+        let choose = || Self::read().inspect(|mode| tracing::debug!(?mode, "chose the isolation"));
+        CHOSEN.get_or_init(choose).clone()
+    }
+
+    fn read() -> Result<Self> {
         match std::env::var_os(VARIABLE).unwrap_or_default().to_string_lossy().trim().to_lowercase().as_str() {
             "namespaces" => Ok(Self::Namespaces),
             "translation" => Ok(Self::Translation),

@@ -117,7 +117,7 @@ fn statements(bundle: &Bundle) -> Vec<(String, Vec<u8>)> {
     bundle.evaluation.iter().for_each(|evaluation| add("evaluation", &all_text_of(evaluation)));
     bundle.judgement.iter().for_each(|judgement| add("judgement", &all_text_of(judgement)));
     add("rules", &all_text_of(&bundle.rules));
-    bundle.gaps.iter().for_each(|gap| add("gaps", gap.detail.as_bytes()));
+    bundle.gaps.iter().for_each(|gap| add("gaps", gap.to_string().as_bytes()));
     for sample in &bundle.samples {
         let failure = sample.failure.iter().map(|failure| &failure.detail);
         sample.notes.iter().chain(failure).for_each(|text| add("samples", text.as_bytes()));

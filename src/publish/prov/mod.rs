@@ -195,7 +195,7 @@ impl Document {
 
     fn add_setting(&mut self, summary: &Summary, bundle: &Bundle, authors: &[String]) {
         let (id, activity) = (&summary.id, activity_of(&summary.id));
-        let gaps = summary.gaps.iter().map(|gap| format!("{}: {}", word(gap.kind), gap.detail));
+        let gaps = summary.gaps.iter().map(|gap| format!("{}: {gap}", word(gap.kind)));
         let hardware = summary.hardware.iter().map(|(name, value)| format!("{name} {value}"));
         let facts = json!({
             "evarc:problem": summary.problem,

@@ -5,9 +5,8 @@ use maud::{Markup, html};
 use super::parts::{self, LONGEST_VALUE, OPEN_ROWS, Tone, code, fold, left_out, table, text};
 use super::plot;
 use crate::formula::shown;
-use crate::judge::figures::Scale;
-use crate::model::Verdict;
 use crate::model::judgement::{Judged, Judgement, Seen};
+use crate::model::{Scale, Verdict};
 use crate::text::{count, shortened, word};
 
 pub fn outcomes(judgement: &Judgement) -> Markup {

@@ -113,7 +113,7 @@ fn description(summary: &Summary) -> String {
     let made = format!("The {}{}, as kept by {}.", word(summary.kind), source.unwrap_or_default(), summary.tool);
     let problem = summary.problem.iter().map(|problem| format!("{}.", problem.trim_end_matches('.')));
     let verdict = summary.judgement.iter().map(|judgement| format!("Its verdict is {}.", word(judgement.verdict)));
-    let gaps = summary.gaps.iter().map(|gap| format!("Not captured: {}.", gap.detail));
+    let gaps = summary.gaps.iter().map(|gap| format!("Not captured: {gap}."));
     problem.chain([made]).chain(verdict).chain(gaps).collect::<Vec<_>>().join(" ")
 }
 

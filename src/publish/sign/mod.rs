@@ -17,6 +17,7 @@ pub use vouch::{Attestation, Checked, Standing, check_all, unvouched};
 use crate::error::{Context, Error, Result};
 use crate::model::Digest;
 use crate::store::{Staging, write_atomically};
+use crate::text::after_byte_order_mark;
 
 /// It keeps a signature that was made for a commit or a mail from passing for one of a bundle.
 pub const NAMESPACE: &str = "evarc";
@@ -61,7 +62,7 @@ fn make(manifest: &[u8], path: &Path) -> Result<SshSig> {
     File::open(path)?.take(MAX_KEY).read_to_end(&mut text)?;
     // A key that was pasted into a CI setting often loses or gains white space.
     let text = String::from_utf8_lossy(&text).replace('\r', "");
-    match PrivateKey::from_openssh(text.trim_start_matches('\u{feff}').trim()) {
+    match PrivateKey::from_openssh(after_byte_order_mark(text.as_bytes()).trim_ascii()) {
         Ok(key) if !key.is_encrypted() && is_built_in(key.public_key().key_data()) => {
             key.sign(NAMESPACE, HashAlg::Sha512, manifest).map_err(failure)
         }

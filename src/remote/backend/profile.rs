@@ -3,16 +3,17 @@
 use std::collections::HashMap;
 
 use crate::error::{Error, Result};
+use crate::text::decode_lines;
 
 /// A setting that is indented below `s3 =` is named `s3.NAME`.
 pub type Section = HashMap<String, String>;
 
 pub fn parse(bytes: &[u8]) -> Result<HashMap<String, Section>> {
-    let text = encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n");
+    let text = decode_lines(bytes)?;
     let mut sections: HashMap<String, Section> = HashMap::new();
     let mut current = None;
     let mut parent: Option<(String, usize)> = None;
-    for (whole, number) in text.split(['\n', '\r']).zip(1..) {
+    for (whole, number) in text.lines().zip(1..) {
         let fault = |cause| Error::new(format!("line {number} {cause}"));
         let (line, indent) = (without_comment(whole).trim(), whole.len() - whole.trim_start().len());
         if let Some(heading) = line.strip_prefix('[') {

@@ -1,7 +1,6 @@
 //! HTTP with retries. It follows no redirect by itself, and its errors hold no URL, since a URL may be signed.
 
 mod proxy;
-mod tls;
 mod trust;
 
 use std::io::Read;
@@ -72,9 +71,9 @@ impl Client {
             .timeout_connect(Some(CONNECTING))
             .timeout_per_read(Some(SILENCE))
             .timeout_per_write(Some(SILENCE));
-        let roots = if url.scheme() == "https" { trust::roots(variables)? } else { Vec::new() };
+        let config = if url.scheme() == "https" { config.tls_config(trust::tls_config(variables)?) } else { config };
         Ok(Self {
-            agent: tls::agent(config, roots)?,
+            agent: config.build().into(),
             server: url.origin().ascii_serialization() + &through,
             attempts: variables("AWS_MAX_ATTEMPTS").and_then(|text| text.parse().ok()).unwrap_or(ATTEMPTS),
             has_answered: AtomicBool::new(false),
@@ -172,6 +171,11 @@ impl Client {
         let failure = |cause: &dyn std::fmt::Display| Error::new(format!("cannot talk to {}: {cause}", self.server));
         let of_tls = |cause: &rustls::Error| {
             Failure::Lasting(failure(cause).with_hint(match cause {
+                // `openssl req -x509` marks what it makes as an authority, and no server may show one.
+                rustls::Error::InvalidCertificate(rustls::CertificateError::Other(_)) => {
+                    "if the server's certificate is self-signed, make it with \
+                     `-addext basicConstraints=CA:FALSE`, and name it in SSL_CERT_FILE"
+                }
                 rustls::Error::InvalidCertificate(_) => {
                     "if your site has its own certificate authority, name its PEM file in \
                      SSL_CERT_FILE or AWS_CA_BUNDLE"

@@ -8,7 +8,7 @@ use std::os::unix::fs::MetadataExt;
 pub use outputs::{Outputs, whole_path};
 pub use rows::rows;
 
-use super::CalibrationLoops;
+use super::calibration::CalibrationLoops;
 use crate::error::Result;
 use crate::formula;
 use crate::model::{Cell, Evaluation, Rules, Sample, SampleKind, Source, Subject, TableLayout, World, path};
@@ -19,7 +19,7 @@ const STDOUT: &str = "-";
 
 /// The file that `--read` names, as an evaluation keeps it.
 pub fn file_name(given: &str, world: &World) -> String {
-    // In `evarc record --read out.txt -- go test -bench . > out.txt`, the command writes no such file.
+    // In `evarc record --read out.txt -- go test -explorer . > out.txt`, the command writes no such file.
     let identity = |file: &str| std::fs::metadata(file).ok().map(|found| (found.dev(), found.ino()));
     if given == STDOUT || identity(given).is_some_and(|own| Some(own) == identity("/dev/stdout")) {
         return STDOUT.into();

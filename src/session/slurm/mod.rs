@@ -6,7 +6,6 @@ pub mod client;
 mod queue;
 mod task;
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::time::Duration;
@@ -15,7 +14,9 @@ use queue::{Queue, Rest};
 pub use task::{Task, Work};
 
 use super::journal::{Journal, Share, Tally};
+use super::schedule::Schedule;
 use super::{Executor, Watcher};
+use super::{RunLog, RunSpec};
 use crate::error::{Error, Result};
 use crate::formats::spec::SlurmSettings;
 use crate::model::{Evaluation, Failure, FailureCause, Sample, SampleKind};
@@ -99,6 +100,37 @@ impl<'a> Cluster<'a> {
         lost.into_iter().next().map_or(ended.transpose(), |(_, error)| Err(error))
     }
 
+    /// Says whether it got as far as `rounds`.
+    pub fn run_until(&mut self, rounds: u32) -> Result<bool> {
+        let goal = self.affordable(rounds.max(self.done.max(1)));
+        self.is_over_budget = goal < rounds;
+        let (work, journal) = (self.divide(goal), self.journal);
+        let tally = &mut self.tally;
+        let lost = self.queue.drain(work, |name, work, ending| {
+            let steps = tally.steps;
+            tally.read(journal, name)?;
+            let groups = match work {
+                // It has found that no trial can run, which the judge of a replay will say.
+                _ if matches!(ending, Some(Ok(_))) && !journal.path(name, "log").exists() => &[],
+                Work::Trials(share) => &share.groups[..],
+                _ => &[],
+            };
+            let work = tally.shares(groups.iter().copied()).into_iter().map(Work::Trials).collect();
+            Ok(Rest { work, has_advanced: tally.steps > steps })
+        })?;
+        self.give_up(lost);
+        let is_whole = self.loss.is_none() && !self.watcher.is_interrupted();
+        self.done = if is_whole { goal } else { self.done };
+        Ok(is_whole && !self.is_over_budget)
+    }
+
+    /// An earlier process may have come further, but each look must see what it saw then.
+    fn report_to(&self, log: &mut RunLog) {
+        let known = self.tally.samples.iter().filter(|sample| sample.round < self.done);
+        log.samples = known.map(|sample| Sample { machine: None, ..sample.clone() }).collect();
+        log.rounds = self.done;
+    }
+
     /// How many rounds fit into the budget, which is for all trials together as if they ran one by one.
     fn affordable(&self, rounds: u32) -> u32 {
         let trials = self.tally.samples.iter().filter(|it| it.kind == SampleKind::Trial && it.round < self.done);
@@ -143,37 +175,15 @@ impl<'a> Cluster<'a> {
     }
 }
 
-impl Executor for Cluster<'_> {
-    fn run_until(&mut self, rounds: u32) -> Result<bool> {
-        let goal = self.affordable(rounds.max(self.done.max(1)));
-        self.is_over_budget = goal < rounds;
-        let (work, journal) = (self.divide(goal), self.journal);
-        let tally = &mut self.tally;
-        let lost = self.queue.drain(work, |name, work, ending| {
-            let steps = tally.steps;
-            tally.read(journal, name)?;
-            let groups = match work {
-                // It has found that no trial can run, which the judge of a replay will say.
-                _ if matches!(ending, Some(Ok(_))) && !journal.path(name, "log").exists() => &[],
-                Work::Trials(share) => &share.groups[..],
-                _ => &[],
-            };
-            let work = tally.shares(groups.iter().copied()).into_iter().map(Work::Trials).collect();
-            Ok(Rest { work, has_advanced: tally.steps > steps })
-        })?;
-        self.give_up(lost);
-        let is_whole = self.loss.is_none() && !self.watcher.is_interrupted();
-        self.done = if is_whole { goal } else { self.done };
-        Ok(is_whole && !self.is_over_budget)
+impl Executor for &mut Cluster<'_> {
+    /// A task runs no less than its part of a round.
+    fn run(&mut self, spec: RunSpec, log: &mut RunLog) -> Result<()> {
+        self.run_until(spec.slot.round + 1)?;
+        self.report_to(log);
+        Ok(())
     }
 
-    fn done(&self) -> u32 {
-        self.done
-    }
-
-    /// An earlier process may have come further, but each look must see what it saw then.
-    fn samples(&self) -> Cow<'_, [Sample]> {
-        let known = self.tally.samples.iter().filter(|sample| sample.round < self.done);
-        known.map(|sample| Sample { machine: None, ..sample.clone() }).collect()
+    fn run_rounds(&mut self, rounds: u32, _: &mut Schedule, log: &mut RunLog) -> Result<bool> {
+        self.run_until(rounds).inspect(|_| self.report_to(log))
     }
 }

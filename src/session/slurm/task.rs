@@ -70,7 +70,7 @@ impl Task {
         });
         if ending.is_err() {
             // Slurm signals a job's processes one by one, and the failure may be the first sign of that.
-            std::thread::sleep(crate::session::rounds::SIGNAL_SPREAD);
+            std::thread::sleep(crate::session::schedule::SIGNAL_SPREAD);
         }
         if watcher.is_interrupted() {
             return Err(Error::new("the task was interrupted"));

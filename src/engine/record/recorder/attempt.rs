@@ -116,13 +116,11 @@ fn condition(
     bundle.world = bundle.world.map(|world| World { hardware, ..world });
     let mut masked = bundle.evaluation.take().unwrap_or_default();
     let mut condition = Condition::default();
-    condition.set("the number of trials", format!("{:?}", masked.requirements.trials.take()));
+    condition.set("the number of trials", cbor::encode(&masked.requirements.trials.take())?);
     if evaluation.is_matrix() {
         condition.set(spec::FILE_NAME, cbor::encode(&(&masked, rules, &overrules.withhold, &overrules.reveal))?);
     }
-    let unnamed = RecordOptions { name: None, default_name: None, spec: None, trials: None, ..options.clone() };
-    let flags = RecordOptions { command: Vec::new(), in_place: false, placement: Placement::default(), ..unnamed };
-    condition.set("the flags", secrets.mask_text(&format!("{flags:?}")));
+    condition.set("the flags", secrets.mask_text(&options.flags_that_bind()));
     condition.set("--in-place", [options.in_place.into()]);
     condition.set("--on", [options.placement.on_slurm.into()]);
     let spec = options.spec.as_ref().and_then(|file| Some(file.canonicalize().ok()?.display().to_string()));

@@ -5,11 +5,15 @@ use std::io::IsTerminal;
 
 use bstr::BString;
 
+use super::trials::assess;
 use super::{Attempt, LONG_RUN, Recorder, recheck};
 use crate::error::{Error, Result};
 use crate::model::{Blob, MACHINE, Run, path};
+use crate::session::Cluster;
+use crate::session::Session;
+use crate::session::Slot;
+use crate::session::Work;
 use crate::session::journal::{Note, Role, Share};
-use crate::session::{Cluster, Executor, Rounds, Slot, Work};
 
 /// A longer file is not looked at to see whether it is a log.
 const LONGEST_LOG: u64 = 1 << 20;
@@ -60,7 +64,7 @@ impl Recorder<'_, '_> {
                 cluster.run_one_at_a_time();
             }
         }
-        cluster.run_all(self.meter.evaluation)
+        Session::new(cluster, self.meter, &*self.workspace.watcher).settle(|log| assess(self.meter.evaluation, log))
     }
 
     /// One that tasks side by side would spoil for each other. A log that each run adds to is none.
@@ -114,15 +118,11 @@ impl Recorder<'_, '_> {
             return Err(Error::new("the traced runs have not reached this node yet"));
         }
         let (meter, workspace) = (self.meter, self.workspace);
-        let mut rounds = Rounds::new(meter, &*workspace.watcher, Vec::new(), false);
-        rounds.log = Some(&attempt.log);
         // The traced runs have warmed another node.
         let needs_warming = Vec::from_iter(meter.cells().map(|cell| self.needs_warming(cell)));
-        rounds.run_share(
-            share,
-            |cell| needs_warming[cell as usize],
-            |slot, samples| self.saved_trial(slot, samples),
-        )?;
+        let mut session = Session::new(&mut *self, meter, &*workspace.watcher);
+        session.schedule.journal = Some(&attempt.log);
+        session.run_share(share, |cell| needs_warming[cell as usize])?;
         attempt.log.add(self.unread.pop_first().map(|(_, (_, error))| Note::Problem((&error).into())))
     }
 }

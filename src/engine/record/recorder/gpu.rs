@@ -6,7 +6,7 @@ use super::{IN_PLACE, LONG_RUN, Recorder};
 use crate::error::{Error, Result};
 use crate::model::FailureCause;
 use crate::session::Slot;
-use crate::session::execution::Job;
+use crate::session::runner::Job;
 use crate::session::runner::Probe;
 
 impl Recorder<'_, '_> {

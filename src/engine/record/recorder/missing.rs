@@ -7,8 +7,8 @@ use bstr::{BString, ByteSlice};
 use super::{Recorder, WORTH_SAVING};
 use crate::error::Result;
 use crate::model::{Exit, FailureCause, Run};
-use crate::session::execution::Job;
 use crate::session::meter::Measured;
+use crate::session::runner::Job;
 use crate::session::runner::{Observation, Probe};
 
 /// A program may pick its files by chance, so looking for one can take many traced runs: this many, as time allows.

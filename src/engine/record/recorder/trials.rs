@@ -4,17 +4,38 @@ use std::time::Duration;
 
 use super::{IN_PLACE, LONG_RUN, Recorder};
 use crate::error::{Error, Result};
-use crate::linux::sandbox::{Base, Mode, SandboxOptions};
+use crate::formula;
+use crate::linux::sandbox::Mode;
+use crate::linux::sandbox::SandboxOptions;
+use crate::model::Evaluation;
 use crate::model::{Exit, Failure, FailureCause, Sample, SampleKind};
-use crate::session::execution::Job;
+use crate::session::Executor;
+use crate::session::Slot;
+use crate::session::runner::Job;
 use crate::session::runner::{Observation, Probe, Runner, usual_time_limit};
 use crate::session::stage::out_of_reach;
-use crate::session::workspace::Workspace;
-use crate::session::{Executor, Local, Rounds, Slot};
+use crate::session::{Assessment, RunLog, RunSpec, Session};
 
 const MOST_REPEATS: u32 = 20;
 const SAME_START: &str =
     "a trial has only what was there before the cells ran, or what `prepare` made; see also --in-place";
+
+/// As many rounds as the evaluation asks for, or as it takes to settle it.
+pub(super) fn assess(evaluation: &Evaluation, log: &RunLog) -> Result<Assessment<()>> {
+    let wanted = match evaluation.requirements.trials {
+        _ if log.rounds_have_ended => None,
+        Some(trials) => (log.rounds < trials).then_some(trials),
+        None => formula::next_auto_look(evaluation, &log.samples)?,
+    };
+    Ok(wanted.map_or(Assessment::Settled(()), Assessment::WantsRounds))
+}
+
+impl Executor for &mut Recorder<'_, '_> {
+    /// What the trial has added to the world reaches the journal before its sample does.
+    fn run(&mut self, spec: RunSpec, log: &mut RunLog) -> Result<()> {
+        self.trial(spec.slot, &mut log.samples).and_then(|()| self.save_news(spec.slot.cell))
+    }
+}
 
 impl Recorder<'_, '_> {
     /// The samples stay where this fails.
@@ -27,22 +48,26 @@ impl Recorder<'_, '_> {
         if !self.saved.is_surveyed {
             self.save_traced(true)?;
         }
-        let mut rounds = Rounds::new(meter, watcher, std::mem::take(&mut self.samples), false);
-        rounds.resume(earlier.unwrap_or_default());
-        rounds.log = log;
-        let recorded_env = self.enter_job();
-        let result = self.run_rounds(&mut rounds);
+        let (samples, recorded_env, cold) = (std::mem::take(&mut self.samples), self.enter_job(), self.cold_cells());
+        let mut session = Session::new(&mut *self, meter, watcher);
+        session.log.samples = samples;
+        session.schedule.resume(earlier.unwrap_or_default(), &mut session.log);
+        session.schedule.journal = log;
+        let result = session.warm_up(cold).and_then(|()| session.settle(|log| assess(meter.evaluation, log)));
+        let Session { log: RunLog { samples, rounds, .. }, schedule, .. } = session;
         self.builder.world.process.env = recorded_env;
-        if rounds.is_over_budget {
-            self.remarks.push(format!("the budget ran out after round {}", rounds.done));
+        if schedule.is_over_budget {
+            self.remarks.push(format!("the budget ran out after round {rounds}"));
         }
-        if self.sandbox.is_some() && !self.in_place && Mode::chosen().is_ok_and(|mode| mode == Mode::Translation) {
+        if self.sandbox.is_some() && !self.in_place && self.workspace.is_isolated_by(Mode::Translation) {
             self.remarks.push("without user namespaces the sandbox needs the tracer; --in-place needs neither".into());
         }
-        self.samples = rounds.into_samples();
+        self.samples = [samples, schedule.into_waiting()].concat();
         let has_trials = self.samples.iter().any(|sample| sample.kind == SampleKind::Trial);
         let is_unfinished = watcher.is_interrupted() || result.is_err() && has_trials;
-        self.attempt.iter().for_each(|attempt| attempt.is_unfinished.set(is_unfinished));
+        if let Some(attempt) = self.attempt {
+            attempt.is_unfinished.set(is_unfinished);
+        }
         result?;
         self.unread.pop_first().filter(|_| !watcher.is_interrupted()).map_or(Ok(()), |(_, (_, error))| Err(error))
     }
@@ -53,26 +78,15 @@ impl Recorder<'_, '_> {
         unmatched.map_or(Ok(()), |(_, error)| Err(error.clone()))
     }
 
-    fn run_rounds(&mut self, rounds: &mut Rounds) -> Result<()> {
-        let (evaluation, watcher) = (self.meter.evaluation, &self.workspace.watcher);
-        // What an earlier sitting traced has warmed nothing in this one.
+    /// A cell for each warm-up that is due. What an earlier attempt traced has warmed nothing in this one.
+    fn cold_cells(&self) -> Vec<u32> {
         let is_resumed = self.attempt.is_some_and(|attempt| attempt.tally.is_surveyed);
-        let cold = Vec::from_iter(self.meter.cells().filter(|cell| is_resumed && self.needs_warming(*cell)));
-        let further = (1..evaluation.requirements.warmup).flat_map(|_| self.meter.cells());
-        for cell in cold.into_iter().chain(further.collect::<Vec<_>>()).take_while(|_| !watcher.is_interrupted()) {
-            watcher.step(&format!("warming up: {}", self.meter.cell_name(cell)));
-            self.trial(Slot::warm_up(cell), &mut rounds.samples)?;
-        }
-        Local { rounds, trial: |slot, samples: &mut Vec<Sample>| self.saved_trial(slot, samples) }.run_all(evaluation)
+        let cold = self.meter.cells().filter(|cell| is_resumed && self.needs_warming(*cell));
+        cold.chain((1..self.meter.evaluation.requirements.warmup).flat_map(|_| self.meter.cells())).collect()
     }
 
     pub(super) fn needs_warming(&self, cell: u32) -> bool {
         self.uses_timings && self.traced[cell as usize].run.usage.time < LONG_RUN
-    }
-
-    /// What the trial has added to the world reaches the journal before its sample does.
-    pub(super) fn saved_trial(&mut self, slot: Slot, samples: &mut Vec<Sample>) -> Result<()> {
-        self.trial(slot, samples).and_then(|()| self.save_news(slot.cell))
     }
 
     /// On the real file system, for the files that it needs.
@@ -145,16 +159,13 @@ impl Recorder<'_, '_> {
         let world = self.builder.world_with_secrets().map_err(refused)?;
         let is_first = self.sandbox.is_none();
         let runner = match self.sandbox.take() {
-            Some((runner, _)) => Runner { options, ..runner },
+            Some((runner, _)) => runner,
             None => {
-                let Workspace { store, staging, .. } = self.workspace;
-                let secrets = self.builder.secrets.clone();
-                let sealed = secrets.seal_world(self.builder.bundle(Vec::new()).world.unwrap_or_default(), staging)?;
-                let base = Base::unpack(&sealed, store, staging)?;
-                Runner { base, options, time_limit: Duration::MAX, staging: staging.clone(), secrets }
+                let found = self.builder.bundle(Vec::new()).world.unwrap_or_default();
+                Runner::new(self.workspace, found, self.builder.secrets.clone(), Duration::MAX)?
             }
         };
-        self.sandbox = Some((runner, world));
+        self.sandbox = Some((Runner { options, ..runner }, world));
         if is_first && !self.in_place { self.check_use_of_gpu() } else { Ok(()) }
     }
 

@@ -2,6 +2,7 @@
 
 use crate::formula::Unit;
 use crate::model::DecimalMark;
+use crate::model::number::read;
 
 /// The text of a number, taken apart.
 #[derive(Clone, Copy, Debug)]
@@ -34,20 +35,6 @@ fn with_unit(text: &str) -> Option<(&str, Option<&str>)> {
     let is_known = matches!(unit, "" | "%" | "x" | "×") || unit.split('/').all(Unit::is_convertible);
     let is_number = [DecimalMark::Point, DecimalMark::Comma].into_iter().any(|mark| read(number, mark).is_some());
     (is_known && is_number).then(|| (number, (!matches!(unit, "" | "x" | "×")).then_some(unit)))
-}
-
-/// `None` where it is no number with this mark.
-pub fn read(text: &str, mark: DecimalMark) -> Option<f64> {
-    let (decimal, other) = if mark == DecimalMark::Point { ('.', ',') } else { (',', '.') };
-    let is_gap = |letter: char| letter == other || " '’\u{a0}\u{202f}\u{2009}".contains(letter);
-    let text = text.replace('−', "-");
-    let (whole, rest) = text.split_at(text.find([decimal, 'e', 'E']).unwrap_or(text.len()));
-    let mut groups = whole.trim_start_matches(['+', '-']).split(is_gap);
-    let first = groups.next()?;
-    let may_lead = (1..=3).contains(&first.len()) && !first.starts_with('0');
-    let is_sound = groups.all(|group| may_lead && group.len() == 3) && !rest.contains(other);
-    let has_digits = text.contains(|letter: char| letter.is_ascii_digit());
-    (is_sound && has_digits).then(|| (whole.replace(is_gap, "") + &rest.replace(decimal, ".")).parse().ok())?
 }
 
 /// What the numbers of a table show of how they are written.

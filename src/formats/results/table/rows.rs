@@ -5,11 +5,13 @@ use std::collections::{BTreeMap, HashMap};
 use super::columns::{Columns, FACTOR_PREFIX, Measured};
 use super::grid::{Field, Row, Table};
 use super::header::{Header, Meaning, without_mean};
-use super::number::{self, Habits, Written};
+use super::number::Habits;
+use super::number::Written;
 use crate::error::{Error, Result};
 use crate::formats::results::limits::Tally;
 use crate::formats::results::trial::{Figure, Report, Trial};
 use crate::formula::Unit;
+use crate::model::number::read;
 use crate::model::{DecimalMark, Direction, ReportedSpread};
 
 const GOOD: [&str; 13] = [
@@ -240,7 +242,7 @@ impl Reader<'_> {
     fn number(&self, row: &Row, text: &str) -> Result<f64> {
         let line = row.line;
         match self.mark {
-            Some(mark) => number::read(text, mark).ok_or_else(|| {
+            Some(mark) => read(text, mark).ok_or_else(|| {
                 Error::new(format!("line {line}: `{text}` is no number with the decimal mark that was given"))
                     .with_hint("correct the line, or --decimal")
             }),

@@ -1,8 +1,8 @@
 use super::{around, evaluation, of_kind, trials};
 use crate::judge::figures::Pairing::{self, ByRound, OtherHardware, OtherSession};
-use crate::judge::figures::{Compared, Outcome, Scale, Standing, compare, judge_replay};
+use crate::judge::figures::{Compared, Standing, compare, judge_replay};
 use crate::model::Verdict::{self, Diverged, Incomparable, Inconclusive, Reproduced, Unjudged};
-use crate::model::{Evaluation, Exit, Quantity, Sample, SampleKind, Source};
+use crate::model::{Evaluation, Exit, Outcome, Quantity, Sample, SampleKind, Scale, Source};
 
 fn only(quantity: Quantity) -> Evaluation {
     Evaluation { quantities: vec![quantity], ..Evaluation::of_command(10, Vec::new(), 0) }
@@ -87,7 +87,7 @@ fn one_differing_run_is_run_again_before_it_is_called_diverged() {
     assert_eq!((outcome.verdict, next_look), (Inconclusive, Some(2)));
     assert_eq!(verdict(metric("accuracy"), &[0.93], &[0.5, 0.5]), Diverged);
     let (outcome, next_look) = replay(metric("accuracy"), &[0.93], &[0.5, 0.6], 1.0, OtherSession);
-    assert!(outcome.counts && next_look.is_none() && outcome.note.unwrap().starts_with("nondeterministic"));
+    assert!(outcome.counts && next_look.is_none() && outcome.detail.unwrap().starts_with("nondeterministic"));
 }
 
 #[test]

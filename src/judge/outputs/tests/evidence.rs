@@ -20,8 +20,8 @@ fn a_changed_number_is_named_and_each_version_is_read_once() {
         court.judge([printing("accuracy 0.9312\n")].into_iter().chain(repeat_n(printing("accuracy 0.9274\n"), 3)));
     let stdout = judgement.of("stdout");
     assert_eq!((stdout.verdict, stdout.detail()), (Verdict::Diverged, "line 1: accuracy 0.9312 -> 0.9274"));
-    assert_eq!((stdout.recorded.as_deref(), stdout.replayed.as_deref()), (Some("0.9312"), Some("0.9274")));
-    assert_eq!((stdout.numbers, court.reads.get()), (Some((0.9312, 0.9274)), 2));
+    assert_eq!((stdout.recorded.as_str(), stdout.replayed.as_str()), (Some("0.9312"), Some("0.9274")));
+    assert_eq!((stdout.numbers(), court.reads.get()), (Some((0.9312, 0.9274)), 2));
 }
 
 #[test]

@@ -187,7 +187,7 @@ fn floats_within_a_millionth_are_reproduced() {
             "f.json>>{\"a\":[1,«2.5¦2.5000001»]}",
         ],
     );
-    assert_eq!(outcome("x «2.5¦2.5000001»").numbers, Some((2.5, 2.5000001)));
+    assert_eq!(outcome("x «2.5¦2.5000001»").numbers(), Some((2.5, 2.5000001)));
 }
 
 #[test]

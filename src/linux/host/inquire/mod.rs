@@ -16,6 +16,7 @@ use bstr::ByteSlice;
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::error::{Context, Error, Result};
+use crate::text::after_byte_order_mark;
 
 /// The largest real file lists are some tens of megabytes.
 const MAX_FILE: u64 = 256 << 20;
@@ -63,7 +64,7 @@ pub fn field(text: &[u8], name: &str) -> Option<String> {
 }
 
 pub fn fields<'a>(text: &'a [u8], name: &'a str) -> impl Iterator<Item = String> + 'a {
-    let lines = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).lines();
+    let lines = after_byte_order_mark(text).lines();
     let values = lines.filter_map(|line| line.strip_prefix(name.as_bytes())?.trim_ascii_start().strip_prefix(b":"));
     values.map(|value| value.trim_ascii().to_str_lossy().into_owned()).filter(|value| !value.is_empty())
 }

@@ -8,6 +8,7 @@ use super::Owner;
 use crate::error::{Error, Result};
 use crate::linux::host::inquire::{self, field};
 use crate::model::path::{self, as_path};
+use crate::text::after_byte_order_mark;
 
 pub fn owner(dir: &Path, subfolders: &[String]) -> Result<Option<Owner>> {
     match npm_name(dir) {
@@ -50,7 +51,7 @@ fn npm_name(dir: &Path) -> Option<&str> {
 fn npm(dir: &Path, folder_name: &str) -> Result<Option<Owner>> {
     let file = dir.join("package.json");
     let Some(json) = inquire::read(&file)? else { return Ok(None) };
-    let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&json);
+    let json = after_byte_order_mark(&json);
     let manifest: serde_json::Value =
         serde_json::from_slice(json).map_err(|error| Error::new(format!("{}: {error}", file.display())))?;
     let name = manifest["name"].as_str().unwrap_or(folder_name);

@@ -4,8 +4,8 @@ use bstr::{BStr, ByteSlice};
 
 use super::AccessLog;
 use super::resolve::Place;
-use crate::linux::sandbox::gpu::OPENED_DEVICE;
 use crate::linux::tracer::Tracee;
+use crate::model::Gap;
 use crate::model::{GapKind, Node, path};
 
 const READ: u32 = 4;
@@ -58,7 +58,7 @@ impl AccessLog {
                     format!("what passed through the FIFO {} is not recorded", self.shown(path)),
                 );
             }
-            Node::Device => self.note(GapKind::Device, format!("{OPENED_DEVICE}{}", self.shown(path))),
+            Node::Device => _ = self.gaps.insert(Gap::of_device(self.shown(path))),
             _ => {}
         }
     }
@@ -88,7 +88,7 @@ impl AccessLog {
             && self.copier.view.entry(path).is_ok_and(|(entry, _)| entry.exists() && !entry.is_dir())
             && self.copier.view.refused(path, READ) == 0
         {
-            self.note(GapKind::Device, format!("{OPENED_DEVICE}{}", path::text(path)));
+            self.gaps.insert(Gap::of_device(path::text(path)));
         }
     }
 

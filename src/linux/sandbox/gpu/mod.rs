@@ -13,10 +13,9 @@ use bstr::{BString, ByteSlice};
 use rustix::fs::Access;
 
 use crate::linux::process::Bind;
-use crate::model::{Gap, GapKind, World, path};
-
-/// How a gap names a device.
-pub const OPENED_DEVICE: &str = "opened the device ";
+use crate::model::Gap;
+use crate::model::World;
+use crate::model::path;
 
 const NVIDIA_CARD: &str = "/dev/nvidia#";
 /// Device names, with `#` for a number.
@@ -52,7 +51,7 @@ fn is_optional(kind: &str) -> bool {
 }
 
 fn device_of(gap: &Gap) -> Option<(&'static str, &str)> {
-    let device = gap.detail.strip_prefix(OPENED_DEVICE).filter(|_| gap.kind == GapKind::Device)?;
+    let device = gap.device().filter(|_| !gap.is_of_prepare)?;
     Some((kind_of(device)?, device))
 }
 

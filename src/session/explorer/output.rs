@@ -1,9 +1,10 @@
 //! An exit status, a stream or a file, as the search sees it: equal results fall into one class.
 
-use super::{Bench, Drawn, Trial, slot};
-use crate::judge::outputs::{Judgement, Outcome, Side};
-use crate::model::{Evaluation, Verdict};
+use super::{Drawn, Explorer, slot};
+use crate::judge::outputs::{Judgement, Side};
+use crate::model::{Evaluation, Outcome, Verdict};
 use crate::search::{Age, Seen, Set, Stopped};
+use crate::session::Trial;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Output {
@@ -13,7 +14,7 @@ pub struct Output {
 }
 
 pub struct OutputWatch<'b, 'a> {
-    pub bench: &'b mut Bench<'a>,
+    pub explorer: &'b mut Explorer<'a>,
     output: Output,
     /// Whether the last digits of a number count. They do unless they vary between runs.
     is_strict: bool,
@@ -33,18 +34,18 @@ impl Output {
 
 /// Whether it differs at all, be it within tolerance.
 pub fn differs(outcome: &Outcome) -> bool {
-    outcome.verdict >= Verdict::Inconclusive || outcome.verdict == Verdict::Reproduced && outcome.recorded.is_some()
+    outcome.verdict >= Verdict::Inconclusive || outcome.verdict == Verdict::Reproduced && outcome.first_change.is_some()
 }
 
 impl<'b, 'a> OutputWatch<'b, 'a> {
     /// `None` if the first runs of one of these worlds disagree.
-    pub fn new(bench: &'b mut Bench<'a>, output: &Output, worlds: &[Set]) -> Result<Option<Self>, Stopped> {
-        bench.is_timing = false;
+    pub fn new(explorer: &'b mut Explorer<'a>, output: &Output, worlds: &[Set]) -> Result<Option<Self>, Stopped> {
+        explorer.is_timing = false;
         let mut watch =
-            Self { bench, output: output.clone(), is_strict: true, classes: Vec::new(), drawn: Drawn::new() };
+            Self { explorer, output: output.clone(), is_strict: true, classes: Vec::new(), drawn: Drawn::new() };
         for world in worlds {
-            let again = watch.bench.kept(world, output.cell, 1)?;
-            let judgement = watch.bench.judge_trial(&again, world, output.cell)?;
+            let again = watch.explorer.kept(world, output.cell, 1)?;
+            let judgement = watch.explorer.judge_trial(&again, world, output.cell)?;
             match watch.difference(&judgement) {
                 Some(outcome) if outcome.verdict == Verdict::Reproduced => watch.is_strict = false,
                 Some(_) => return Ok(None),
@@ -59,13 +60,13 @@ impl<'b, 'a> OutputWatch<'b, 'a> {
 
     pub fn see(&mut self, world: &Set, age: Age) -> Result<Option<Seen>, Stopped> {
         let cell = self.output.cell;
-        let trial = self.bench.draw(world, slot(cell, 0), age, &mut self.drawn)?;
-        if self.bench.has_crashed(&trial, slot(cell, 0))? {
+        let trial = self.explorer.draw(world, slot(cell, 0), age, &mut self.drawn)?;
+        if self.explorer.has_crashed(&trial, slot(cell, 0))? {
             return Ok(None);
         }
         let class = match self.class_of(&trial)? {
             Some(class) => class,
-            None if self.bench.has_complained(&trial, cell)? => return Ok(None),
+            None if self.explorer.has_complained(&trial, cell)? => return Ok(None),
             None => {
                 self.classes.push(world.clone());
                 self.classes.len() - 1
@@ -76,20 +77,20 @@ impl<'b, 'a> OutputWatch<'b, 'a> {
 
     /// Whether a recording has the result of this world.
     pub fn is_like(&mut self, recorded: Side, world: &Set) -> Result<bool, Stopped> {
-        let judgement = self.bench.judge(recorded, world, self.output.cell)?;
+        let judgement = self.explorer.judge(recorded, world, self.output.cell)?;
         Ok(self.difference(&judgement).is_none())
     }
 
     /// How the result changes from one world to another.
     pub fn change(&mut self, from: &Set, to: &Set) -> Result<Option<Outcome>, Stopped> {
-        let trial = self.bench.kept(from, self.output.cell, 0)?;
-        let judgement = self.bench.judge_trial(&trial, to, self.output.cell)?;
+        let trial = self.explorer.kept(from, self.output.cell, 0)?;
+        let judgement = self.explorer.judge_trial(&trial, to, self.output.cell)?;
         Ok(self.difference(&judgement).cloned())
     }
 
     fn class_of(&mut self, trial: &Trial) -> Result<Option<usize>, Stopped> {
         for (class, world) in self.classes.iter().enumerate() {
-            let judgement = self.bench.judge_trial(trial, world, self.output.cell)?;
+            let judgement = self.explorer.judge_trial(trial, world, self.output.cell)?;
             if self.difference(&judgement).is_none() {
                 return Ok(Some(class));
             }
@@ -100,8 +101,8 @@ impl<'b, 'a> OutputWatch<'b, 'a> {
     fn number(&mut self, class: usize) -> Result<Option<f64>, Stopped> {
         let [first, second, ..] = &self.classes.clone()[..] else { return Ok(None) };
         let field = |outcome: Option<Outcome>| {
-            let Outcome { numbers, detail, .. } = outcome?;
-            Some((numbers?, detail?.split(": ").next()?.to_owned()))
+            let change = outcome?.first_change?;
+            Some((change.numbers?, change.place))
         };
         let Some(((_, origin), place)) = field(self.change(second, first)?) else { return Ok(None) };
         if class == 0 {

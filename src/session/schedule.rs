@@ -3,9 +3,13 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
+use super::Meter;
+use super::Slot;
+use super::Watcher;
 use super::journal::{Log, Share, Tally};
+use super::runner::Calibration;
 use super::slurm::client;
-use super::{CalibrationLoops, Meter, Slot, Watcher};
+use super::{Executor, RunLog, RunSpec};
 use crate::error::Result;
 use crate::model::{Exit, Sample, SampleKind};
 use crate::stats::round_order;
@@ -13,74 +17,77 @@ use crate::stats::round_order;
 /// A signal for a whole job may reach a trial this much sooner than it reaches evarc.
 pub const SIGNAL_SPREAD: Duration = Duration::from_millis(300);
 
-pub struct Rounds<'a> {
-    /// In run order.
-    pub samples: Vec<Sample>,
-    /// How many are complete.
-    pub done: u32,
+pub struct Schedule<'a> {
     pub budget: Option<Duration>,
     pub is_over_budget: bool,
+    /// Each trial has a control in its round.
+    pub is_paired: bool,
     /// Gets each sample as soon as it is taken.
-    pub log: Option<&'a Log>,
+    pub journal: Option<&'a Log>,
+    /// Chooses the trials whose outputs are judged.
+    pub keeps_outputs: Box<dyn Fn(Slot) -> bool + 'a>,
     /// What an earlier process has measured, and stands in for a run when its turn comes.
     earlier: HashMap<Slot, Sample>,
     spent: Duration,
     meter: &'a Meter<'a>,
     watcher: &'a dyn Watcher,
-    kinds: Vec<SampleKind>,
-    calibration: CalibrationLoops,
+    /// It takes much memory, and many sessions have no rounds.
+    calibration: Option<Calibration>,
 }
 
-impl<'a> Rounds<'a> {
-    /// `samples` are those of earlier runs. A trial among them is not run again.
-    pub fn new(meter: &'a Meter, watcher: &'a dyn Watcher, samples: Vec<Sample>, is_paired: bool) -> Self {
-        let kinds = [SampleKind::Trial].into_iter().chain(is_paired.then_some(SampleKind::Control)).collect();
-        let budget = meter.evaluation.requirements.budget.map(Duration::from_secs_f64);
-        let (spent, calibration, log, earlier) = (Duration::ZERO, CalibrationLoops::new(), None, HashMap::new());
+impl<'a> Schedule<'a> {
+    pub(super) fn new(meter: &'a Meter, watcher: &'a dyn Watcher) -> Self {
         Self {
-            samples,
-            done: 0,
-            budget,
-            spent,
+            budget: meter.evaluation.requirements.budget.map(Duration::from_secs_f64),
             is_over_budget: false,
-            log,
-            earlier,
+            is_paired: false,
+            journal: None,
+            keeps_outputs: Box::new(|_| false),
+            earlier: HashMap::new(),
+            spent: Duration::ZERO,
             meter,
             watcher,
-            kinds,
-            calibration,
+            calibration: None,
         }
     }
 
     /// Goes on from the samples of a journal, so that every look and the budget see what they would have seen.
-    pub fn resume(&mut self, samples: Vec<Sample>) {
+    pub fn resume(&mut self, samples: Vec<Sample>, log: &mut RunLog) {
         for sample in samples {
             match sample.kind {
-                SampleKind::WarmUp => self.samples.push(sample),
+                SampleKind::WarmUp => log.samples.push(sample),
                 // Each task that had a part of the round has calibrated its own node.
-                SampleKind::Calibration => self.samples.extend(self.earlier.insert(Slot::of(&sample), sample)),
+                SampleKind::Calibration => log.samples.extend(self.earlier.insert(Slot::of(&sample), sample)),
                 _ => drop(self.earlier.insert(Slot::of(&sample), sample)),
             }
         }
     }
 
-    /// After an early end, also those of the journal whose turn had not come.
-    pub fn into_samples(mut self) -> Vec<Sample> {
+    /// After an early end, the samples of the journal whose turn had not come.
+    pub fn into_waiting(self) -> Vec<Sample> {
         let mut waiting: Vec<_> = self.earlier.into_values().collect();
         waiting.sort_by_key(|sample| (sample.round, sample.cell));
-        self.samples.append(&mut waiting);
-        self.samples
+        waiting
     }
 
-    /// Says whether it got as far as `rounds`. `run` adds the slot's sample, and those of any other runs that it took.
-    pub fn run_until(
+    pub(super) fn warm_up(
         &mut self,
-        rounds: u32,
-        mut run: impl FnMut(Slot, &mut Vec<Sample>) -> Result<()>,
-    ) -> Result<bool> {
-        let filled: HashSet<Slot> = self.samples.iter().map(Slot::of).collect();
-        while self.done < rounds {
-            let (round, slots) = (self.done, self.order(self.done));
+        cells: impl IntoIterator<Item = u32>,
+        executor: &mut impl Executor,
+        log: &mut RunLog,
+    ) -> Result<()> {
+        for cell in cells.into_iter().take_while(|_| !self.watcher.is_interrupted()) {
+            self.watcher.step(&format!("warming up: {}", self.meter.cell_name(cell)));
+            executor.run(RunSpec::of_round(Slot::warm_up(cell)), log)?;
+        }
+        Ok(())
+    }
+
+    /// Says whether it got as far as `rounds`. A trial that the log has already is not run again.
+    pub(super) fn run_until(&mut self, rounds: u32, executor: &mut impl Executor, log: &mut RunLog) -> Result<bool> {
+        let filled: HashSet<Slot> = log.samples.iter().map(Slot::of).collect();
+        while log.rounds < rounds {
+            let (round, slots) = (log.rounds, self.order(log.rounds));
             let is_begun = slots.iter().any(|slot| self.earlier.contains_key(slot));
             // A round is never cut short: the cells that came first would have more trials.
             if round > 0 && !is_begun && self.budget.is_some_and(|budget| self.spent + self.spent / round > budget) {
@@ -92,22 +99,23 @@ impl<'a> Rounds<'a> {
                     return Ok(false);
                 }
                 self.report(*slot, rounds, f64::from(round) + place as f64 / slots.len() as f64);
-                self.fill(*slot, &mut run)?;
+                self.fill(*slot, executor, log)?;
             }
             if self.watcher.is_interrupted() {
                 return Ok(false);
             }
-            self.done += 1;
+            log.rounds += 1;
         }
         Ok(true)
     }
 
     /// Runs a task's part of the rounds, after warming up those of its cells that need it.
-    pub fn run_share(
+    pub(super) fn run_share(
         &mut self,
         share: &Share,
         needs_warming: impl Fn(u32) -> bool,
-        mut run: impl FnMut(Slot, &mut Vec<Sample>) -> Result<()>,
+        executor: &mut impl Executor,
+        log: &mut RunLog,
     ) -> Result<()> {
         let (tally, groups) = (Tally::new(self.meter.evaluation), BTreeSet::from_iter(&share.groups));
         let finished: HashSet<_> = share.finished.iter().filter(|_| share.node == Some(client::node_name())).collect();
@@ -132,45 +140,43 @@ impl<'a> Rounds<'a> {
             .into_iter()
             .chain(slots)
             .take_while(|_| !watcher.is_interrupted())
-            .try_for_each(|it| self.fill(it, &mut run))
+            .try_for_each(|slot| self.fill(slot, executor, log))
     }
 
     fn order(&self, round: u32) -> Vec<Slot> {
-        let of_kind = |kind: &SampleKind| {
-            let kind = *kind;
-            self.meter.cells().map(move |cell| Slot { kind, cell, round })
-        };
-        let mut slots: Vec<Slot> = self.kinds.iter().flat_map(of_kind).collect();
+        let kinds = [SampleKind::Trial].into_iter().chain(self.is_paired.then_some(SampleKind::Control));
+        let of_kind = |kind| self.meter.cells().map(move |cell| Slot { kind, cell, round });
+        let mut slots: Vec<Slot> = kinds.flat_map(of_kind).collect();
         slots.push(Slot { kind: SampleKind::Calibration, cell: 0, round });
         round_order(self.meter.evaluation.seed, round, slots.len()).into_iter().map(|index| slots[index]).collect()
     }
 
-    fn fill(&mut self, slot: Slot, run: &mut impl FnMut(Slot, &mut Vec<Sample>) -> Result<()>) -> Result<()> {
+    fn fill(&mut self, slot: Slot, executor: &mut impl Executor, log: &mut RunLog) -> Result<()> {
         if let Some(sample) = self.earlier.remove(&slot) {
             let seconds = sample.values.get("time").and_then(|time| Duration::try_from_secs_f64(*time).ok());
             self.spent += seconds.unwrap_or_default();
-            self.samples.push(sample);
+            log.samples.push(sample);
             return Ok(());
         }
-        let (start, known) = (Instant::now(), self.samples.len());
+        let (start, known) = (Instant::now(), log.samples.len());
         match slot.kind {
             SampleKind::Calibration => {
-                let values = self.calibration.time();
-                self.samples.push(Sample { kind: slot.kind, round: slot.round, values, ..Sample::default() });
+                let values = self.calibration.get_or_insert_with(|| self.meter.workspace.machine.calibration())();
+                log.samples.push(Sample { kind: slot.kind, round: slot.round, values, ..Sample::default() });
             }
-            _ => run(slot, &mut self.samples)?,
+            _ => executor.run(RunSpec { keeps_outputs: (self.keeps_outputs)(slot), ..RunSpec::of_round(slot) }, log)?,
         }
         self.spent += start.elapsed();
-        let (Some(log), fresh) = (self.log, &self.samples[known..]) else { return Ok(()) };
+        let (Some(journal), fresh) = (self.journal, &log.samples[known..]) else { return Ok(()) };
         let statuses = [libc::SIGHUP, libc::SIGINT, libc::SIGKILL, libc::SIGTERM].map(|it| Exit::Signal(it).status());
         if fresh.iter().any(|it| it.failure.is_none() && it.exit.is_some_and(|it| statuses.contains(&it.status()))) {
             std::thread::sleep(SIGNAL_SPREAD);
         }
-        if self.watcher.is_interrupted() { Ok(()) } else { log.add_samples(fresh) }
+        if self.watcher.is_interrupted() { Ok(()) } else { journal.add_samples(fresh) }
     }
 
     /// Where nobody set a budget, rounds that were not asked for may take a minute, or twice what the others did.
-    pub fn limit_further_rounds(&mut self) {
+    pub(super) fn limit_further_rounds(&mut self) {
         self.budget.get_or_insert(self.spent + (2 * self.spent).max(Duration::from_secs(60)));
     }
 

@@ -2,13 +2,12 @@
 
 use std::sync::Once;
 
-use super::{Bench, Drawn, slot};
+use super::{Drawn, Explorer, slot};
 use crate::error::Result;
 use crate::formula;
 use crate::linux::sandbox::Mode;
 use crate::model::{Bundle, Evaluation, Sample, SampleKind, Source};
 use crate::search::{Age, Noise, Seen, Set, Stopped};
-use crate::session::runner::Probe;
 use crate::stats::Interval;
 use crate::text::change;
 
@@ -39,7 +38,7 @@ pub struct Figure {
 }
 
 pub struct FigureWatch<'b, 'a> {
-    pub bench: &'b mut Bench<'a>,
+    pub explorer: &'b mut Explorer<'a>,
     figure: &'b Figure,
     /// Every fresh run is made at once, so that two worlds can be paired.
     varies: bool,
@@ -159,13 +158,13 @@ fn values_lost(evaluation: &Evaluation, samples: &[Sample]) -> Result<Vec<Vec<bo
 }
 
 impl<'b, 'a> FigureWatch<'b, 'a> {
-    pub fn new(bench: &'b mut Bench<'a>, figure: &'b Figure, varies: bool) -> Self {
+    pub fn new(explorer: &'b mut Explorer<'a>, figure: &'b Figure, varies: bool) -> Self {
         static WARNED: Once = Once::new();
-        if figure.is_usage() && Mode::chosen().is_ok_and(|mode| mode == Mode::Translation) {
-            WARNED.call_once(|| bench.workspace.watcher.remark(TRACERS_COST));
+        if figure.is_usage() && explorer.workspace.is_isolated_by(Mode::Translation) {
+            WARNED.call_once(|| explorer.workspace.watcher.remark(TRACERS_COST));
         }
-        bench.is_timing = varies;
-        Self { bench, figure, varies, classes: Vec::new(), drawn: Drawn::new() }
+        explorer.is_timing = varies;
+        Self { explorer, figure, varies, classes: Vec::new(), drawn: Drawn::new() }
     }
 
     pub fn see(&mut self, world: &Set, age: Age) -> Result<Option<Seen>, Stopped> {
@@ -173,15 +172,15 @@ impl<'b, 'a> FigureWatch<'b, 'a> {
         let mut samples = unchanged.clone();
         for slot in rounds.iter().flat_map(|round| cells.iter().map(|cell| slot(*cell, *round))) {
             let trial = match age {
-                Age::Fresh if self.varies => self.bench.trial(world, slot, Probe::Plain, 0)?,
-                _ => self.bench.draw(world, slot, age, &mut self.drawn)?,
+                Age::Fresh if self.varies => self.explorer.fresh(world, slot)?,
+                _ => self.explorer.draw(world, slot, age, &mut self.drawn)?,
             };
-            if self.bench.has_crashed(&trial, slot)? {
+            if self.explorer.has_crashed(&trial, slot)? {
                 return Ok(None);
             }
             samples.push(trial.sample.clone());
         }
-        let Some(number) = self.figure.number(self.bench.evaluation(), &samples) else { return Ok(None) };
+        let Some(number) = self.figure.number(self.explorer.evaluation(), &samples) else { return Ok(None) };
         let class = self.classes.iter().position(|known| *known == number).unwrap_or_else(|| {
             self.classes.push(number);
             self.classes.len() - 1

@@ -1,50 +1,50 @@
-//! The explanation that follows a replay, and the command that a reviewer would type next.
+//! A replay, the explanation that follows a divergence, and the command that a reviewer would type next.
+//!
+//! This is the one module of the engine that joins two others.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::Serialize;
-
-use super::{ExplainOptions, ExplainReport, explain};
-use crate::engine::replay::{ReplayOptions, ReplayReport};
+use super::explain::{ExplainReport, explain};
+use super::replay::{self, Next, ReplayOptions, ReplayReport, Replayed};
 use crate::error::Result;
 use crate::linux::arch::instructions;
 use crate::linux::host::hardware;
 use crate::model::judgement::Note;
-use crate::model::{Digest, Node, Verdict, World, path};
+use crate::model::{Bundle, Node, Verdict, World, path};
 use crate::session::changes::locate;
-use crate::session::workspace::{Workspace, world_of};
+use crate::session::explorer::ExplainOptions;
+use crate::session::workspace::world_of;
+use crate::session::{Changes, Workspace};
 use crate::store::Found;
 
 /// A reviewer is waiting for the verdict.
 const BUDGET: Duration = Duration::from_secs(60);
 
-/// A command that follows from a divergence.
-#[derive(Clone, Debug, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Next {
-    /// This replay leaves out the causes, and agrees with the recording.
-    Agree(Vec<String>),
-    /// This goes on with an explanation for which there was no time.
-    GoOn(Vec<String>),
+pub fn replay(workspace: &Workspace, found: &Found, options: &ReplayOptions) -> Result<ReplayReport> {
+    explain_replay(workspace, replay::replay(workspace, found, options)?, options)
 }
 
-impl Next {
-    /// A replay's id changes when its causes are added to it.
-    pub(crate) fn rename(&mut self, old: Digest, new: Digest) {
-        let (Self::Agree(words) | Self::GoOn(words)) = self;
-        words.iter_mut().filter(|word| **word == old.short()).for_each(|word| *word = new.short());
+/// Adds the causes of what diverged to the report and to its bundle. The verdict stands, whatever the search does.
+/// The replay is kept already, so that a crash here loses no run.
+pub fn explain_replay(workspace: &Workspace, replayed: Replayed, options: &ReplayOptions) -> Result<ReplayReport> {
+    let Replayed { recorded, kept, mut report, secrets } = replayed;
+    if report.verdict != Verdict::Diverged {
+        return Ok(report);
     }
-}
-
-/// Adds the causes of what diverged to the report. Its verdict stands, whatever happens here.
-pub fn after_replay(workspace: &Workspace, bundles: [&Found; 2], options: &ReplayOptions, report: &mut ReplayReport) {
-    if let Err(error) = add_causes(workspace, bundles, options, report) {
+    if let Err(error) = add_causes(workspace, [recorded, &kept], options, &mut report) {
         let text = format!("the divergence could not be explained: {error}");
         report.notes.push(Note::new(text, error.hint().map(String::from)));
     }
+    let explained = workspace.commit(Bundle { judgement: Some(report.judgement()), ..kept.bundle }, &secrets)?;
+    if explained.id != kept.id {
+        workspace.store.remove(kept.id)?;
+        if let Some(next) = &mut report.next {
+            next.rename(kept.id, explained.id);
+        }
+    }
+    Ok(ReplayReport { replay: explained.id.to_string(), ..report })
 }
 
 fn add_causes(
@@ -59,13 +59,10 @@ fn add_causes(
     let wanted =
         ExplainOptions { outcomes: diverged.map(|it| it.name.clone()).collect(), budget: Some(BUDGET), ..secrets };
     let [bundle, replay] = bundles.map(|found| found.id.short().to_string());
-    let explanation = match options.no_explain {
-        true => None,
-        false => Some(explain(workspace, recorded, replayed, &wanted)?),
-    };
+    let explanation = (!options.no_explain).then(|| explain(workspace, recorded, replayed, &wanted)).transpose()?;
     report.next = match &explanation {
         Some(explanation) if explanation.unexplained.is_empty() && !explanation.causes.is_empty() => {
-            let agreeing = without(options, explanation, world_of(recorded)?);
+            let agreeing = without(&options.changes(), explanation, world_of(recorded)?);
             agreeing.map(|options| Next::Agree(command(["replay", &bundle], &options, &wanted)))
         }
         Some(explanation) if explanation.stopped.is_none() => None,
@@ -98,7 +95,7 @@ fn is_covered(file: &[u8], given: &Path, world: &World) -> bool {
 }
 
 /// The reviewer's changes, less those that brought the causes in. `None` if one of those came in otherwise.
-fn without(options: &ReplayOptions, explanation: &ExplainReport, recorded: &World) -> Option<ReplayOptions> {
+fn without(options: &Changes, explanation: &ExplainReport, recorded: &World) -> Option<Changes> {
     let mut kept = options.clone();
     for cause in &explanation.causes {
         for component in &cause.components {
@@ -127,7 +124,7 @@ fn without(options: &ReplayOptions, explanation: &ExplainReport, recorded: &Worl
 }
 
 /// A secret is named, and never spelt out.
-fn command<const N: usize>(start: [&str; N], options: &ReplayOptions, secrets: &ExplainOptions) -> Vec<String> {
+fn command<const N: usize>(start: [&str; N], options: &Changes, secrets: &ExplainOptions) -> Vec<String> {
     let variable = |pair: &(OsString, OsString)| match secrets.env.contains(pair) {
         true => ["--env".into(), pair.0.display().to_string()],
         false => ["--env".into(), format!("{}={}", pair.0.display(), pair.1.display())],

@@ -1,0 +1,149 @@
+//! A judged outcome: the one type that outputs, figures and claims all end in.
+
+use serde::Serialize;
+
+use super::judgement::{Judged, Seen};
+use super::{Usage, Verdict};
+
+/// One result of a run, such as `stdout` or `file:results.csv`.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// Its name.
+    pub name: String,
+    /// How it stands to the recorded one.
+    pub verdict: Verdict,
+    /// A number, or the part of the text that differs.
+    pub recorded: serde_json::Value,
+    /// Likewise.
+    pub replayed: serde_json::Value,
+    /// Of the replayed value over the recorded one, or minus it where either can be zero or less.
+    pub interval: Option<[f64; 2]>,
+    /// Where and how it differs.
+    pub detail: Option<String>,
+    /// Whether it goes into the overall verdict.
+    pub counts: bool,
+    /// For an inconclusive one: about how many further trials would settle it, if any number would.
+    pub more_trials: Option<u32>,
+    /// Of a number: times are in seconds, sizes in bytes.
+    pub unit: Option<String>,
+    /// What the recorded world gave in the replay's own rounds, where it was judged against that.
+    pub control: Option<f64>,
+    pub(crate) scale: Scale,
+    pub(crate) volatile: Vec<Volatile>,
+    pub(crate) more_volatile: usize,
+    #[serde(skip)]
+    pub(crate) kind: OutcomeKind,
+    /// Of one cell or instance, and not of the whole evaluation.
+    #[serde(skip)]
+    pub(crate) is_of_part: bool,
+    /// Of an output.
+    #[serde(skip)]
+    pub(crate) first_change: Option<FirstChange>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OutcomeKind {
+    /// The exit, a stream or a file.
+    Output,
+    /// One that is not judged, and is the same on both sides.
+    SameOutput,
+    /// The time of a run on the wall clock.
+    Time,
+    /// Any other quantity, or a value.
+    Figure,
+    Claim,
+}
+
+/// The first field in which two versions of an output differ.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FirstChange {
+    /// Such as `line 3`.
+    pub place: String,
+    /// The place with both values.
+    pub text: String,
+    /// The two values, if both are finite numbers.
+    pub numbers: Option<(f64, f64)>,
+}
+
+/// A field that differs and does not count.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Volatile {
+    /// Such as `date`, `duration` or `pid`.
+    pub kind: &'static str,
+    pub place: String,
+    pub recorded: String,
+    pub replayed: String,
+}
+
+/// What an interval is an interval of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scale {
+    /// The second side over the first.
+    Ratio,
+    /// The second side minus the first, for figures that can be zero or negative.
+    Difference,
+}
+
+impl Outcome {
+    pub(crate) fn new(name: String, kind: OutcomeKind, verdict: Verdict) -> Self {
+        Self {
+            name,
+            verdict,
+            recorded: serde_json::Value::Null,
+            replayed: serde_json::Value::Null,
+            interval: None,
+            detail: None,
+            counts: verdict >= Verdict::Identical,
+            more_trials: None,
+            unit: None,
+            control: None,
+            scale: Scale::Ratio,
+            volatile: Vec::new(),
+            more_volatile: 0,
+            kind,
+            is_of_part: false,
+            first_change: None,
+        }
+    }
+
+    pub(crate) fn numbers(&self) -> Option<(f64, f64)> {
+        self.first_change.as_ref()?.numbers
+    }
+
+    /// The figures of a single run, which say too little to be judged.
+    pub(crate) fn of_usage(recorded: Usage, replayed: Usage) -> [Self; 3] {
+        let shown = |name: &str, kind, unit: &str, figure: fn(Usage) -> f64| Self {
+            recorded: figure(recorded).into(),
+            replayed: figure(replayed).into(),
+            unit: Some(unit.into()),
+            ..Self::new(name.into(), kind, Verdict::Unjudged)
+        };
+        [
+            shown("time", OutcomeKind::Time, "s", |usage| usage.time),
+            shown("cpu_time", OutcomeKind::Figure, "s", |usage| usage.cpu_time),
+            shown("memory", OutcomeKind::Figure, "B", |usage| usage.memory as f64),
+        ]
+    }
+}
+
+impl From<&Outcome> for Judged {
+    fn from(outcome: &Outcome) -> Self {
+        let seen = |value: &serde_json::Value| serde_json::from_value::<Seen>(value.clone()).ok();
+        Self {
+            name: outcome.name.clone(),
+            verdict: outcome.verdict,
+            counts: outcome.counts,
+            recorded: seen(&outcome.recorded),
+            replayed: seen(&outcome.replayed),
+            control: outcome.control,
+            unit: outcome.unit.clone(),
+            ratio: outcome.interval.filter(|_| outcome.scale == Scale::Ratio),
+            change: outcome.interval.filter(|_| outcome.scale == Scale::Difference),
+            detail: outcome.detail.clone(),
+            more_trials: outcome.more_trials,
+            volatile: (outcome.volatile.len() + outcome.more_volatile) as u64,
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! What is asked to run, and the log of all that has run: the samples of the rounds, and the runs that are kept.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::Slot;
+use super::runner::{Observation, Probe};
+use crate::judge::outputs::Side;
+use crate::model::{Sample, SampleKind, World};
+use crate::search::Set;
+
+/// The world as it was recorded.
+pub fn unedited() -> Set {
+    Set::new()
+}
+
+/// The second world of a session that has two.
+pub fn edited() -> Set {
+    Set::from([0])
+}
+
+#[derive(Clone)]
+pub struct RunSpec {
+    /// The numbers of the edits that make its world.
+    pub world: Set,
+    pub slot: Slot,
+    /// Repeats get other process ids.
+    pub repeat: u32,
+    pub probe: Probe,
+    pub purpose: Purpose,
+    /// Its writes have to cost what they would outside a sandbox.
+    pub is_timed: bool,
+    pub keeps_outputs: bool,
+    /// It is ended after this long, even if its world allows more.
+    pub patience: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// Its sample is one of the evaluation's.
+    Round,
+    /// It is kept, and answers for its world whenever that is asked about.
+    Reference,
+    /// It is used once.
+    Fresh,
+}
+
+impl RunSpec {
+    /// A plain, timed run. Only a control runs in the unedited world.
+    pub fn of_round(slot: Slot) -> Self {
+        Self {
+            world: if slot.kind == SampleKind::Control { unedited() } else { edited() },
+            slot,
+            repeat: 0,
+            probe: Probe::Plain,
+            purpose: Purpose::Round,
+            is_timed: true,
+            keeps_outputs: false,
+            patience: Duration::MAX,
+        }
+    }
+}
+
+/// One run of one cell.
+pub struct Trial {
+    /// No other in its session has it.
+    pub id: usize,
+    pub spec: RunSpec,
+    pub observation: Observation,
+    pub sample: Sample,
+    /// Only as much of it as judging the outputs takes.
+    pub world: World,
+}
+
+impl Trial {
+    pub fn side(&self) -> Side<'_> {
+        Side { run: &self.observation.run, world: &self.world }
+    }
+
+    pub fn is_slowed(&self) -> bool {
+        matches!(self.spec.probe, Probe::Slowed(_))
+    }
+}
+
+#[derive(Default)]
+pub struct RunLog {
+    /// Of the rounds and their warm-ups, in run order.
+    pub samples: Vec<Sample>,
+    /// How many are complete.
+    pub rounds: u32,
+    /// The budget or the user has stopped them.
+    pub rounds_have_ended: bool,
+    /// How many runs were started outside the rounds.
+    pub single_runs: usize,
+    pub(super) latest: Option<Rc<Trial>>,
+    kept: HashMap<(Set, u32, u32), Vec<Rc<Trial>>>,
+}
+
+impl RunLog {
+    /// The runs that are kept of this world's cell and round, in run order.
+    pub fn runs(&self, world: &Set, slot: Slot) -> &[Rc<Trial>] {
+        self.kept.get(&(world.clone(), slot.cell, slot.round)).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn add(&mut self, trial: Trial) -> Rc<Trial> {
+        let trial = Rc::new(trial);
+        let RunSpec { world, slot, purpose, keeps_outputs, .. } = &trial.spec;
+        if *purpose == Purpose::Round {
+            self.samples.push(trial.sample.clone());
+        }
+        if *purpose == Purpose::Reference || *purpose == Purpose::Round && *keeps_outputs {
+            self.kept.entry((world.clone(), slot.cell, slot.round)).or_default().push(trial.clone());
+        }
+        self.latest.insert(trial).clone()
+    }
+}

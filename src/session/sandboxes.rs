@@ -1,0 +1,115 @@
+//! Runs any world on this machine, each time in a fresh sandbox.
+
+use std::collections::BTreeSet;
+use std::os::fd::AsFd;
+use std::sync::Arc;
+
+use super::calibration::CalibrationLoops;
+use super::execution::Site;
+use super::runner::Calibration;
+use super::runner::{Job, Launcher, Machine, Observation, Probe, usable_cpus};
+use crate::error::{Error, Result};
+use crate::linux::observe::files::AccessLog;
+use crate::linux::observe::files::Copier;
+use crate::linux::observe::files::Given;
+use crate::linux::observe::streams::StreamHooks;
+use crate::linux::observe::view::View;
+use crate::linux::observe::{Observer, outputs};
+use crate::linux::process::Bind;
+use crate::linux::sandbox::Isolation;
+use crate::linux::sandbox::{Base, Mode, Placeholders, Sandbox, SandboxOptions, Space, bind_large_files, reorder};
+use crate::model::Sealed;
+use crate::model::Tree;
+use crate::model::World;
+use crate::model::path;
+use crate::model::pid_shift;
+use crate::privacy::Secrets;
+use crate::store::Staging;
+
+pub struct LocalMachine;
+
+struct Sandboxes {
+    mode: Mode,
+    base: Base,
+    staging: Staging,
+    secrets: Arc<Secrets>,
+}
+
+impl Machine for LocalMachine {
+    fn isolation(&self) -> Result<Isolation> {
+        Isolation::in_force()
+    }
+
+    fn calibration(&self) -> Calibration {
+        let mut loops = CalibrationLoops::new();
+        Box::new(move || loops.time())
+    }
+
+    fn lay_out(&self, world: &Sealed<World>, secrets: Arc<Secrets>, staging: &Staging) -> Result<Box<dyn Launcher>> {
+        let base = Base::unpack(world, staging.store(), staging)?;
+        Ok(Box::new(Sandboxes { mode: self.isolation()?.mode, base, staging: staging.clone(), secrets }))
+    }
+}
+
+impl Launcher for Sandboxes {
+    fn run(&self, world: &World, given: &SandboxOptions, job: &Job, probe: Probe, repeat: u32) -> Result<Observation> {
+        if self.mode == Mode::Container && probe == Probe::Traced {
+            return Err(Error::new("the entry point of an image does not trace")
+                .with_hint("set EVARC_ISOLATION=translation, if the container allows ptrace"));
+        }
+        let mut options = SandboxOptions { skipped_pids: pid_shift(repeat), is_timed: job.is_timed, ..given.clone() };
+        let unbound = bind_large_files(world, &mut options.binds, &self.staging)?;
+        let sandbox = self.open(&unbound, &options)?;
+        let (scratch, space) = (sandbox.scratch(), Arc::new(Space::of(sandbox.root.as_fd())?));
+        let site = Site {
+            supervisor: &sandbox.supervisor,
+            layout: sandbox.layout.clone(),
+            root: sandbox.device_root.as_fd(),
+            scratch: &scratch,
+            cpus: usable_cpus(&world.hardware),
+            space: Some(&space),
+            staging: &self.staging,
+        };
+        let is_observed = probe == Probe::Traced || self.mode == Mode::Namespaces && reorder::is_needed(&world.files);
+        let observer = is_observed.then(|| self.observer(world, given, &sandbox)).transpose()?;
+        let observer = observer.map(|observer| observer.watching(space.clone()));
+        let observer = observer.map(|all| if probe == Probe::Traced { all } else { all.only_ordering_listings() });
+        let placeholders = job.watches_placeholders.then(|| Placeholders::watch(sandbox.root.as_fd(), world)).flatten();
+        let mut ran = site.execute(job, probe, observer)?;
+        space.check(&scratch)?;
+        ran.placeholders_read = placeholders.map_or(Some(BTreeSet::new()), Placeholders::read);
+        if job.keeps_outputs || !job.result_files.is_empty() {
+            ran.run.outputs = self.outputs(&sandbox, &world.files, &options.binds)?;
+        }
+        sandbox.hand_back(&self.base);
+        self.secrets.mask_run(&mut ran.run, &job.process, &self.staging)?;
+        Ok(ran)
+    }
+
+    fn open(&self, world: &World, options: &SandboxOptions) -> Result<Sandbox> {
+        Sandbox::open(&self.base, world, options, &self.staging)
+    }
+}
+
+impl Sandboxes {
+    fn observer(&self, world: &World, options: &SandboxOptions, sandbox: &Sandbox) -> Result<Observer> {
+        let view = Arc::new(View::of_sandbox(sandbox)?);
+        let shared = options.binds.iter().map(|bind| bind.target.clone()).collect();
+        let given = Given { files: world.files.clone(), shared };
+        let copier = Copier { view, staging: self.staging.clone(), secrets: self.secrets.clone() };
+        Ok(Observer::new(AccessLog::new(copier, world.project.clone(), None, Some(given)), StreamHooks::default()))
+    }
+
+    fn outputs(&self, sandbox: &Sandbox, before: &Tree, binds: &[Bind]) -> Result<Tree> {
+        let mut candidates = outputs::candidates_in(sandbox, before)?;
+        let is_mounted = |path: &[u8]| binds.iter().any(|bind| path::is_within(path, &bind.target));
+        candidates.retain(|path, _| !path::is_kernel(path) && !is_mounted(path));
+        let (mut outputs, _) =
+            outputs::collect(&View::new(sandbox.root.try_clone()?), candidates, before, &self.staging)?;
+        let holds_mount = |dir: &[u8]| {
+            path::is_within(b"/dev/shm", dir) || binds.iter().any(|bind| path::is_within(&bind.target, dir))
+        };
+        outputs.retain(|path, _| !holds_mount(path));
+        Ok(outputs)
+    }
+}
