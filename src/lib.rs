@@ -93,7 +93,7 @@ pub fn explain(
 ) -> Result<ExplainReport> {
     let workspace = Workspace::open(store, Arc::new(Unwatched))?;
     let (a, b) = (workspace.resolve(a.as_ref())?, workspace.resolve(b.as_ref())?);
-    let report = engine::explain::explain(&workspace, &a.bundle, &b.bundle, options)?;
+    let report = engine::explain::explain(&workspace, &a.bundle, &b.bundle, &[], options)?;
     report.check_names(options).map(|()| report)
 }
 

@@ -72,7 +72,9 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         if !attached.replaced.is_empty() {
             page.line(format!("it replaces {}", some_of(&attached.replaced, 6)));
         }
-        anonymous.iter().for_each(|anonymous| anonymous.write(page));
+        if let Some(anonymous) = &anonymous {
+            anonymous.write(page);
+        }
         for (label, line) in contents.in_short(attached.size) {
             page.styled(DOUBTFUL, format!("{label}: {line}"));
         }

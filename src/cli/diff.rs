@@ -5,6 +5,7 @@ use super::{Context, Status};
 use crate::engine::diff::{self, DiffReport};
 use crate::error::Result;
 use crate::model::component::Equivalence;
+use crate::model::component::Key;
 use crate::model::judgement::Difference;
 use crate::text::{count, shortened, some_of, word};
 
@@ -34,7 +35,7 @@ pub fn describe(difference: &Difference) -> String {
     if a.is_none() && b.is_none() {
         return component.clone();
     }
-    let nothing = if component.starts_with("file:") || component.starts_with("pkg:") { "absent" } else { "unset" };
+    let nothing = if matches!(Key::named(component), Key::File(_) | Key::Package(_)) { "absent" } else { "unset" };
     let sides = [a, b].map(|side| side.as_deref().map_or(nothing, |text| if text.is_empty() { "''" } else { text }));
     let shared = sides[0].chars().zip(sides[1].chars()).take_while(|(a, b)| a == b).count();
     let skipped = if shared > 36 { shared - 16 } else { 0 };

@@ -9,7 +9,9 @@ pub fn run(context: &Context) -> Result<Status> {
         for check in &diagnosis.checks {
             let (style, state) = if check.ok { (GOOD, "works") } else { (BAD, "fails") };
             page.row(style, state, format!("{}: {}", check.name, check.detail));
-            check.fix.iter().for_each(|fix| page.row(BOLD, "hint", fix));
+            if let Some(fix) = &check.fix {
+                page.row(BOLD, "hint", fix);
+            }
         }
         diagnosis.isolation.iter().filter_map(|it| it.caveat()).for_each(|caveat| page.row(DOUBTFUL, "note", caveat));
     })?;

@@ -50,7 +50,7 @@ impl Scope {
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     let (options, workspace) = (args.scope.options()?, context.workspace()?);
     let (a, b) = (workspace.resolve(&args.a)?, workspace.resolve(&args.b)?);
-    let report = explain::explain(&workspace, &a.bundle, &b.bundle, &options)?;
+    let report = explain::explain(&workspace, &a.bundle, &b.bundle, &[], &options)?;
     report.check_names(&options)?;
     context.out.show(&report, |page| write(&report, page))?;
     Ok(Status::Yes)

@@ -135,8 +135,12 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         Report { id, name, file: &file, format: args.format, size: bytes, thin: args.thin, anonymous, contents };
     context.out.show(&report, |page| {
         page.line(format!("wrote {} ({}) to {file}: {}", found.bundle.name, found.id.short(), size(bytes)));
-        report.anonymous.iter().for_each(|anonymous| anonymous.write(page));
-        report.contents.iter().for_each(|contents| contents.write(page));
+        if let Some(anonymous) = &report.anonymous {
+            anonymous.write(page);
+        }
+        if let Some(contents) = &report.contents {
+            contents.write(page);
+        }
     })?;
     Ok(Status::Yes)
 }

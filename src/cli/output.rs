@@ -59,7 +59,9 @@ impl Page {
     pub fn notes(&mut self, notes: &[Note]) {
         for note in notes {
             self.row(DOUBTFUL, "note", &note.text);
-            note.hint.iter().for_each(|hint| self.row(BOLD, "hint", hint));
+            if let Some(hint) = &note.hint {
+                self.row(BOLD, "hint", hint);
+            }
         }
     }
 

@@ -5,6 +5,7 @@ use super::output::{BAD, BOLD, DIM, DOUBTFUL, Page};
 use super::{Context, Status};
 use crate::engine::sensitivity::{self, Factor, SensitivityReport};
 use crate::error::Result;
+use crate::model::component::Key;
 use crate::text::{count, some_of};
 
 /// Learn which settings of the machine and the shell a result is fragile to
@@ -41,7 +42,7 @@ fn write(report: &SensitivityReport, page: &mut Page) {
             page.row(DIM, "no effect", format!("{label}{}", some_of(&names, 8)));
         }
     }
-    for factor in idle.iter().filter(|it| !it.component.starts_with("env:") && !it.component.starts_with("order:")) {
+    for factor in idle.iter().filter(|factor| !matches!(Key::named(&factor.component), Key::Env(_) | Key::Order(_))) {
         page.row(DIM, "no effect", format!("{} {}", factor.component, factor.tried.join(", ")));
     }
     if !report.nondeterministic.is_empty() {

@@ -44,7 +44,9 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         page.row(BOLD, "bundle", format!("{} ({})", summary.name, summary.id));
         page.row(BOLD, &word(summary.kind), format!("{} by {}", local_time(found.bundle.created), summary.tool));
         write(&summary, page);
-        summary.judgement.iter().for_each(|judgement| write_judgement(judgement, page));
+        if let Some(judgement) = &summary.judgement {
+            write_judgement(judgement, page);
+        }
         if let Some(requirements) = &summary.requirements {
             page.line("");
             figures::write(&summary.results, requirements, page);
@@ -66,7 +68,9 @@ fn write(summary: &Summary, page: &mut Page) {
     if !summary.replayable {
         page.row(DOUBTFUL, "note", "it holds measurements only, and cannot be replayed");
     }
-    summary.problem.iter().for_each(|problem| page.row(BOLD, "problem", problem));
+    if let Some(problem) = &summary.problem {
+        page.row(BOLD, "problem", problem);
+    }
     if !summary.command.is_empty() {
         page.row(BOLD, "command", command_line(&summary.command));
         let exit = summary.signal.map(Exit::Signal).or(summary.exit.map(Exit::Code));
@@ -78,7 +82,9 @@ fn write(summary: &Summary, page: &mut Page) {
             .strip_prefix("subject:")
             .inspect(|name| page.row(BOLD, "subject", format!("{name}: {}", subject.value)));
     }
-    summary.project.iter().for_each(|project| page.row(BOLD, "project", project));
+    if let Some(project) = &summary.project {
+        page.row(BOLD, "project", project);
+    }
     for git in &summary.git {
         let commit =
             git.commit.as_deref().map_or("no commit".into(), |commit| commit.chars().take(12).collect::<String>());

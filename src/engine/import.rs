@@ -12,6 +12,7 @@ use globset::{Glob, GlobSet};
 use crate::error::{Context, Error, Result};
 use crate::formats::pdf;
 use crate::formats::results::{self, Files, Results};
+use crate::model::component::Key;
 use crate::model::{Bundle, Digest, Kind, Origin, Process, Rules, TableLayout, Variable, World, path};
 use crate::privacy::Secrets;
 use crate::remote::Link;
@@ -73,8 +74,8 @@ fn measurements(file: &Path, options: &ImportOptions) -> Result<Bundle> {
     let content = disk.digest.get().filter(|_| !has_secret);
     let stem = Path::new(name.trim_end_matches(".gz")).file_stem().unwrap_or("results".as_ref());
     let stem = stem.to_string_lossy().into_owned();
-    let subjects = evaluation.subjects.iter().map(|subject| format!("subject:{}", subject.name));
-    let instances = evaluation.instances.iter().map(|instance| format!("instance:{}", instance.name));
+    let subjects = evaluation.subjects.iter().map(|subject| Key::Subject(subject.name.clone()).to_string());
+    let instances = evaluation.instances.iter().map(|instance| Key::Instance(instance.name.clone()).to_string());
     let mut withheld: Vec<String> = subjects.chain(instances).filter(|own| own.contains("[withheld")).collect();
     if has_secret && withheld.is_empty() {
         withheld.push(format!("file:{name}"));

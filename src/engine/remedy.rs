@@ -11,13 +11,16 @@ use super::replay::{self, Next, ReplayOptions, ReplayReport, Replayed};
 use crate::error::Result;
 use crate::linux::arch::instructions;
 use crate::linux::host::hardware;
+use crate::model::component::Key;
 use crate::model::judgement::Note;
 use crate::model::{Bundle, Node, Verdict, World, path};
+use crate::session::Trial;
 use crate::session::changes::locate;
 use crate::session::explorer::ExplainOptions;
 use crate::session::workspace::world_of;
 use crate::session::{Changes, Workspace};
 use crate::store::Found;
+use std::rc::Rc;
 
 /// A reviewer is waiting for the verdict.
 const BUDGET: Duration = Duration::from_secs(60);
@@ -29,11 +32,11 @@ pub fn replay(workspace: &Workspace, found: &Found, options: &ReplayOptions) -> 
 /// Adds the causes of what diverged to the report and to its bundle. The verdict stands, whatever the search does.
 /// The replay is kept already, so that a crash here loses no run.
 pub fn explain_replay(workspace: &Workspace, replayed: Replayed, options: &ReplayOptions) -> Result<ReplayReport> {
-    let Replayed { recorded, kept, mut report, secrets } = replayed;
+    let Replayed { recorded, kept, mut report, secrets, runs } = replayed;
     if report.verdict != Verdict::Diverged {
         return Ok(report);
     }
-    if let Err(error) = add_causes(workspace, [recorded, &kept], options, &mut report) {
+    if let Err(error) = add_causes(workspace, [recorded, &kept], &runs, options, &mut report) {
         let text = format!("the divergence could not be explained: {error}");
         report.notes.push(Note::new(text, error.hint().map(String::from)));
     }
@@ -50,6 +53,7 @@ pub fn explain_replay(workspace: &Workspace, replayed: Replayed, options: &Repla
 fn add_causes(
     workspace: &Workspace,
     bundles: [&Found; 2],
+    runs: &[Rc<Trial>],
     options: &ReplayOptions,
     report: &mut ReplayReport,
 ) -> Result<()> {
@@ -59,7 +63,8 @@ fn add_causes(
     let wanted =
         ExplainOptions { outcomes: diverged.map(|it| it.name.clone()).collect(), budget: Some(BUDGET), ..secrets };
     let [bundle, replay] = bundles.map(|found| found.id.short().to_string());
-    let explanation = (!options.no_explain).then(|| explain(workspace, recorded, replayed, &wanted)).transpose()?;
+    let explanation =
+        (!options.no_explain).then(|| explain(workspace, recorded, replayed, runs, &wanted)).transpose()?;
     report.next = match &explanation {
         Some(explanation) if explanation.unexplained.is_empty() && !explanation.causes.is_empty() => {
             let agreeing = without(&options.changes(), explanation, world_of(recorded)?);
@@ -99,9 +104,11 @@ fn without(options: &Changes, explanation: &ExplainReport, recorded: &World) -> 
     let mut kept = options.clone();
     for cause in &explanation.causes {
         for component in &cause.components {
-            let files = component.strip_prefix("file:").into_iter().chain(cause.files.iter().map(String::as_str));
-            let files: Vec<_> = files.map(|file| path::absolute(&recorded.project, file.as_bytes())).collect();
-            let sets = |(name, _): &(OsString, OsString)| *component == format!("env:{}", name.display());
+            let key = Key::named(component);
+            let own = if let Key::File(file) = &key { Some(file.as_slice()) } else { None };
+            let files = own.into_iter().chain(cause.files.iter().map(String::as_bytes));
+            let files: Vec<_> = files.map(|file| path::absolute(&recorded.project, file)).collect();
+            let sets = |(name, _): &(OsString, OsString)| key == Key::variable(name);
             let replaces = |(place, _): &(PathBuf, PathBuf)| files.iter().any(|file| is_covered(file, place, recorded));
             kept.env.retain(|variable| !sets(variable));
             kept.with.retain(|file| !replaces(file));
@@ -137,4 +144,22 @@ fn command<const N: usize>(start: [&str; N], options: &Changes, secrets: &Explai
     words.extend(options.env.iter().flat_map(variable).chain(options.with.iter().flat_map(file)));
     words.extend(options.cpus.into_iter().flat_map(|count| ["--cpus".into(), count.to_string()]));
     words
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::session::fake::FakeLab;
+
+    #[test]
+    fn the_explanation_of_a_replay_does_not_repeat_its_runs() {
+        let lab = FakeLab::new(|call| (format!("sum {}", call.number("SCALE")), 0.1));
+        let options = ReplayOptions { env: vec![("SCALE".into(), "2".into())], ..ReplayOptions::default() };
+        let recorded = lab.record(&[], 0);
+        let report = replay(&lab.workspace, &recorded, &options).unwrap();
+        let replayed = lab.workspace.resolve(report.replay.as_ref()).unwrap();
+        let apart = explain(&lab.workspace, &recorded.bundle, &replayed.bundle, &[], &Default::default()).unwrap();
+        assert_eq!((&report.causes, report.explain_runs), (&apart.causes, apart.runs - 2));
+        assert_eq!(report.causes[0].components, ["env:SCALE"]);
+    }
 }

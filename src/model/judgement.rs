@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::component::{self, Comparison, Equivalence};
+use super::component::{self, Comparison, Equivalence, Key};
 use super::{Layer, Verdict, is_default};
 
 /// How a replay stands to its parent.
@@ -152,6 +152,10 @@ pub struct Differing {
 }
 
 impl Difference {
+    pub(crate) fn key(&self) -> Key {
+        Key::named(&self.component)
+    }
+
     pub(crate) fn all_of(comparison: &Comparison) -> Vec<Self> {
         let shown = comparison.differences.iter().filter(|difference| !difference.is_leftover);
         shown.map(Self::from).collect()

@@ -14,6 +14,7 @@ use super::variables::is_optional;
 use super::vault::{Secret, command_line};
 use super::{Secrets, forms};
 use crate::error::Result;
+use crate::model::component::Key;
 use crate::model::{Blob, Bundle, Node, Variable, World, path};
 use crate::store::Staging;
 use crate::sync::locked;
@@ -96,7 +97,7 @@ impl Secrets {
         if let Some(secret) = old.and_then(|old| in_place_of_mark(old, value)) {
             return state.vault.add(secret);
         }
-        let was_withheld = recorded.is_some_and(|it| it.withheld.contains(&format!("env:{}", path::text(name))));
+        let was_withheld = recorded.is_some_and(|it| it.withheld.contains(&Key::Env(name.into()).to_string()));
         let known = state.vault.secrets.len();
         state.vault.add_variable(name, value, was_withheld && old.is_none());
         if was_withheld && state.vault.secrets.len() == known {

@@ -49,7 +49,9 @@ impl<E: Editor> Rewriter<'_, E> {
         let mut moves = Vec::new();
         for (file, entry) in tree.iter_mut() {
             moves.extend(self.new_path(file).map(|new| (file.clone(), new)));
-            entry.same_as.iter_mut().for_each(|other| self.path(other));
+            if let Some(other) = &mut entry.same_as {
+                self.path(other);
+            }
             if let Node::Link(target) = &mut entry.node
                 && (target.starts_with(b"/") || !is_software(file, self.project))
             {

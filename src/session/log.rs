@@ -103,6 +103,15 @@ impl RunLog {
         self.kept.get(&(world.clone(), slot.cell, slot.round)).map_or(&[], Vec::as_slice)
     }
 
+    /// Of each cell, the runs of this world's first round up to the first that was slowed or failed.
+    pub fn first_runs(&self, world: &Set, cells: impl Iterator<Item = u32>) -> Vec<Rc<Trial>> {
+        let of_cell = |cell| {
+            let runs = self.runs(world, Slot::warm_up(cell)).iter().filter(|trial| trial.spec.keeps_outputs);
+            runs.take_while(|trial| !trial.is_slowed() && trial.observation.failure.is_none()).cloned()
+        };
+        cells.flat_map(of_cell).collect()
+    }
+
     pub(super) fn add(&mut self, trial: Trial) -> Rc<Trial> {
         let trial = Rc::new(trial);
         let RunSpec { world, slot, purpose, keeps_outputs, .. } = &trial.spec;

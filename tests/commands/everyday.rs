@@ -172,3 +172,19 @@ fn completions_and_the_manual_cover_the_commands() {
         "{manual:?}"
     );
 }
+
+#[test]
+fn diagnostics_are_printed_only_when_asked_for_and_hold_no_argument() {
+    let lab = Lab::new();
+    assert!(!lab.record("echo private-word").stderr.contains("DEBUG"));
+    let stderr = lab.sh("EVARC_LOG=debug evarc replay latest").stderr;
+    assert!(stderr.contains("launching a command") && !stderr.contains("private-word"), "{stderr}");
+}
+
+#[test]
+fn an_output_with_a_bracket_in_its_name_is_described_like_any_other() {
+    let lab = Lab::new();
+    lab.record("echo ${X:-0.5} > 'plot(1).txt'");
+    let page = lab.evarc(&["replay", "latest", "--env", "X=0.50000001"]).succeeded().stdout;
+    assert!(page.contains("file:plot(1).txt line 1: 0.5 -> 0.50000001"), "{page}");
+}

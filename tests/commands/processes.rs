@@ -166,7 +166,11 @@ fn a_32_bit_child_is_traced() {
     lab.compile("narrow", program, "-m32");
     lab.record("./narrow");
     assert_eq!(lab.gaps(), [""; 0]);
-    lab.assert_replays();
+    if lab.json(&["doctor"])["isolation"]["mode"] == "translation" {
+        lab.replay(&[]).is("inconclusive").notes("made a 32-bit system call");
+    } else {
+        lab.assert_replays();
+    }
 }
 
 #[test]

@@ -84,12 +84,18 @@ fn counts_coarse_clocks_and_skewed_or_flat_noise_are_seldom_called_unstable() {
 }
 
 #[test]
-#[ignore = "prints the table in docs/audit.md"]
-fn the_rates_of_unstable_in_a_long_simulation() {
-    for (name, fault) in [("none", SOUND)].into_iter().chain(FAULTS) {
-        println!("{name}: {:.3?}", [5, 10, 20, 30].map(|rounds| rate(1500, rounds, fault)));
+#[ignore = "takes minutes"]
+fn the_rates_of_unstable_are_those_in_the_manual() {
+    let page = include_str!("../../../docs/audit.md");
+    let check = |rate: &dyn Fn(usize) -> f64, digits: usize| {
+        let row = [5, 10, 20, 30].map(|rounds| format!("{:.digits$}%", 100.0 * rate(rounds))).join(" | ");
+        assert!(page.contains(&row), "docs/audit.md has no row {row}");
+    };
+    check(&|rounds| rate(1500, rounds, SOUND), 1);
+    check(&|rounds| rates_on_other_noise(1500, rounds).into_iter().fold(0.0, f64::max), 1);
+    for (_, fault) in FAULTS {
+        check(&|rounds| rate(1500, rounds, fault), 0);
     }
-    println!("counts, coarse, skewed, flat: {:.3?}", [5, 10, 20, 30].map(|rounds| rates_on_other_noise(1500, rounds)));
 }
 
 #[test]

@@ -14,6 +14,7 @@ use crate::error::{Error, Result};
 use crate::formula;
 use crate::judge::figures::{self, Pairing, Standing};
 use crate::linux::host::hardware;
+use crate::model::component::Key;
 use crate::model::component::{self, Equivalence};
 use crate::model::judgement::{Difference, Note};
 use crate::model::{Bundle, Evaluation, Layer, NODE, Sample, SampleKind};
@@ -105,7 +106,7 @@ pub fn compare(workspace: &Workspace, a: &Found, b: &Found, options: &CompareOpt
         harness::mark_other_work(&mut figures.outcomes, &others);
     }
     let spoils_all =
-        |it: &&Difference| it.layer <= Layer::Instance && !(is_harness && it.component.starts_with("instance:"));
+        |it: &&Difference| it.layer <= Layer::Instance && !(is_harness && matches!(it.key(), Key::Instance(_)));
     if let Some(other_work) = differences.iter().find(spoils_all) {
         figures.outcomes.iter_mut().for_each(|outcome| {
             (outcome.verdict, outcome.more_trials, outcome.note) = (Standing::Incomparable, None, None)

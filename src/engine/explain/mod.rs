@@ -18,16 +18,26 @@ use stages::Stages;
 use crate::error::{Error, Result};
 use crate::judge::outputs;
 use crate::model::Bundle;
+use crate::model::World;
 use crate::model::hybrid::Hybrid;
 use crate::model::judgement::Cause;
 use crate::search::Set;
 use crate::session::Meter;
+use crate::session::Trial;
 use crate::session::explorer::ExplainOptions;
 use crate::session::explorer::{Explorer, evaluation_of};
 use crate::session::workspace::{Workspace, world_of};
 use crate::text::change;
+use std::rc::Rc;
 
-pub fn explain(workspace: &Workspace, a: &Bundle, b: &Bundle, options: &ExplainOptions) -> Result<ExplainReport> {
+/// `runs_of_b` were made on this machine just now, as by the replay that is to be explained.
+pub fn explain(
+    workspace: &Workspace,
+    a: &Bundle,
+    b: &Bundle,
+    runs_of_b: &[Rc<Trial>],
+    options: &ExplainOptions,
+) -> Result<ExplainReport> {
     outputs::check_rules(&a.rules)?;
     let mut report = ExplainReport::default();
     let mut evaluations = [a, b].map(evaluation_of);
@@ -49,7 +59,13 @@ pub fn explain(workspace: &Workspace, a: &Bundle, b: &Bundle, options: &ExplainO
         let items = Items::new(&hybrid, [world_of(a)?, world_of(b)?], &evaluations);
         let stages = Stages::set(workspace, [a, b], &items, options.supplies())?;
         let make = |set: &Set| stages.variant(items.mix(set));
-        let explorer = Explorer::new(workspace, &stages.union, &meter, &make, options.budget);
+        let mut explorer = Explorer::new(workspace, &stages.union, &meter, &make, options.budget);
+        let (all, of_b) = ((0..items.count).collect(), world_of(b)?);
+        // Only a hybrid that is that very world may answer with its runs.
+        let is_b = |hybrid: World| (&hybrid.process, &hybrid.files) == (&of_b.process, &of_b.files);
+        if items.count > 0 && !runs_of_b.is_empty() && is_b(items.mix(&all).0) {
+            explorer.adopt(&all, runs_of_b)?;
+        }
         Inquiry::new(explorer, &items, &stages.union, &mut report).run(&choice, &mut measured)?;
     } else {
         for (figure, other) in choice.figures.iter().filter(|(figure, other)| figure.value != other.value) {

@@ -79,9 +79,8 @@ impl Scorer<'_> {
         let measured = usize::from(world.contains(&MEASURED));
         let mut evaluation = self.evaluations[measured].clone();
         (evaluation.constants, evaluation.values, evaluation.claims) = Default::default();
-        let sides = |component: String| {
-            let is_taken =
-                world.iter().any(|item| *item != MEASURED && self.differences[item - 1].component == component);
+        let sides = |key: Key| {
+            let is_taken = world.iter().any(|item| *item != MEASURED && self.differences[item - 1].key() == key);
             [is_taken, !is_taken].map(|second| self.evaluations[usize::from(second)])
         };
         // Only what this value needs: another formula may not fit these samples.
@@ -91,9 +90,9 @@ impl Scorer<'_> {
             if !done.insert(word) {
                 continue;
             }
-            let value = sides(format!("value:{word}")).into_iter().flat_map(|it| &it.values).find(|it| it.name == word);
+            let value = sides(Key::Value(word.into())).into_iter().flat_map(|it| &it.values).find(|it| it.name == word);
             let constant =
-                sides(format!("const:{word}")).into_iter().flat_map(|it| &it.constants).find(|it| it.name == word);
+                sides(Key::Constant(word.into())).into_iter().flat_map(|it| &it.constants).find(|it| it.name == word);
             ahead.extend(
                 value.iter().flat_map(|it| it.formula.split(|letter: char| !letter.is_alphanumeric() && letter != '_')),
             );

@@ -45,7 +45,7 @@ fn instruction_sets_are_proven_where_this_cpu_can_hide_them_and_other_hardware_i
     let workspace = Workspace::open(&Store::open(folder.path()).unwrap(), Arc::new(Unwatched)).unwrap();
     let (mut old, new) = (recorded_without(&workspace, &["avx2"]), recorded_without(&workspace, &[]));
     let causes = |old: &Bundle| {
-        let causes = explain(&workspace, old, &new, &ExplainOptions::default()).unwrap().causes;
+        let causes = explain(&workspace, old, &new, &[], &ExplainOptions::default()).unwrap().causes;
         causes.into_iter().map(|cause| (cause.components.join(" "), cause.evidence)).collect::<Vec<_>>()
     };
     assert_eq!(causes(&old), [("cpu:features".into(), Evidence::Proven)]);
@@ -58,7 +58,7 @@ fn instruction_sets_are_proven_where_this_cpu_can_hide_them_and_other_hardware_i
 fn explained_on_the_fake_machine(options: &ExplainOptions) -> ExplainReport {
     let lab = FakeLab::new(|call| (format!("area {}", 1.0 + call.number("WIDTH") * call.number("HEIGHT")), 0.1));
     let (a, b) = (lab.record(&[], 0), lab.record(&[("HEIGHT", "2"), ("IDLE", "1"), ("WIDTH", "3")], 0));
-    explain(&lab.workspace, &a.bundle, &b.bundle, options).unwrap()
+    explain(&lab.workspace, &a.bundle, &b.bundle, &[], options).unwrap()
 }
 
 #[test]

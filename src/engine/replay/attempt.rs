@@ -49,7 +49,9 @@ impl Attempt {
         let log = Log::new(&journal, name, stage.runner.secrets.clone());
         log.begin_with(Note::Condition(world));
         let machine = options.placement.task.as_ref().map(|_| Machine::here());
-        machine.iter().for_each(|machine| log.begin_with(Note::Machine(machine.clone())));
+        if let Some(machine) = &machine {
+            log.begin_with(Note::Machine(machine.clone()));
+        }
         Ok(Self { here: machine.map(|machine| tally.index_of(machine)), journal, log, tally })
     }
 
@@ -99,16 +101,16 @@ pub fn open_journal(
     let (secrets, mut condition) = (Secrets::for_replay(recorded), Condition::default());
     for (name, value) in &options.env {
         secrets.supply_variable(path::of(name), path::of(value));
-        let is_withheld = recorded.withheld.iter().any(|it| it.strip_prefix("env:") == name.to_str());
+        let is_withheld = recorded.withholds(&Key::variable(name));
         let given = secrets.mask_text(&format!("{}={}", name.display(), value.display()));
-        condition.set(format!("env:{}", name.display()), if is_withheld { "" } else { &given });
+        condition.set(Key::variable(name).to_string(), if is_withheld { "" } else { &given });
     }
     condition.set("--with", Digest::of_parts(options.with.iter().map(|(place, _)| path::of(place))).0);
     condition.set("--on", [options.placement.on_slurm.into()]);
     // More rounds, or more time for them, change no trial.
     let ReplayOptions { host, cpus, network, timeout, quick, seed, .. } = options;
     condition.set("the flags", cbor::encode(&(host, cpus, network, timeout, quick, seed))?);
-    Journal::open(workspace, &id.0, &condition, &options.placement, changes)
+    Journal::open(workspace, &id.0, &condition, options.placement.resume, changes)
 }
 
 /// How the world differs from the recorded one, but for what comes out differently each time or on each node.
@@ -128,7 +130,7 @@ fn differences(Replay { options, comparison, replayed, setting, .. }: &Replay) -
     }
     for (place, _) in &options.with {
         // So that a file which is given as recorded one time, and changed the next, is seen.
-        let name = format!("file:{}", place.display());
+        let name = Key::File(path::of(place).into()).to_string();
         let given = comparison.differences.iter().find(|difference| difference.key.to_string() == name);
         if given.is_none() {
             condition.set(name, "");

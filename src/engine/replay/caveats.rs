@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crate::linux::host::hardware;
 use crate::linux::sandbox::Isolation;
 use crate::linux::sandbox::{Mode, SandboxOptions};
+use crate::model::component::Key;
 use crate::model::judgement::Note;
 use crate::model::{Bundle, Entry, Exit, FailureCause, GapKind, Hardware, Node, World, layer, path};
 use crate::privacy::git;
@@ -78,8 +79,8 @@ impl Setting<'_> {
         let streams = self.world.process.streams.iter().map(|stream| stream.name());
         let withheld_streams = streams.filter(|name| self.recorded.withheld.contains(name));
         notes.extend(withheld_streams.map(|name| Note::new(format!("a secret in {name} was withheld"), None)));
-        let declared = ["subject:", "instance:", "factor:"];
-        let lines = self.recorded.withheld.iter().filter(|name| declared.iter().any(|kind| name.starts_with(kind)));
+        let is_declared = |key: &Key| matches!(key, Key::Subject(_) | Key::Instance(_) | Key::Factor(_));
+        let lines = self.recorded.withheld_components().filter(is_declared);
         let hint = "only its author can put that right, by passing it in a variable";
         notes.extend(lines.map(|name| Note::new(format!("a secret in {name} was withheld"), hint.to_owned())));
         if !self.world_changed && self.isolation.mode == Mode::Container {
@@ -116,19 +117,20 @@ impl Setting<'_> {
 
     /// Things that could not be given back to the run, and that most runs never use.
     pub fn suspects(&self) -> Vec<Note> {
-        let is_lacking = |name: &&String| match name.strip_prefix("env:") {
-            Some(variable) => self.world.process.variable(variable) == self.recorded_world.process.variable(variable),
-            None => name.starts_with("arg:") && self.world.process.args == self.recorded_world.process.args,
+        let (recorded, now) = (&self.recorded_world.process, &self.world.process);
+        let label_in = |index: usize| {
+            let arg = std::str::from_utf8(recorded.args.get(index)?).ok()?;
+            Some(arg.split_once("[withheld:")?.1.split_once(']')?.0)
         };
-        let marked = |name: &str| {
-            let arg = self.recorded_world.process.args.get(name.strip_prefix("arg:")?.parse::<usize>().ok()?)?;
-            Some(std::str::from_utf8(arg).ok()?.split_once("[withheld:")?.1.split_once(']')?.0)
+        let suspect = |key: Key| {
+            let label = match &key {
+                Key::Env(name) if now.variable(name) == recorded.variable(name) => name.to_string(),
+                Key::Arg(index) if now.args == recorded.args => label_in(*index).unwrap_or("LABEL").into(),
+                _ => return None,
+            };
+            Some(Note::new(format!("{key} was withheld"), format!("if the run uses it: --env {label}=VALUE")))
         };
-        let suspect = |name: &String| {
-            let label = name.strip_prefix("env:").or_else(|| marked(name)).unwrap_or("LABEL");
-            Note::new(format!("{name} was withheld"), format!("if the run uses it: --env {label}=VALUE"))
-        };
-        let mut suspects: Vec<_> = self.recorded.withheld.iter().filter(is_lacking).map(suspect).collect();
+        let mut suspects: Vec<_> = self.recorded.withheld_components().filter_map(suspect).collect();
         let missing = hardware::missing_features(&self.recorded_world.hardware, self.here);
         if !missing.is_empty() {
             let text = format!("this CPU lacks instructions that the recording had: {}", missing.join(" "));

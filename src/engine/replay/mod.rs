@@ -36,8 +36,10 @@ use crate::session::stage::Stage;
 use crate::session::workspace::{Workspace, world_of};
 use crate::session::{Meter, Slot, checkout};
 use crate::session::{RunSpec, Session};
+use crate::session::{Trial, edited};
 use crate::store::Found;
 use caveats::Setting;
+use std::rc::Rc;
 use std::sync::Arc;
 use trials::Plan;
 
@@ -59,6 +61,8 @@ pub struct Replayed<'a> {
     pub report: ReplayReport,
     /// Those that were supplied, and that nothing which is added to the bundle may show.
     pub secrets: Arc<Secrets>,
+    /// Runs that an explanation need not make again.
+    pub runs: Vec<Rc<Trial>>,
 }
 
 pub fn replay<'a>(workspace: &Workspace, found: &'a Found, options: &ReplayOptions) -> Result<Replayed<'a>> {
@@ -150,6 +154,8 @@ fn run<'a>(
     let firsts = firsts.collect::<Result<Vec<_>>>()?;
     let trials = plan.as_ref().map(|plan| plan.run(&replay, &mut session, &mut notes)).transpose()?.unwrap_or_default();
     let report = replay.judge(found, &mut session, &firsts, &trials, notes)?;
+    // With --host they used this machine's files, and a hybrid has only those that the replay kept.
+    let runs = if options.host { Vec::new() } else { session.log.first_runs(&edited(), meter.cells()) };
     drop(session);
 
     replayed.samples = trials.samples;
@@ -163,7 +169,7 @@ fn run<'a>(
     if let Some(folder) = &options.keep {
         checkout::write_final_state(workspace, &replayed.kept.bundle, folder)?;
     }
-    Ok(Some(replayed))
+    Ok(Some(Replayed { runs, ..replayed }))
 }
 
 impl Replay<'_> {
@@ -192,7 +198,7 @@ fn keep<'a>(
     replayed.judgement = Some(report.judgement());
     let kept = workspace.commit(replayed, &secrets)?;
     report.replay = kept.id.to_string();
-    Ok(Replayed { recorded, kept, report, secrets })
+    Ok(Replayed { recorded, kept, report, secrets, runs: Vec::new() })
 }
 
 /// The evaluation as this replay runs it, and why that is all of it although `--quick` was given.

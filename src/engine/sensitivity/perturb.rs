@@ -5,6 +5,7 @@ use std::path::Path;
 use bstr::{BString, ByteSlice};
 
 use crate::linux::arch::instructions;
+use crate::model::component::Key;
 use crate::model::{Hardware, World, path};
 use crate::session::Variant;
 use crate::session::runner::usable_cpus;
@@ -44,11 +45,9 @@ pub enum Perturbation {
 impl Perturbation {
     pub fn component(&self, world: &World) -> String {
         match self {
-            Self::Unset(name) | Self::Set(name, _) => format!("env:{}", path::text(name)),
-            Self::Locale(_) => "env:LC_ALL".into(),
-            Self::Reverse(dir) | Self::Sort(dir) => {
-                format!("order:{}", path::shown(dir, &world.project))
-            }
+            Self::Unset(name) | Self::Set(name, _) => Key::Env(name.clone()).to_string(),
+            Self::Locale(_) => Key::variable("LC_ALL").to_string(),
+            Self::Reverse(dir) | Self::Sort(dir) => Key::Order(path::portable(dir, &world.project).into()).to_string(),
             Self::Cpus(_) => "cpu:count".into(),
             Self::Instructions(_) => "cpu:features".into(),
             Self::FixAddresses => "aslr".into(),

@@ -61,14 +61,17 @@ fn the_estimate_is_within_tolerance_of_the_whole_suite_at_least_95_times_in_100(
 }
 
 #[test]
-#[ignore = "prints the figures in docs/audit.md"]
-fn subsets_in_a_long_simulation() {
+#[ignore = "takes minutes"]
+fn subsets_in_a_long_simulation_are_as_the_manual_says() {
     let all: Vec<[f64; 3]> = (0..60).into_par_iter().map(|case| shares(case, [30, 60, 120][case / 20], 1000)).collect();
-    for (place, name) in ["within tolerance", "covered", "taken"].into_iter().enumerate() {
-        let own: Vec<f64> = all.iter().map(|shares| shares[place]).collect();
-        println!("{name}: mean {:.3}, least {:.3}", crate::stats::mean(&own), own.iter().copied().fold(1.0, f64::min));
+    let [near, taken] = [0, 2].map(|place| all.iter().map(|shares| 100.0 * shares[place]).collect::<Vec<_>>());
+    let (mean, least) = (crate::stats::mean, |shares: &[f64]| shares.iter().copied().fold(100.0, f64::min));
+    for words in [
+        format!("in {:.1}% of the draws, and in {:.1}% for the worst", mean(&near), least(&near)),
+        format!("took {:.0}% of the instances\non average, and {:.0}% at the least", mean(&taken), least(&taken)),
+    ] {
+        assert!(include_str!("../../../docs/audit.md").contains(&words), "docs/audit.md does not say: {words}");
     }
-    println!("taken of 30, 60, 120 in the first case: {:.3?}", [0, 20, 40].map(|case| all[case][2]));
 }
 
 #[test]

@@ -9,12 +9,16 @@ pub fn components(evaluation: &Evaluation) -> Components {
     let Evaluation { problem, subjects, instances, factors, values, claims, constants, .. } = evaluation;
     let mut all = Components::new();
     let mut add = |key, layer, value: String| drop(all.insert(key, Component::of_value(layer, value)));
-    problem.iter().for_each(|problem| add(Key::Problem, Layer::Problem, problem.clone()));
+    if let Some(problem) = &problem {
+        add(Key::Problem, Layer::Problem, problem.clone());
+    }
     let algorithms: Vec<_> = subjects.iter().filter_map(|subject| subject.algorithm.as_deref()).collect();
     if !algorithms.is_empty() {
         add(Key::Algorithm, Layer::Algorithm, algorithms.join(", "));
     }
-    evaluation.prepare.iter().for_each(|line| add(Key::Prepare, Layer::Implementation, text(line)));
+    if let Some(line) = &evaluation.prepare {
+        add(Key::Prepare, Layer::Implementation, text(line));
+    }
     for subject in subjects.iter().filter(|subject| subject.run.is_some()) {
         let lines = [("", &subject.run), ("; serve: ", &subject.serve), ("; ready: ", &subject.ready)];
         let lines = lines.into_iter().filter_map(|(label, line)| Some(format!("{label}{}", text(line.as_ref()?))));

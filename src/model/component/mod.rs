@@ -4,9 +4,9 @@ mod declared;
 mod diff;
 mod files;
 mod job;
+mod key;
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use bstr::{BString, ByteSlice};
 use globset::{Glob, GlobMatcher};
@@ -14,43 +14,13 @@ use globset::{Glob, GlobMatcher};
 pub use diff::{Comparison, Difference, Equivalence, compare, withheld_by_either};
 pub use files::{Files, Known};
 pub use job::is_given_by_job;
+pub use key::Key;
 
 use super::{Bundle, Condition, Digest, Exit, Hardware, Layer, Rules, StreamKind, World, path};
 use crate::error::{Error, Result};
 
 /// Stands for the project's own path, so that two checkouts are not different for where they lie.
 const PROJECT_MARK: &str = "{project}";
-
-/// Paths in it are relative inside the project, else absolute.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Key {
-    Problem,
-    Algorithm,
-    Prepare,
-    Subject(String),
-    Instance(String),
-    Factor(String),
-    Value(String),
-    Claim(String),
-    Constant(String),
-    Arg(usize),
-    Stream(i32),
-    Cwd,
-    Git(BString),
-    File(BString),
-    Order(BString),
-    Package(String),
-    Env(BString),
-    Limit(String),
-    Umask,
-    Tty,
-    Signals,
-    User,
-    Hostname,
-    Hardware(String),
-    Job(String),
-    Module(String),
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Component {
@@ -61,40 +31,6 @@ pub struct Component {
 }
 
 pub type Components = BTreeMap<Key, Component>;
-
-impl fmt::Display for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Problem => write!(f, "problem"),
-            Self::Algorithm => write!(f, "algorithm"),
-            Self::Prepare => write!(f, "prepare"),
-            Self::Subject(name) => write!(f, "subject:{name}"),
-            Self::Instance(name) => write!(f, "instance:{name}"),
-            Self::Factor(name) => write!(f, "factor:{name}"),
-            Self::Value(name) => write!(f, "value:{name}"),
-            Self::Claim(name) => write!(f, "claim:{name}"),
-            Self::Constant(name) => write!(f, "const:{name}"),
-            Self::Arg(index) => write!(f, "arg:{index}"),
-            Self::Stream(0) => write!(f, "stdin"),
-            Self::Stream(fd) => write!(f, "fd:{fd}"),
-            Self::Cwd => write!(f, "cwd"),
-            Self::Git(path) => write!(f, "git:{}", path::text(path)),
-            Self::File(path) => write!(f, "file:{}", path::text(path)),
-            Self::Order(path) => write!(f, "order:{}", path::text(path)),
-            Self::Package(name) => write!(f, "pkg:{name}"),
-            Self::Env(name) => write!(f, "env:{}", path::text(name)),
-            Self::Limit(name) => write!(f, "limit:{name}"),
-            Self::Umask => write!(f, "umask"),
-            Self::Tty => write!(f, "tty"),
-            Self::Signals => write!(f, "signals"),
-            Self::User => write!(f, "user"),
-            Self::Hostname => write!(f, "hostname"),
-            Self::Hardware(name) => write!(f, "{name}"),
-            Self::Job(name) => write!(f, "job:{name}"),
-            Self::Module(name) => write!(f, "module:{name}"),
-        }
-    }
-}
 
 impl Component {
     fn of_value(layer: Layer, value: impl AsRef<[u8]>) -> Self {
@@ -130,6 +66,15 @@ impl Bundle {
         }
         components.iter_mut().for_each(|(key, component)| component.layer = layers.of(key, component.layer));
         Ok(components)
+    }
+
+    /// Whether a secret was taken out of this component.
+    pub fn withholds(&self, key: &Key) -> bool {
+        self.withheld.contains(&key.to_string())
+    }
+
+    pub fn withheld_components(&self) -> impl Iterator<Item = Key> {
+        self.withheld.iter().map(|name| Key::named(name))
     }
 
     /// Of imported measurements, what their harness wrote down.

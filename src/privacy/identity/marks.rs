@@ -134,7 +134,9 @@ impl Marks {
             self.add(Kind::Name, name.filter(|name| name.contains(&b' ')).unwrap_or_default());
         }
         let process = &world.process;
-        process.variable("HOME").into_iter().for_each(|home| self.add(Kind::Home, home));
+        if let Some(home) = process.variable("HOME") {
+            self.add(Kind::Home, home);
+        }
         let places = process.variable("HOME").into_iter().chain([world.project.as_bstr()]);
         for home in places.flat_map(|place| path::ancestors(place).chain([place])).filter(|dir| is_in_homes(dir)) {
             self.add(Kind::Home, home);

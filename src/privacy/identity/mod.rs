@@ -114,8 +114,12 @@ fn statements(bundle: &Bundle) -> Vec<(String, Vec<u8>)> {
         }
         add("paths", &bstr::join("\n", paths));
     }
-    bundle.evaluation.iter().for_each(|evaluation| add("evaluation", &all_text_of(evaluation)));
-    bundle.judgement.iter().for_each(|judgement| add("judgement", &all_text_of(judgement)));
+    if let Some(evaluation) = &bundle.evaluation {
+        add("evaluation", &all_text_of(evaluation));
+    }
+    if let Some(judgement) = &bundle.judgement {
+        add("judgement", &all_text_of(judgement));
+    }
     add("rules", &all_text_of(&bundle.rules));
     bundle.gaps.iter().for_each(|gap| add("gaps", gap.to_string().as_bytes()));
     for sample in &bundle.samples {

@@ -14,6 +14,7 @@ use super::target::drafts_folder;
 use crate::error::{Context, Error, Result};
 use crate::linux::process::startup;
 use crate::linux::sandbox::image;
+use crate::model::component::Key;
 use crate::model::thin::Lack;
 use crate::model::{Digest, Entry, Node, Tree, World, path};
 use crate::session::Workspace;
@@ -99,8 +100,7 @@ fn evarc_layer(mut layer: LayerWriter, thin: &Path, mtime: i64) -> Result<Layer>
 
 /// The variables and the folder are for those who start another program in the image. A replay sets its own.
 fn config(found: &Found, world: &World, (uid, gid): (u32, u32), layers: &[Layer]) -> Value {
-    let is_passed_on =
-        |name: &str| !name.starts_with("EVARC_") && !found.bundle.withheld.contains(&format!("env:{name}"));
+    let is_passed_on = |name: &str| !name.starts_with("EVARC_") && !found.bundle.withholds(&Key::variable(name));
     let variables =
         world.process.env.iter().filter_map(|variable| variable.0.to_str().ok().zip(variable.1.to_str().ok()));
     let variables = variables.filter(|(name, _)| is_passed_on(name)).map(|(name, value)| format!("{name}={value}"));

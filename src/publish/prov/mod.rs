@@ -117,7 +117,9 @@ impl Document {
         // The lineage has it already if a bundle made it.
         if !self.has_entity(&file) {
             self.relate("used", [("activity", &activity_of(id)), ("entity", &file)]);
-            origin.digest.iter().for_each(|digest| self.add_content(&file, digest));
+            if let Some(digest) = &origin.digest {
+                self.add_content(&file, digest);
+            }
         }
         self.add("entity", &file, facts);
     }

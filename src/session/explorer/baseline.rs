@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use crate::formula;
+use crate::model::component::Key;
 use crate::model::judgement::Note;
 use crate::model::{Bundle, Quantity, Sample, SampleKind, World, path};
 use crate::session::Meter;
@@ -54,14 +55,15 @@ pub fn given_components(bundle: &Bundle, env: &[(OsString, OsString)], with: &[(
         let world = bundle.world.as_ref()?;
         Some(path::component_name(&locate(world, path::of(name)).ok()?, &world.project))
     };
-    env.iter().map(|(name, _)| format!("env:{}", name.display())).chain(with.iter().filter_map(file)).collect()
+    env.iter().map(|(name, _)| Key::variable(name).to_string()).chain(with.iter().filter_map(file)).collect()
 }
 
 /// What was withheld from the recording and has not been given, with the way to supply it.
 pub fn still_withheld(bundle: &Bundle, given: &[String]) -> Option<Note> {
     let is_given = |name: &str| given.iter().any(|own| path::is_within(name.as_bytes(), own));
     let names: Vec<_> = bundle.withheld.iter().map(String::as_str).filter(|name| !is_given(name)).collect();
-    let variable = names.iter().find_map(|name| name.strip_prefix("env:")).unwrap_or("NAME");
+    let variable = names.iter().find_map(|name| if let Key::Env(name) = Key::named(name) { Some(name) } else { None });
+    let variable = variable.unwrap_or("NAME".into());
     let hint = format!("supply what the run uses: --env {variable}=VALUE, or for a file --with PATH=LOCAL");
     (!names.is_empty()).then(|| Note::new(format!("withheld from the recording: {}", names.join(", ")), hint))
 }

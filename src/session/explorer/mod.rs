@@ -15,7 +15,7 @@ pub use figure::{Figure, FigureWatch};
 pub use options::ExplainOptions;
 pub use output::{Output, OutputWatch, differs};
 
-use super::runner::Probe;
+use super::runner::{Observation, Probe};
 use super::{
     Assessment, Local, Meter, Purpose, RunLog, RunSpec, Session, Slot, Stop, Trial, Variant, Workspace, unedited,
 };
@@ -72,6 +72,18 @@ impl<'a> Explorer<'a> {
         session.deadline = Instant::now().checked_add(budget.unwrap_or(usual).saturating_sub(seconds(longest)));
         workspace.watcher.trials_started();
         Self { workspace, meter, ends: None, bundle, session, is_timing: false, failure: None, judged: HashMap::new() }
+    }
+
+    /// Takes runs that another session has made of this world as its first ones. Proof still takes new runs.
+    pub fn adopt(&mut self, world: &Set, trials: &[Rc<Trial>]) -> Result<()> {
+        for Trial { spec, observation, .. } in trials.iter().map(Rc::as_ref) {
+            let own = RunSpec { repeat: spec.repeat, ..self.spec(world, slot(spec.slot.cell, 0)) };
+            if self.session.log.runs(world, own.slot).len() < REFERENCE_RUNS {
+                let pids = observation.pids.clone();
+                self.session.adopt(own, Observation { pids, ..Observation::of(observation.run.clone()) })?;
+            }
+        }
+        Ok(())
     }
 
     /// Says what the next runs are for.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::error::{Error, Result};
+use crate::model::component::Key;
 use crate::session::Changes;
 
 /// What to explain, and what the runs are given.
@@ -29,16 +30,20 @@ impl ExplainOptions {
     }
 
     pub(crate) fn check_names(&self, known: &[String]) -> Result<()> {
-        let unknown = self.outcomes.iter().find(|name| !known.contains(name) && !name.starts_with("claim:"));
+        let unknown = self.outcomes.iter().find(|name| !known.contains(name) && !is_claim(name));
         let hint = || format!("among the outcomes are {}", known[..known.len().min(12)].join(", "));
         unknown.map_or(Ok(()), |name| Err(Error::new(format!("no outcome is named `{name}`")).with_hint(hint())))
     }
 
     pub(crate) fn names_a_claim(&self) -> bool {
-        self.outcomes.iter().any(|name| name.starts_with("claim:"))
+        self.outcomes.iter().any(|name| is_claim(name))
     }
 
     pub(crate) fn wants(&self, outcome: &str) -> bool {
         self.outcomes.is_empty() || self.outcomes.iter().any(|name| name == outcome)
     }
+}
+
+fn is_claim(outcome: &str) -> bool {
+    matches!(Key::named(outcome), Key::Claim(_))
 }

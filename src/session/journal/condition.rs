@@ -65,7 +65,7 @@ impl Condition {
             return vec!["--on".into()];
         }
         let is_unknown = |name: &str| {
-            ["file:", "order:", "pkg:"].iter().any(|kind| name.starts_with(kind))
+            matches!(Key::named(name), Key::File(_) | Key::Order(_) | Key::Package(_))
                 && !(self.parts.contains_key(name) && now.parts.contains_key(name))
         };
         let names: BTreeSet<_> = self.parts.keys().chain(now.parts.keys()).collect();

@@ -24,7 +24,6 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use tally::{Machine, Share, Tally};
 
-use super::Placement;
 use super::workspace::{Workspace, now};
 use crate::error::{Context, Error, Result};
 use crate::model::Digest;
@@ -50,19 +49,19 @@ impl Journal {
         workspace: &Workspace,
         key: &[u8],
         condition: &Condition,
-        placement: &Placement,
+        resume: bool,
         mut changes: impl FnMut(&Self) -> Result<Vec<String>>,
     ) -> Result<Self> {
         let stem = workspace.store.journal_dir().join(Digest::of(key).short());
         let mut refused = None;
-        for (journal, before) in Self::unfinished(&stem, condition, placement.resume)? {
+        for (journal, before) in Self::unfinished(&stem, condition, resume)? {
             let mut changed = before.changes(condition);
-            if !placement.resume && changed.is_empty() {
+            if !resume && changed.is_empty() {
                 workspace
                     .watcher
                     .remark("this starts afresh; --resume would go on with the run that was left unfinished");
                 break;
-            } else if !placement.resume {
+            } else if !resume {
                 continue;
             } else if changed.is_empty() {
                 changed = changes(&journal)?;
@@ -73,7 +72,7 @@ impl Journal {
             refused.get_or_insert_with(|| refusal(&changed, &journal.folder));
         }
         refused.map_or(Ok(()), Err)?;
-        if placement.resume {
+        if resume {
             workspace.watcher.remark("there is no unfinished run to resume, so this starts afresh");
         }
         Self::create(&stem, condition).context("cannot begin the journal")

@@ -56,7 +56,9 @@ impl Space {
             }
         }
         for stream in bundle.world.iter().flat_map(|world| &world.process.streams) {
-            stream.input.into_iter().for_each(|blob| add(Kind::Data, stream.name(), blob));
+            if let Some(blob) = stream.input {
+                add(Kind::Data, stream.name(), blob);
+            }
         }
         bundle.named_results().into_iter().for_each(|(name, blob)| add(Kind::Outputs, name, blob));
 

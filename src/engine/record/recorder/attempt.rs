@@ -69,7 +69,7 @@ impl Attempt {
             }
             None => {
                 let journal =
-                    Journal::open(workspace, &builder.world.process.cwd, &condition, &placement, &mut take_up)?;
+                    Journal::open(workspace, &builder.world.process.cwd, &condition, placement.resume, &mut take_up)?;
                 let name = journal.next_name();
                 (journal, name)
             }
@@ -77,7 +77,9 @@ impl Attempt {
         builder.world = world.unwrap_or_else(|| std::mem::take(&mut builder.world));
         builder.other_store = placement.task.as_ref().map(|task| task.store().into());
         let log = Log::new(&journal, name, builder.secrets.clone());
-        placement.task.iter().for_each(|_| log.begin_with(Note::Machine(Machine::here())));
+        if placement.task.is_some() {
+            log.begin_with(Note::Machine(Machine::here()));
+        }
         Ok(Self { placement, journal, log, tally, is_unfinished: Cell::new(false) })
     }
 
@@ -130,8 +132,8 @@ fn condition(
         .labels
         .extend(labels.into_iter().filter_map(|(kind, it)| Some((kind.into(), secrets.mask_text(it.as_ref()?)))));
 
-    for name in bundle.withheld.iter().filter_map(|name| name.strip_prefix("env:")) {
-        condition.set_component(&Key::Env(name.into()), "withheld");
+    for variable in bundle.withheld_components().filter(|key| matches!(key, Key::Env(_))) {
+        condition.set_component(&variable, "withheld");
     }
     bundle.evaluation = evaluation.is_matrix().then_some(masked);
     for (key, component) in bundle.components()? {

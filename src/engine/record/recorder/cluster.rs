@@ -71,7 +71,9 @@ impl Recorder<'_, '_> {
     fn overwritten_file<'r>(&self, runs: &[&'r Run]) -> Option<&'r BString> {
         let mut versions: BTreeMap<&BString, Vec<Blob>> = BTreeMap::new();
         for (file, entry) in runs.iter().flat_map(|run| &run.outputs) {
-            entry.content().into_iter().for_each(|content| versions.entry(file).or_default().push(content));
+            if let Some(content) = entry.content() {
+                versions.entry(file).or_default().push(content);
+            }
         }
         let read = |content: Blob| self.meter.read(content).unwrap_or_default();
         let grows = |pair: &[Blob]| {

@@ -10,6 +10,7 @@ use bstr::{BString, ByteSlice};
 
 use crate::engine::record::WorldBuilder;
 use crate::error::{Error, Result};
+use crate::model::component::Key;
 use crate::model::{Blob, Entry, Node, StreamKind, World, layer, path};
 use crate::session::journal::{Checkpoint, Journal};
 use crate::session::workspace::Workspace;
@@ -49,7 +50,9 @@ pub fn restore(
     let now = &builder.world;
     world.process.args = now.process.args.clone();
     world.git.iter_mut().zip(&now.git).for_each(|(then, now)| then.remote = now.remote.clone());
-    for variable in now.process.env.iter().filter(|it| checkpoint.withheld.contains(&format!("env:{}", it.0))) {
+    for variable in
+        now.process.env.iter().filter(|it| checkpoint.withheld.contains(&Key::Env(it.0.clone()).to_string()))
+    {
         world.process.set_variable(variable.0.clone(), variable.1.clone());
     }
 

@@ -16,7 +16,7 @@ use crate::model::{Evaluation, Quantity, Sample, SampleKind, Verdict};
 #[derive(Clone, Copy, Deserialize)]
 struct Round {
     #[serde(default)]
-    attempt: u32,
+    sitting: u32,
     cpu: f64,
     memory: f64,
     python: f64,
@@ -32,12 +32,12 @@ fn synthetic(seed: u64, drift: f64) -> Case {
     let mut generator = ChaCha8Rng::seed_from_u64(seed);
     let noise = [0.01, 0.03, 0.1][seed as usize % 3];
     let mut normal = || super::normal(&mut generator);
-    [0, 1].map(|attempt| {
+    [0, 1].map(|sitting| {
         let (level, unseen) = (drift * normal(), drift / 10.0 * normal());
         let mut round = || {
             let shared = level + noise * normal();
             let mut run = |own: f64| (shared + own + noise * (normal() + if normal() > 1.9 { 4.0 } else { 0.0 })).exp();
-            Round { attempt, cpu: run(0.0), memory: run(0.0), python: run(unseen), python_again: run(unseen) }
+            Round { sitting, cpu: run(0.0), memory: run(0.0), python: run(unseen), python_again: run(unseen) }
         };
         (0..30).map(|_| round()).collect()
     })
@@ -47,7 +47,7 @@ fn column(rounds: &[Round], seconds: impl Fn(&Round) -> f64) -> Vec<f64> {
     rounds.iter().map(seconds).collect()
 }
 
-fn attempt(rounds: &[Round], slowdown: f64) -> Vec<Sample> {
+fn sitting(rounds: &[Round], slowdown: f64) -> Vec<Sample> {
     let kernel =
         |name, seconds: fn(&Round) -> f64| of_kind(SampleKind::Calibration, trials(name, &[&column(rounds, seconds)]));
     let times = trials("time", &[&column(rounds, |round| round.python * slowdown)]);
@@ -102,21 +102,21 @@ fn check_targets(cases: &[Case], valued: usize, false_diverged: f64) {
     };
     let coverage = [
         share("coverage, paired", cases, |at, [rounds, _]| {
-            covers(&again(&rounds[..size(at)]), &attempt(&rounds[..size(at)], 1.0), Pairing::ByRound)
+            covers(&again(&rounds[..size(at)]), &sitting(&rounds[..size(at)], 1.0), Pairing::ByRound)
         }),
         share("coverage, two sittings", cases, |at, [first, second]| {
-            covers(&attempt(&first[..size(at)], 1.0), &attempt(&second[..size(at)], 1.0), Pairing::OtherSession)
+            covers(&sitting(&first[..size(at)], 1.0), &sitting(&second[..size(at)], 1.0), Pairing::OtherSession)
         }),
         share("coverage, value", valued, |at, [rounds, _]| {
             score(&two, &both(&rounds[..size(at)], 1.0), "ratio").unwrap().interval.unwrap().contains(1.0)
         }),
     ];
     let apart = |[first, second]: &Case, slowdown| {
-        replay(&one, &attempt(&first[..10], 1.0), Pairing::OtherSession, |rounds| attempt(&second[..rounds], slowdown))
+        replay(&one, &sitting(&first[..10], 1.0), Pairing::OtherSession, |rounds| sitting(&second[..rounds], slowdown))
     };
     let paired = |[first, second]: &Case, slowdown| {
-        replay(&one, &attempt(&second[..10], 1.0), Pairing::ByRound, |rounds| {
-            [attempt(&first[..rounds], slowdown), of_kind(SampleKind::Control, again(&first[..rounds]))].concat()
+        replay(&one, &sitting(&second[..10], 1.0), Pairing::ByRound, |rounds| {
+            [sitting(&first[..rounds], slowdown), of_kind(SampleKind::Control, again(&first[..rounds]))].concat()
         })
     };
     let ratio = |[first, second]: &Case, slowdown| {
@@ -158,7 +158,7 @@ fn error_rates_meet_their_targets_on_real_timings() {
     let path = std::env::var("EVARC_TIMINGS").expect("set EVARC_TIMINGS to a CSV file");
     let mut sittings: BTreeMap<u32, Vec<Round>> = BTreeMap::new();
     for round in csv::Reader::from_path(path).unwrap().into_deserialize::<Round>().map(Result::unwrap) {
-        sittings.entry(round.attempt).or_default().push(round);
+        sittings.entry(round.sitting).or_default().push(round);
     }
     let sittings: Vec<Vec<Round>> = sittings.into_values().collect();
     // Every ordered pair of sittings, each pair starting at another round.

@@ -48,7 +48,9 @@ impl StreamHooks {
     }
 
     pub fn after_terminal_read(&mut self, bytes: &[u8]) {
-        self.terminal.iter_mut().for_each(|terminal| terminal.add(bytes));
+        if let Some(terminal) = &mut self.terminal {
+            terminal.add(bytes);
+        }
     }
 
     pub fn before_use(&mut self, tracee: Tracee, fd: i32) {

@@ -90,7 +90,9 @@ impl Helper {
             let has_request = !sources[0].revents().is_empty();
             child_signal.take_pending();
             self.reap();
-            self.contained.iter_mut().for_each(|contained| contained.peak.look_if_due());
+            if let Some(contained) = &mut self.contained {
+                contained.peak.look_if_due();
+            }
             if has_request {
                 let Some(request) = self.channel.receive()? else { return Ok(()) };
                 self.answer(request.message, request.descriptors)?;

@@ -134,7 +134,9 @@ impl Areas {
     }
 
     pub fn release(&mut self, tracee: Tracee) {
-        self.in_use.remove(&tracee).into_iter().for_each(|area| self.spare.push_front(area));
+        if let Some(area) = self.in_use.remove(&tracee) {
+            self.spare.push_front(area);
+        }
         self.spare.truncate(SPARE_AREAS);
     }
 }
