@@ -4,8 +4,7 @@ use super::output::{BAD, BOLD, DIM, DOUBTFUL, GOOD, Page};
 use super::{Context, Status};
 use crate::engine::diff::{self, DiffReport};
 use crate::error::Result;
-use crate::model::component::Equivalence;
-use crate::model::component::Key;
+use crate::model::component::{Equivalence, Key};
 use crate::model::judgement::Difference;
 use crate::text::{count, shortened, some_of, word};
 

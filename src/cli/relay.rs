@@ -1,4 +1,4 @@
-//! Joins the stand-in, which the shell sees, to the recorded command.
+//! Joins the signal proxy, which the shell sees, to the recorded command.
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -38,7 +38,7 @@ impl Relay {
         Ok(relay)
     }
 
-    /// From here on, the end of the stand-in is no reason to stop.
+    /// From here on, the end of the signal proxy is no reason to stop.
     pub fn finish(&self) {
         *self.phase() = Phase::Done;
     }

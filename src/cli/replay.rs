@@ -10,10 +10,8 @@ use super::{Context, Status, diff, explain, figures};
 use crate::engine::remedy;
 use crate::engine::replay::{self, Next, ReplayOptions, ReplayReport};
 use crate::error::Result;
-use crate::model::OutcomeKind;
-use crate::model::{Outcome, Verdict};
-use crate::session;
-use crate::session::Workspace;
+use crate::model::{Outcome, OutcomeKind, Verdict};
+use crate::session::{self, Workspace};
 use crate::text::{command_line, count, seconds, short_id, some_of, word};
 
 /// Run a bundle again in a sandbox, and judge the result

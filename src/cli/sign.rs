@@ -3,9 +3,8 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::export;
 use super::output::BOLD;
-use super::{Context, Status};
+use super::{Context, Status, export};
 use crate::error::Result;
 use crate::formats::pdf;
 use crate::publish::pdf::{Earlier, attach};

@@ -1,4 +1,4 @@
-//! What the commands do. Each returns a plain report value.
+//! A module for each command. It chooses worlds and returns a plain report. Only `remedy` imports another.
 
 pub mod audit;
 pub mod compare;

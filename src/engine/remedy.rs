@@ -4,6 +4,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::Duration;
 
 use super::explain::{ExplainReport, explain};
@@ -14,13 +15,11 @@ use crate::linux::host::hardware;
 use crate::model::component::Key;
 use crate::model::judgement::Note;
 use crate::model::{Bundle, Node, Verdict, World, path};
-use crate::session::Trial;
 use crate::session::changes::locate;
 use crate::session::explorer::ExplainOptions;
 use crate::session::workspace::world_of;
-use crate::session::{Changes, Workspace};
+use crate::session::{Changes, Trial, Workspace};
 use crate::store::Found;
-use std::rc::Rc;
 
 /// A reviewer is waiting for the verdict.
 const BUDGET: Duration = Duration::from_secs(60);

@@ -10,8 +10,7 @@ use crate::model::judgement::Judgement;
 use crate::model::thin::Lack;
 use crate::model::{Bundle, Entry, Exit, Gap, Hardware, Kind, Layer, Node, Requirements, path};
 use crate::store::Found;
-use crate::text::timestamp;
-use crate::text::{count, size};
+use crate::text::{count, size, timestamp};
 
 /// A bundle's contents. It serialises to what `evarc show --json` prints.
 #[derive(Clone, Debug, Serialize)]

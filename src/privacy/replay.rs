@@ -6,13 +6,12 @@ use std::sync::{Mutex, PoisonError};
 use bstr::{BString, ByteSlice};
 
 use super::edit::{Edit, Editor};
-use super::files;
 use super::inputs::is_searched;
 use super::mask::{MARK, MARK_REACH, PADDING};
 use super::rewrite::Rewriter;
 use super::variables::is_optional;
 use super::vault::{Secret, command_line};
-use super::{Secrets, forms};
+use super::{Secrets, files, forms};
 use crate::error::Result;
 use crate::model::component::Key;
 use crate::model::{Blob, Bundle, Node, Variable, World, path};

@@ -9,8 +9,7 @@ use super::Secrets;
 use super::edit::Editor;
 use super::mask::{Masker, Outputs, PLAIN_MARK};
 use crate::error::{Error, Result};
-use crate::model::Gap;
-use crate::model::{Bundle, Evaluation};
+use crate::model::{Bundle, Evaluation, Gap};
 
 pub type Change<'a> = &'a dyn Fn(&str) -> String;
 

@@ -6,12 +6,10 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::engine::remedy;
-use crate::engine::replay::ReplayOptions;
-use crate::engine::replay::ReplayReport;
+use crate::engine::replay::{ReplayOptions, ReplayReport};
 use crate::error::{Error, Result};
-use crate::model::OutcomeKind;
 use crate::model::thin::Lack;
-use crate::model::{Outcome, Verdict, path};
+use crate::model::{Outcome, OutcomeKind, Verdict, path};
 use crate::privacy::Secrets;
 use crate::privacy::identity::{self, Anonymous};
 use crate::session::thin::{self, Whereabouts};

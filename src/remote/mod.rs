@@ -22,9 +22,10 @@ pub use push::Push;
 use rayon::prelude::*;
 pub use refs::Ref;
 
+use backend::Backend;
+
 use crate::error::{Error, Result};
 use crate::store::layout::{PACKS, REFS};
-use backend::Backend;
 
 const FORMAT_FILE: &str = "format";
 const FORMAT: &str = "evarc remote 1";

@@ -6,8 +6,7 @@ use super::{REFS, Remote, damaged, in_parallel};
 use crate::error::{Error, Result};
 use crate::model::manifest::MAX_MANIFEST;
 use crate::model::{Digest, Kind, cbor};
-use crate::store::seal;
-use crate::store::unseal;
+use crate::store::{seal, unseal};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ref {

@@ -1,8 +1,10 @@
 //! What the reviewer changes in a recorded world.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use bstr::BString;
 
@@ -13,9 +15,6 @@ use crate::model::judgement::Note;
 use crate::model::{Entry, Node, World, path};
 use crate::privacy::Secrets;
 use crate::store::Staging;
-use std::ffi::OsString;
-use std::path::PathBuf;
-use std::time::Duration;
 
 /// Links in a supplied folder are followed, so a loop has to end somewhere.
 const DEEPEST: usize = 64;

@@ -9,7 +9,7 @@ use super::{Meter, Slot, Unwatched, Workspace};
 use crate::error::{Error, Result};
 use crate::linux::host::hardware;
 use crate::linux::sandbox::{Isolation, Mode, Sandbox, SandboxOptions};
-use crate::model::{Evaluation, Run, SampleKind, Sealed, World, example};
+use crate::model::{Entry, Evaluation, Node, Run, SampleKind, Sealed, World, example};
 use crate::privacy::Secrets;
 use crate::store::{Found, Staging, Store};
 use crate::sync::locked;
@@ -95,7 +95,10 @@ impl FakeLab {
         let mut bundle = example::bundle::<&str>("fake", []);
         let world = example::world(&mut bundle);
         world.hardware = hardware::fingerprint();
-        variables.iter().for_each(|(name, value)| world.process.set_variable(*name, *value));
+        world.files.insert("/".into(), Entry::new(Node::Dir, 0o755, 0));
+        for (name, value) in variables {
+            world.process.set_variable(*name, *value);
+        }
         let world = world.clone();
         let observe = || self.machine.observe(&world, Probe::Plain).unwrap();
         bundle.runs = vec![observe().run];

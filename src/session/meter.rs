@@ -6,8 +6,7 @@ use std::time::Duration;
 use bstr::BString;
 
 use super::harness::{self, Outputs};
-use super::runner::Job;
-use super::runner::Observation;
+use super::runner::{Job, Observation};
 use super::workspace::Workspace;
 use crate::error::{Error, Result};
 use crate::formats::spec::{Extractor, Placeholders, tail};

@@ -9,15 +9,8 @@ use super::runner::{Observation, Probe};
 use super::stage::Stage;
 use super::workspace::{Workspace, world_of};
 use crate::error::Result;
-use crate::model::Bundle;
-use crate::model::Entry;
-use crate::model::Exit;
-use crate::model::Gap;
-use crate::model::Layer;
-use crate::model::Run;
 use crate::model::judgement::Note;
-use crate::model::layer;
-use crate::model::path;
+use crate::model::{Bundle, Entry, Exit, Gap, Layer, Run, layer, path};
 use crate::session::Changes;
 
 /// Returns the run whose outputs the stage holds now, unless those are the recorded ones.

@@ -6,23 +6,17 @@ use std::sync::Arc;
 
 use super::calibration::CalibrationLoops;
 use super::execution::Site;
-use super::runner::Calibration;
-use super::runner::{Job, Launcher, Machine, Observation, Probe, usable_cpus};
+use super::runner::{Calibration, Job, Launcher, Machine, Observation, Probe, usable_cpus};
 use crate::error::{Error, Result};
-use crate::linux::observe::files::AccessLog;
-use crate::linux::observe::files::Copier;
-use crate::linux::observe::files::Given;
+use crate::linux::observe::files::{AccessLog, Copier, Given};
 use crate::linux::observe::streams::StreamHooks;
 use crate::linux::observe::view::View;
 use crate::linux::observe::{Observer, outputs};
 use crate::linux::process::Bind;
-use crate::linux::sandbox::Isolation;
-use crate::linux::sandbox::{Base, Mode, Placeholders, Sandbox, SandboxOptions, Space, bind_large_files, reorder};
-use crate::model::Sealed;
-use crate::model::Tree;
-use crate::model::World;
-use crate::model::path;
-use crate::model::pid_shift;
+use crate::linux::sandbox::{
+    Base, Isolation, Mode, Placeholders, Sandbox, SandboxOptions, Space, bind_large_files, reorder,
+};
+use crate::model::{Sealed, Tree, World, path, pid_shift};
 use crate::privacy::Secrets;
 use crate::store::Staging;
 

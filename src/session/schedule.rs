@@ -3,13 +3,10 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
-use super::Meter;
-use super::Slot;
-use super::Watcher;
 use super::journal::{Log, Share, Tally};
 use super::runner::Calibration;
 use super::slurm::client;
-use super::{Executor, RunLog, RunSpec};
+use super::{Executor, Meter, RunLog, RunSpec, Slot, Watcher};
 use crate::error::Result;
 use crate::model::{Exit, Sample, SampleKind};
 use crate::stats::round_order;

@@ -1,28 +1,23 @@
 //! A recorded world with the reviewer's changes, ready to run.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use bstr::BString;
 
-use super::Variant;
-use super::runner::Job;
-use super::runner::{Observation, Probe, Runner, usable_cpus, usual_time_limit};
+use super::runner::{Job, Observation, Probe, Runner, usable_cpus, usual_time_limit};
 use super::workspace::{Workspace, new_bundle, world_of};
-use super::{Meter, Slot, changes, thin};
+use super::{Meter, Slot, Variant, changes, thin};
 use crate::error::{Error, Result};
 use crate::linux::host::{hardware, packages};
 use crate::linux::observe::files::Files;
-use crate::linux::sandbox::Mode;
-use crate::linux::sandbox::SandboxOptions;
-use crate::linux::sandbox::clear_outputs;
-use crate::linux::sandbox::host;
+use crate::linux::sandbox::{Mode, SandboxOptions, clear_outputs, host};
 use crate::model::{Bundle, Entry, Gap, GapKind, Hardware, Kind, Node, Sample, Tree, World, path};
 use crate::privacy::Secrets;
 use crate::session::Changes;
 use crate::store::Found;
 use crate::sync::locked;
-use std::borrow::Cow;
 
 pub struct Stage {
     pub runner: Runner,

@@ -43,10 +43,11 @@ pub use staging::Staging;
 pub use verify::Damage;
 pub use writer::ObjectWriter;
 
-use crate::error::{Context, Error, Result};
-use crate::model::{Blob, Digest};
 use index::Index;
 use layout::Layout;
+
+use crate::error::{Context, Error, Result};
+use crate::model::{Blob, Digest};
 
 /// A folder of bundles and the objects that they share. Many threads and processes may use one at once.
 #[derive(Clone)]

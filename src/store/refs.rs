@@ -6,8 +6,7 @@ use bstr::BString;
 use serde::{Deserialize, Serialize};
 
 use super::layout::{Layout, REFS, sync_folder};
-use super::{Store, rows};
-use super::{seal, unseal};
+use super::{Store, rows, seal, unseal};
 use crate::error::Result;
 use crate::model::{Blob, Bundle, Digest, Exit, Kind, cbor};
 

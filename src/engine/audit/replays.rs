@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::audit::{Agreement, Between};
 use crate::error::Result;
-use crate::judge::outputs;
-use crate::judge::outputs::{Case, Replayed, Side};
+use crate::judge::outputs::{self, Case, Replayed, Side};
 use crate::model::component::{self, Key};
 use crate::model::{Bundle, Evaluation, Kind, Verdict};
 use crate::session::Workspace;

@@ -1,9 +1,10 @@
 //! The rows of text files, as hashes, so that files of any size can be searched for each other's rows.
 
-use crate::text::after_byte_order_mark;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, BufRead, BufReader, Read};
+
+use crate::text::after_byte_order_mark;
 
 use bstr::ByteSlice;
 

@@ -8,16 +8,12 @@ use crate::model::component::{Comparison, Key};
 use crate::model::hybrid::{Hybrid, Swap};
 use crate::model::judgement::Note;
 use crate::model::{Bundle, Evaluation, Sample, SampleKind, path};
-use crate::session::Changes;
-use crate::session::Meter;
-use crate::session::Slot;
 use crate::session::explorer::{given_components, still_withheld, unlike_quantities};
 use crate::session::prepare::prepare_again;
 use crate::session::runner::{Observation, Probe};
 use crate::session::stage::Stage;
-use crate::session::thin;
 use crate::session::workspace::{Workspace, world_of};
-use crate::session::{Assessment, RunLog, Session, Variant};
+use crate::session::{Assessment, Changes, Meter, RunLog, Session, Slot, Variant, thin};
 use crate::stats::LOOKS;
 use crate::store::Found;
 

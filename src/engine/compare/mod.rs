@@ -7,24 +7,23 @@ mod subject;
 mod tests;
 
 use std::borrow::Cow;
+use std::time::Duration;
 
 use serde::Serialize;
+
+use subject::Subject;
 
 use crate::error::{Error, Result};
 use crate::formula;
 use crate::judge::figures::{self, Pairing, Standing};
 use crate::linux::host::hardware;
-use crate::model::component::Key;
-use crate::model::component::{self, Equivalence};
+use crate::model::component::{self, Equivalence, Key};
 use crate::model::judgement::{Difference, Note};
 use crate::model::{Bundle, Evaluation, Layer, NODE, Sample, SampleKind};
-use crate::session::Changes;
 use crate::session::runner::Observation;
 use crate::session::workspace::Workspace;
-use crate::session::{Meter, Slot};
+use crate::session::{Changes, Meter, Slot};
 use crate::store::Found;
-use std::time::Duration;
-use subject::Subject;
 
 pub struct CompareOptions {
     /// Globs over component names.

@@ -10,6 +10,8 @@ mod stages;
 #[cfg(test)]
 mod tests;
 
+use std::rc::Rc;
+
 use inquiry::Inquiry;
 use items::Items;
 pub use report::ExplainReport;
@@ -17,18 +19,14 @@ use stages::Stages;
 
 use crate::error::{Error, Result};
 use crate::judge::outputs;
-use crate::model::Bundle;
-use crate::model::World;
 use crate::model::hybrid::Hybrid;
 use crate::model::judgement::Cause;
+use crate::model::{Bundle, World};
 use crate::search::Set;
-use crate::session::Meter;
-use crate::session::Trial;
-use crate::session::explorer::ExplainOptions;
-use crate::session::explorer::{Explorer, evaluation_of};
+use crate::session::explorer::{ExplainOptions, Explorer, evaluation_of};
 use crate::session::workspace::{Workspace, world_of};
+use crate::session::{Meter, Trial};
 use crate::text::change;
-use std::rc::Rc;
 
 /// `runs_of_b` were made on this machine just now, as by the replay that is to be explained.
 pub fn explain(

@@ -4,8 +4,7 @@ use serde::Serialize;
 
 use crate::error::Result;
 use crate::model::Layer;
-use crate::model::judgement::Difference;
-use crate::model::judgement::{Cause, Differing, Evidence, Unexplained};
+use crate::model::judgement::{Cause, Difference, Differing, Evidence, Unexplained};
 use crate::session::Stop;
 use crate::session::explorer::ExplainOptions;
 

@@ -1,14 +1,14 @@
 //! The unpacked files that hybrids run on. Each run writes only what differs from them.
 
+use std::borrow::Cow;
+
 use super::items::Items;
 use crate::error::Result;
 use crate::model::{Bundle, Entry, Evaluation, Tree, World};
 use crate::search::Set;
-use crate::session::Changes;
 use crate::session::stage::Stage;
 use crate::session::workspace::{Workspace, world_of};
-use crate::session::{Variant, thin};
-use std::borrow::Cow;
+use crate::session::{Changes, Variant, thin};
 
 /// The second side is unpacked too if writing it for each run would take more than this part of all the bytes.
 const PART_WORTH_UNPACKING: u64 = 16;

@@ -1,20 +1,18 @@
 //! What needs a recording from another machine, or runs on the fake one. All else is tested through the commands.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::*;
 use crate::linux::arch::instructions;
 use crate::linux::host::hardware;
 use crate::model::judgement::Evidence;
 use crate::model::{Stream, StreamKind, example};
-use crate::session::Changes;
-use crate::session::Stop;
 use crate::session::fake::FakeLab;
 use crate::session::runner::Probe;
 use crate::session::stage::Stage;
-use crate::session::{Slot, Unwatched};
+use crate::session::{Changes, Slot, Stop, Unwatched};
 use crate::store::Store;
-use std::time::Duration;
 
 /// The loader lists the levels of x86-64 that it can use. Here it runs as it would on a CPU that lacks these features.
 fn recorded_without(workspace: &Workspace, lacking: &[&str]) -> Bundle {

@@ -5,8 +5,9 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::error::Error;
-use crate::error::Result;
+use serde_json::json;
+
+use crate::error::{Error, Result};
 use crate::formats::spec::{self, SlurmSettings, Spec};
 use crate::formula;
 use crate::judge::outputs;
@@ -56,32 +57,8 @@ pub struct RecordOptions {
 impl RecordOptions {
     /// Those that `--resume` has to be given again, and that are not checked under a name of their own.
     pub(super) fn flags_that_bind(&self) -> String {
-        let Self {
-            ignore,
-            ignore_files,
-            withhold,
-            reveal,
-            digest_only,
-            digest_above,
-            metrics,
-            read,
-            layout,
-            timeout,
-            ..
-        } = self;
-        serde_json::json!([
-            ignore,
-            ignore_files,
-            withhold,
-            reveal,
-            digest_only,
-            digest_above,
-            metrics,
-            read,
-            layout,
-            timeout
-        ])
-        .to_string()
+        let judging = json!([self.ignore, self.ignore_files, self.metrics, self.read, self.layout, self.timeout]);
+        json!([judging, self.withhold, self.reveal, self.digest_only, self.digest_above]).to_string()
     }
 
     /// The run never reads the evaluation's file, yet its values go into the bundle.

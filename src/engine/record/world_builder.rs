@@ -19,8 +19,7 @@ use crate::model::thin::LargeFiles;
 use crate::model::{Bundle, Entry, Gap, GapKind, Kind, Node, Process, Rules, Run, Tree, World, path};
 use crate::privacy::{Secrets, git};
 use crate::session::execution::Site;
-use crate::session::runner::Job;
-use crate::session::runner::{Observation, Probe};
+use crate::session::runner::{Job, Observation, Probe};
 use crate::session::workspace::{Workspace, new_bundle};
 
 pub struct WorldBuilder<'a> {

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::linux::host::hardware;
-use crate::linux::sandbox::Isolation;
-use crate::linux::sandbox::{Mode, SandboxOptions};
+use crate::linux::sandbox::{Isolation, Mode, SandboxOptions};
 use crate::model::component::Key;
 use crate::model::judgement::Note;
 use crate::model::{Bundle, Entry, Exit, FailureCause, GapKind, Hardware, Node, World, layer, path};

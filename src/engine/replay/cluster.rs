@@ -2,24 +2,15 @@
 
 use std::path::Path;
 
-use super::Replayed;
 use super::attempt::{Attempt, open_journal};
-use super::{Replay, ReplayOptions, ReplayReport, evaluation_of, has_trials, run, trials, was_warmed};
+use super::{Replay, ReplayOptions, ReplayReport, Replayed, evaluation_of, has_trials, run, trials, was_warmed};
 use crate::error::{Context, Error, Result};
 use crate::formats::spec;
-use crate::model::World;
-use crate::model::path;
-use crate::session::Cluster;
-use crate::session::Meter;
-use crate::session::Placement;
-use crate::session::Session;
-use crate::session::Task;
-use crate::session::Work;
+use crate::model::{World, path};
 use crate::session::changes::locate;
-use crate::session::checkout;
 use crate::session::journal::{Note, Share};
-use crate::session::thin;
 use crate::session::workspace::{Workspace, world_of};
+use crate::session::{Cluster, Meter, Placement, Session, Task, Work, checkout, thin};
 use crate::store::Found;
 
 const RECORDED: &str = "recorded";

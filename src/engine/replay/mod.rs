@@ -14,34 +14,30 @@ mod tests;
 mod trials;
 mod verdict;
 
+use std::rc::Rc;
+use std::sync::Arc;
+
 pub use cluster::{assist, on_cluster};
 pub use options::ReplayOptions;
 pub use quick::Subset;
 pub use report::{Next, ReplayReport};
 
+use caveats::Setting;
+use trials::Plan;
+
 use crate::error::{Error, Result};
 use crate::judge::outputs;
-use crate::model::Bundle;
-use crate::model::Evaluation;
-use crate::model::SampleKind;
 use crate::model::component::{self, Comparison, Key};
 use crate::model::judgement::Note;
+use crate::model::{Bundle, Evaluation, SampleKind};
 use crate::privacy::Secrets;
-use crate::session::changes;
 use crate::session::journal::Share;
 use crate::session::prepare::prepare_again;
-use crate::session::runner::Job;
-use crate::session::runner::{Observation, Probe};
+use crate::session::runner::{Job, Observation, Probe};
 use crate::session::stage::Stage;
 use crate::session::workspace::{Workspace, world_of};
-use crate::session::{Meter, Slot, checkout};
-use crate::session::{RunSpec, Session};
-use crate::session::{Trial, edited};
+use crate::session::{Meter, RunSpec, Session, Slot, Trial, changes, checkout, edited};
 use crate::store::Found;
-use caveats::Setting;
-use std::rc::Rc;
-use std::sync::Arc;
-use trials::Plan;
 
 /// One replay, once each cell has run for the first time.
 struct Replay<'a> {

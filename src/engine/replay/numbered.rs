@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use super::Replay;
 use crate::judge::figures::{self, ChangedRound, Judgement};
 use crate::model::{Outcome, Sample, SampleKind, Verdict};
-use crate::session::Slot;
-use crate::session::{Purpose, RunLog, RunSpec, edited};
+use crate::session::{Purpose, RunLog, RunSpec, Slot, edited};
 
 pub struct Numbered {
     pub cells: BTreeSet<u32>,

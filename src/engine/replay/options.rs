@@ -4,8 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::session::Changes;
-use crate::session::Placement;
+use crate::session::{Changes, Placement};
 
 /// What to change in the recorded world, and where to put the result.
 #[derive(Clone, Debug, Default)]

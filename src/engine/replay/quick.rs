@@ -5,9 +5,8 @@ use serde::Serialize;
 use super::{ReplayOptions, ReplayReport};
 use crate::error::Result;
 use crate::formula::subset::report::{SampleOptions, sample};
-use crate::model::OutcomeKind;
 use crate::model::judgement::Note;
-use crate::model::{Bundle, Evaluation, Outcome, Verdict};
+use crate::model::{Bundle, Evaluation, Outcome, OutcomeKind, Verdict};
 use crate::text::some_of;
 
 /// The instances that the verdict of a quick replay rests on.

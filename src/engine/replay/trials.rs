@@ -1,26 +1,21 @@
 //! A replay's trials: as many as it takes to settle the verdict, or as the budget allows.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use super::Replay;
 use super::attempt::Attempt;
-use super::harness;
 use super::numbered::Numbered;
+use super::{Replay, harness};
 use crate::error::Result;
 use crate::formula;
-use crate::judge::figures::Judgement;
-use crate::judge::figures::{self, Pairing};
+use crate::judge::figures::{self, Judgement, Pairing};
 use crate::linux::sandbox::Mode;
 use crate::model::component::Key;
 use crate::model::judgement::Note;
 use crate::model::{Hardware, Node, Outcome, Sample, SampleKind, Verdict, path};
-use crate::session::Slot;
-use crate::session::changes;
 use crate::session::harness::calibrations;
-use crate::session::journal;
 use crate::session::stage::Stage;
-use crate::session::{Assessment, Changes, Local, RunLog, Session};
-use std::borrow::Cow;
+use crate::session::{Assessment, Changes, Local, RunLog, Session, Slot, changes, journal};
 
 #[derive(Default)]
 pub struct Trials {

@@ -1,5 +1,7 @@
 //! Gathers the outcomes of a replay's runs and trials into its verdict.
 
+use std::collections::BTreeSet;
+use std::rc::Rc;
 use std::time::Instant;
 
 use super::numbered::Numbered;
@@ -12,8 +14,6 @@ use crate::model::{Blob, Bundle, Outcome, Run, Verdict};
 use crate::privacy::PLAIN_MARK;
 use crate::session::{Local, RunSpec, Session, Slot, Trial, edited, unedited};
 use crate::store::Found;
-use std::collections::BTreeSet;
-use std::rc::Rc;
 
 impl Replay<'_> {
     /// The report, but for the replay's own id.

@@ -8,19 +8,18 @@ mod tests;
 use perturb::{LOCALE_FOLDER, Perturbation};
 use serde::Serialize;
 
+use sweep::Sweep;
+
 use crate::error::{Error, Result};
 use crate::judge::outputs;
 use crate::linux::host::hardware;
 use crate::model::judgement::{Differing, Note};
 use crate::model::{Bundle, path};
 use crate::search::Set;
-use crate::session::Changes;
-use crate::session::Meter;
-use crate::session::Stop;
 use crate::session::explorer::{ExplainOptions, Explorer, Figure, evaluation_of};
 use crate::session::stage::Stage;
 use crate::session::workspace::{Workspace, world_of};
-use sweep::Sweep;
+use crate::session::{Changes, Meter, Stop};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct SensitivityReport {

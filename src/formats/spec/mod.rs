@@ -12,6 +12,10 @@ mod template;
 #[cfg(test)]
 mod tests;
 
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
 pub use duration::parse_seconds;
 pub use extract::{Extractor, parse_metric, tail};
 pub use slurm::{SlurmSettings, read_slurm, sbatch_option};
@@ -19,16 +23,14 @@ pub use template::Placeholders;
 
 use toml::de::DeTable;
 
+use node::{Checked, Node, Table};
+
 use crate::Result;
 use crate::error::Context;
 use crate::formula::{self, Mistake, Owner};
 use crate::model::thin::LargeData;
 use crate::model::{Evaluation, Rules};
 use crate::text::decode_lines;
-use node::{Checked, Node, Table};
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
 
 /// What `evarc init` writes.
 pub const STARTER: &str = include_str!("starter.toml");

@@ -11,15 +11,16 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use count::Pool;
+use restrict::{Outline, Place};
+use target::{Target, evaluate};
+
 use super::compile::Figure;
 use super::steps::Formula;
 use super::study::Study;
 use crate::Result;
 use crate::model::{Evaluation, Sample};
 use crate::stats::{self, Interval};
-use count::Pool;
-use restrict::{Outline, Place};
-use target::{Target, evaluate};
 
 /// No round has this number, so the draw has nothing to do with the order of any round.
 const STREAM: u32 = u32::MAX;

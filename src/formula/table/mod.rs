@@ -4,11 +4,12 @@ mod within;
 
 use std::collections::BTreeMap;
 
+use within::Within;
+
 use super::nature::Nature;
 use super::steps::Key;
 use crate::model::{Evaluation, FailureCause, Sample, SampleKind};
 use crate::stats::{self, Interval};
-use within::Within;
 
 /// The good trials of one quantity in one cell, by rising round, in seconds and bytes.
 #[derive(Clone, Debug, Default)]

@@ -43,7 +43,7 @@ pub struct Compared {
     /// `None` for a value.
     #[serde(skip)]
     pub quantity: Option<String>,
-    /// Those that it rests on.
+    /// The instances that this figure was computed from.
     #[serde(skip)]
     pub instances: BTreeSet<String>,
     #[serde(skip)]

@@ -3,8 +3,7 @@
 use crate::formula::nature::Nature;
 use crate::formula::reading::{Reading, resampled_estimate};
 use crate::formula::table::Column;
-use crate::model::Scale;
-use crate::model::{FailureCause, Verdict};
+use crate::model::{FailureCause, Scale, Verdict};
 use crate::stats::{self, Contrast, Estimate, Evidence, Interval, Rule};
 
 /// How the two sets of trials stand to each other.

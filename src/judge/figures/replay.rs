@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use super::gauge::{Gauge, Pairing};
-use crate::Result;
 use crate::formula::Unit;
 use crate::formula::compile::Figure;
 use crate::formula::reading::Reading;
@@ -11,9 +10,8 @@ use crate::formula::steps::{Formula, Key};
 use crate::formula::study::Study;
 use crate::formula::table::Table;
 use crate::formula::validate::check_structure;
-use crate::model::{Evaluation, Sample, SampleKind, Scale, Verdict, rows};
-use crate::model::{Outcome, OutcomeKind, Source};
-use crate::stats;
+use crate::model::{Evaluation, Outcome, OutcomeKind, Sample, SampleKind, Scale, Source, Verdict, rows};
+use crate::{Result, stats};
 
 #[derive(Clone, Debug)]
 pub struct Judgement {

@@ -2,8 +2,7 @@
 
 use super::findings::{Change, Findings, Form};
 use super::{Case, Judgement, Wants};
-use crate::model::{FirstChange, OutcomeKind};
-use crate::model::{Outcome, Verdict};
+use crate::model::{FirstChange, Outcome, OutcomeKind, Verdict};
 
 /// In an unchanged world a difference is most likely chance, and a coin can fall the same way several times.
 const REPLAYS_OF_THE_SAME_WORLD: usize = 10;

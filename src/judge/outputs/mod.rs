@@ -17,16 +17,13 @@ mod text;
 
 use std::io::Read;
 
-use crate::error::{Context, Result};
-use crate::model::Blob;
-use crate::model::Outcome;
-use crate::model::Rules;
-use crate::model::Run;
-use crate::model::World;
 use decide::{Evidence, Examined};
 use findings::{Change, Findings};
 use setting::Setting;
 use sides::Sides;
+
+use crate::error::{Context, Result};
+use crate::model::{Blob, Outcome, Rules, Run, World};
 
 /// A run, and the world as it was before it.
 #[derive(Clone, Copy)]

@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use bstr::{BStr, BString};
 
-use super::Side;
 use super::decide::Evidence;
 use super::findings::{Findings, Form};
 use super::setting::Setting;
 use super::sides::{Role, Sides};
-use super::text;
+use super::{Side, text};
 use crate::model::{Blob, Entry, path};
 
 /// One output. Each side has its portable path, which is the row's own name where that side did not change it.

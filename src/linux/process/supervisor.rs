@@ -9,12 +9,7 @@ use std::time::{Duration, Instant};
 use rustix::time::ClockId;
 
 use super::channel::{Channel, Received};
-use super::protocol::Containment;
-use super::protocol::Event;
-use super::protocol::Launch;
-use super::protocol::Leftovers;
-use super::protocol::Reply;
-use super::protocol::Request;
+use super::protocol::{Containment, Event, Launch, Leftovers, Reply, Request};
 use super::{helper, startup};
 use crate::error::{Context, Error, Result};
 use crate::model::{Exit, Usage};

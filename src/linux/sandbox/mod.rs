@@ -35,6 +35,11 @@ use std::sync::Arc;
 
 use bstr::BString;
 
+use copy::PrivateCopy;
+use copy::container::{self, Container};
+use gpu::Passage;
+use overlay::Overlay;
+
 use crate::error::{Error, Result};
 use crate::linux::process::Supervisor;
 use crate::linux::process::protocol::{Bind, Request};
@@ -42,10 +47,6 @@ use crate::model::path::as_path;
 use crate::model::{Gap, World};
 use crate::store::Staging;
 use crate::sync::locked;
-use copy::PrivateCopy;
-use copy::container::{self, Container};
-use gpu::Passage;
-use overlay::Overlay;
 
 const COMMON_DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 

@@ -14,14 +14,15 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 
+use origin::Origin;
+use round::{Rounded, round, varies};
+
 use crate::engine::show::levels;
 use crate::error::{Error, Result};
 use crate::formula::{self, Measurement, Unit, shown};
 use crate::model::Digest;
 use crate::stats::Interval;
 use crate::store::Found;
-use origin::Origin;
-use round::{Rounded, round, varies};
 
 /// In a comment at the top of each file.
 const WRITTEN_BY: &str = "Written by `evarc latex`. Do not edit";

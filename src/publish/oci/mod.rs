@@ -10,6 +10,8 @@ use std::path::Path;
 use bstr::{BStr, ByteSlice};
 use serde_json::{Value, json};
 
+use layer::{Layer, LayerWriter};
+
 use super::target::drafts_folder;
 use crate::error::{Context, Error, Result};
 use crate::linux::process::startup;
@@ -19,7 +21,6 @@ use crate::model::thin::Lack;
 use crate::model::{Digest, Entry, Node, Tree, World, path};
 use crate::session::Workspace;
 use crate::store::{Found, write_atomically};
-use layer::{Layer, LayerWriter};
 
 /// Podman and Docker without root have no higher ids.
 const HIGHEST_ID: u32 = 65_534;

@@ -20,13 +20,14 @@ use base64::engine::general_purpose::STANDARD;
 use bstr::ByteSlice;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+use model::ReportModel;
+
 use super::naming::file_name;
 use crate::error::Result;
 use crate::model::Digest;
 use crate::session::Workspace;
 use crate::store::Found;
 use crate::text::safe_lines;
-use model::ReportModel;
 
 const TITLE: &str = ": evarc report";
 const STYLE: &str = include_str!("style.css");

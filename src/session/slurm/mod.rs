@@ -15,8 +15,7 @@ pub use task::{Task, Work};
 
 use super::journal::{Journal, Share, Tally};
 use super::schedule::Schedule;
-use super::{Executor, Watcher};
-use super::{RunLog, RunSpec};
+use super::{Executor, RunLog, RunSpec, Watcher};
 use crate::error::{Error, Result};
 use crate::formats::spec::SlurmSettings;
 use crate::model::{Evaluation, Failure, FailureCause, Sample, SampleKind};

@@ -9,11 +9,8 @@ use super::trials::assess;
 use super::{Attempt, LONG_RUN, Recorder, recheck};
 use crate::error::{Error, Result};
 use crate::model::{Blob, MACHINE, Run, path};
-use crate::session::Cluster;
-use crate::session::Session;
-use crate::session::Slot;
-use crate::session::Work;
 use crate::session::journal::{Note, Role, Share};
+use crate::session::{Cluster, Session, Slot, Work};
 
 /// A longer file is not looked at to see whether it is a log.
 const LONGEST_LOG: u64 = 1 << 20;

@@ -6,8 +6,7 @@ use super::{IN_PLACE, LONG_RUN, Recorder};
 use crate::error::{Error, Result};
 use crate::model::FailureCause;
 use crate::session::Slot;
-use crate::session::runner::Job;
-use crate::session::runner::Probe;
+use crate::session::runner::{Job, Probe};
 
 impl Recorder<'_, '_> {
     /// Traces the cells in the sandbox until it has seen that. Some cells may be meant for the CPU.

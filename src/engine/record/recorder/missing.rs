@@ -8,8 +8,7 @@ use super::{Recorder, WORTH_SAVING};
 use crate::error::Result;
 use crate::model::{Exit, FailureCause, Run};
 use crate::session::meter::Measured;
-use crate::session::runner::Job;
-use crate::session::runner::{Observation, Probe};
+use crate::session::runner::{Job, Observation, Probe};
 
 /// A program may pick its files by chance, so looking for one can take many traced runs: this many, as time allows.
 const MOST_PROBES: u32 = 40;

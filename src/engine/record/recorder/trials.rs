@@ -5,16 +5,11 @@ use std::time::Duration;
 use super::{IN_PLACE, LONG_RUN, Recorder};
 use crate::error::{Error, Result};
 use crate::formula;
-use crate::linux::sandbox::Mode;
-use crate::linux::sandbox::SandboxOptions;
-use crate::model::Evaluation;
-use crate::model::{Exit, Failure, FailureCause, Sample, SampleKind};
-use crate::session::Executor;
-use crate::session::Slot;
-use crate::session::runner::Job;
-use crate::session::runner::{Observation, Probe, Runner, usual_time_limit};
+use crate::linux::sandbox::{Mode, SandboxOptions};
+use crate::model::{Evaluation, Exit, Failure, FailureCause, Sample, SampleKind};
+use crate::session::runner::{Job, Observation, Probe, Runner, usual_time_limit};
 use crate::session::stage::out_of_reach;
-use crate::session::{Assessment, RunLog, RunSpec, Session};
+use crate::session::{Assessment, Executor, RunLog, RunSpec, Session, Slot};
 
 const MOST_REPEATS: u32 = 20;
 const SAME_START: &str =

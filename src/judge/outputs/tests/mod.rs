@@ -10,8 +10,7 @@ use std::collections::HashMap;
 use std::io::Cursor;
 
 use super::*;
-use crate::model::Verdict;
-use crate::model::{Entry, Exit, Node, Usage, path};
+use crate::model::{Entry, Exit, Node, Usage, Verdict, path};
 
 /// 2026-03-02 10:00:00 UTC, a Monday.
 const RECORDED_AT: i64 = 1_772_445_600;

@@ -19,10 +19,11 @@ use std::path::{Path, PathBuf};
 use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
-use crate::model::path::as_path;
-use crate::model::{Gap, GapKind, Node, Package, Tree, path};
 use index::{Builder, Index};
+
+use crate::error::{Error, Result};
+use crate::model::path::{self, as_path};
+use crate::model::{Gap, GapKind, Node, Package, Tree};
 pub use pypi::sites_of;
 pub use rpm::digests_of as rpm_digests;
 

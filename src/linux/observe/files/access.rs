@@ -5,8 +5,7 @@ use bstr::{BStr, ByteSlice};
 use super::AccessLog;
 use super::resolve::Place;
 use crate::linux::tracer::Tracee;
-use crate::model::Gap;
-use crate::model::{GapKind, Node, path};
+use crate::model::{Gap, GapKind, Node, path};
 
 const READ: u32 = 4;
 const WRITE: u32 = 2;

@@ -13,9 +13,7 @@ use bstr::{BString, ByteSlice};
 use rustix::fs::Access;
 
 use crate::linux::process::Bind;
-use crate::model::Gap;
-use crate::model::World;
-use crate::model::path;
+use crate::model::{Gap, World, path};
 
 const NVIDIA_CARD: &str = "/dev/nvidia#";
 /// Device names, with `#` for a number.

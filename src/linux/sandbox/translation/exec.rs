@@ -13,9 +13,8 @@ use super::resolve::{Kind, Last, Place};
 use super::{After, Outcome, Step, Translator, errno};
 use crate::linux::host::program::script_words;
 use crate::linux::process::signals;
-use crate::linux::tracer::Handler;
-use crate::linux::tracer::Tracee;
 use crate::linux::tracer::arguments::{Follow, PathArgs};
+use crate::linux::tracer::{Handler, Tracee};
 
 /// The kernel's limits.
 const LONGEST_CHAIN: usize = 5;

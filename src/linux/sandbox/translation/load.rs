@@ -17,9 +17,8 @@ use super::exec::{Dynamic, Program};
 use super::{Outcome, errno};
 use crate::linux::arch::registers::{Registers, SYSTEM_CALL_CODE};
 use crate::linux::process::signals;
-use crate::linux::tracer::RETURN_FROM_CALL;
 use crate::linux::tracer::tracee::PAGE;
-use crate::linux::tracer::{Resume, Tracee};
+use crate::linux::tracer::{RETURN_FROM_CALL, Resume, Tracee};
 use crate::model::path;
 
 /// No address in a process is higher. It keeps a stranger's numbers from overflowing.
