@@ -9,23 +9,39 @@ use serde::Serialize;
 
 use crate::error::{Error, Result};
 
-/// Text as people save it, in any encoding. A byte-order mark decides, and is no part of the result.
-pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+/// Text as people save it, in any encoding, with `\n` at the end of each line. UTF-8 is not copied.
+pub fn decode_lines(bytes: impl Into<Vec<u8>>) -> Result<String> {
     // The detector is slow, and ASCII tells it nothing.
     const SAMPLE: usize = 1 << 16;
-    let end = bytes.len().min(Encoding::ascii_valid_up_to(bytes) + SAMPLE);
+    // A table has few letters to go by, and its `±` or `µ` is Western. The detector takes such a hint as a domain.
+    const WESTERN: &[u8] = b"edu";
+    let mut bytes = bytes.into();
+    let end = bytes.len().min(Encoding::ascii_valid_up_to(&bytes) + SAMPLE);
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(&bytes[..end], end == bytes.len());
-    detector.guess(None, Utf8Detection::Allow).decode(bytes).0
+    match detector.guess(Some(WESTERN), Utf8Detection::Allow).decode(&bytes).0 {
+        Cow::Owned(text) => bytes = text.into_bytes(),
+        Cow::Borrowed(text) => drop(bytes.drain(..bytes.len() - text.len())),
+    }
+    end_lines_plainly(&mut bytes);
+    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    text.ok_or_else(|| {
+        Error::new("it is not text, or is UTF-16 without a byte-order mark").with_hint("save the file as UTF-8")
+    })
 }
 
-/// Likewise, with `\n` at the end of each line.
-pub fn decode_lines(bytes: &[u8]) -> Result<String> {
-    let text = decode(bytes);
-    if text.contains('\0') {
-        return Err(Error::new("it is not text").with_hint("save the file as UTF-8"));
+fn end_lines_plainly(bytes: &mut Vec<u8>) {
+    if memchr::memchr(b'\r', bytes).is_none() {
+        return;
     }
-    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() })
+    let mut follows_return = false;
+    bytes.retain_mut(|byte| {
+        let is_second_half = std::mem::replace(&mut follows_return, *byte == b'\r') && *byte == b'\n';
+        if follows_return {
+            *byte = b'\n';
+        }
+        !is_second_half
+    });
 }
 
 /// For bytes that have to stay as they are, because places in them matter.
@@ -142,7 +158,7 @@ mod tests {
         let wide = |unit: fn(u16) -> [u8; 2]| "\u{feff}durée\r\nb".encode_utf16().flat_map(unit).collect::<Vec<_>>();
         let narrow = ["durée\nb".as_bytes(), "\u{feff}durée\rb".as_bytes(), b"dur\xe9e\r\nb"].map(Vec::from);
         for saved in narrow.into_iter().chain([wide(u16::to_le_bytes), wide(u16::to_be_bytes)]) {
-            assert_eq!(decode_lines(&saved).unwrap(), "durée\nb");
+            assert_eq!(decode_lines(saved).unwrap(), "durée\nb");
         }
     }
 }

@@ -20,7 +20,8 @@ fn convertible(word: &str) -> Option<(f64, &'static str, i32)> {
     match word.to_lowercase().as_str() {
         "ps" => seconds(1e-12),
         "ns" | "nsec" | "nanosecond" | "nanoseconds" => seconds(1e-9),
-        "us" | "µs" | "μs" | "usec" | "microsecond" | "microseconds" => seconds(1e-6),
+        // In Windows-1252, `µs` has the bytes of a Big5 character, and a file with no other accent is read as that.
+        "us" | "µs" | "μs" | "盜" | "usec" | "microsecond" | "microseconds" => seconds(1e-6),
         "ms" | "msec" | "millisecond" | "milliseconds" => seconds(1e-3),
         "s" | "sec" | "secs" | "second" | "seconds" => seconds(1.0),
         "min" | "minute" | "minutes" => seconds(60.0),

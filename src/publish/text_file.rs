@@ -17,7 +17,7 @@ pub fn read_text(path: &Path) -> Result<String> {
         if bytes.len() as u64 > MAX_SIZE {
             return Err(Error::new(format!("it is larger than {} MiB", MAX_SIZE >> 20)));
         }
-        decode_lines(&bytes)
+        decode_lines(bytes)
     };
     read().with_context(|| format!("cannot read {}", path.display()))
 }

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use super::journal::{Log, Share, Tally};
 use super::runner::Calibration;
-use super::slurm::client;
 use super::{Executor, Meter, RunLog, RunSpec, Slot, Watcher};
 use crate::error::Result;
+use crate::linux::host::node_name;
 use crate::model::{Exit, Sample, SampleKind};
 use crate::stats::round_order;
 
@@ -115,7 +115,7 @@ impl<'a> Schedule<'a> {
         log: &mut RunLog,
     ) -> Result<()> {
         let (tally, groups) = (Tally::new(self.meter.evaluation), BTreeSet::from_iter(&share.groups));
-        let finished: HashSet<_> = share.finished.iter().filter(|_| share.node == Some(client::node_name())).collect();
+        let finished: HashSet<_> = share.finished.iter().filter(|_| share.node == Some(node_name())).collect();
         let group = |slot: &Slot| (slot.kind != SampleKind::Calibration).then(|| tally.group(slot.cell, slot.round));
         let mut slots = Vec::new();
         for round in BTreeSet::from_iter(groups.iter().map(|group| group.round)) {

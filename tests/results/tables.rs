@@ -49,6 +49,16 @@ fn every_way_to_save_a_table_reads_like_the_clean_file() {
 }
 
 #[test]
+fn the_signs_of_a_table_in_windows_1252_are_not_taken_for_another_alphabet() {
+    let lab = Lab::new();
+    for text in ["tool,time (µs)\na,12\n", "tool,time\na,12 µs\n", "tool,time\na,12µs\n", "tool,time\na,12 ± 1 µs\n"]
+    {
+        let latin: Vec<u8> = text.chars().map(|letter| letter as u8).collect();
+        lab.import(&latin, &[]).has("time", "a", &[12e-6]);
+    }
+}
+
+#[test]
 fn headers_name_the_labels_and_flags_overrule_them() {
     let lab = Lab::new();
     let table = "Dataset,Model,threads,wins\niris,tree,1,5\niris,tree,2,7\niris,net,1,6\n";

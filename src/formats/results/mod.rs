@@ -125,6 +125,6 @@ fn gunzip(packed: &[u8]) -> Result<Vec<u8>> {
 
 fn decode(content: Vec<u8>) -> Result<String> {
     limits::check_text(&content)?;
-    let text = decode_lines(&content).context("its format is unknown")?;
+    let text = decode_lines(content).map_err(|error| error.during("its format is unknown").with_hint(FORMATS))?;
     if text.trim().is_empty() { Err(Error::new("it is empty")) } else { Ok(text) }
 }

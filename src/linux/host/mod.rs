@@ -9,3 +9,10 @@ mod person;
 pub mod program;
 
 pub use person::ThisMachine;
+
+use crate::model::path;
+
+/// As the batch system calls this machine, if there is one.
+pub fn node_name() -> String {
+    std::env::var("SLURMD_NODENAME").unwrap_or_else(|_| path::text(rustix::system::uname().nodename().to_bytes()))
+}

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::{Checkpoint, Condition, Journal, Note, Problem};
 use crate::error::Result;
 use crate::linux::host::hardware;
+use crate::linux::host::node_name;
 use crate::model::{Evaluation, Hardware, KIND, NODE, Sample, SampleKind, withhold_machine};
-use crate::session::slurm::client;
 
 /// Trials that are compared with each other, and so share a node: one instance's in one round.
 /// Where a cell stands for every instance, it is the whole round.
@@ -56,7 +56,7 @@ pub struct Tally {
 
 impl Machine {
     pub fn here() -> Self {
-        Self { node: client::node_name(), hardware: hardware::fingerprint() }
+        Self { node: node_name(), hardware: hardware::fingerprint() }
     }
 }
 

@@ -10,7 +10,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 pub use answers::{Limits, Queued, State};
-pub use node::{NodeFolder, job_variables, node_name};
+pub use node::{NodeFolder, job_variables};
 pub use script::Script;
 
 use crate::error::{Context, Error, Result};

@@ -28,10 +28,6 @@ impl Drop for NodeFolder {
     }
 }
 
-pub fn node_name() -> String {
-    std::env::var("SLURMD_NODENAME").unwrap_or_else(|_| path::text(rustix::system::uname().nodename().to_bytes()))
-}
-
 /// Those that tell a program which job it is in, and which devices are its own.
 pub fn job_variables() -> Vec<Variable> {
     let all = std::env::vars_os().map(|(name, value)| Variable(path::of(&name).into(), path::of(&value).into()));
