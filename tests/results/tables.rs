@@ -53,7 +53,8 @@ fn the_signs_of_a_table_in_windows_1252_are_not_taken_for_another_alphabet() {
     let lab = Lab::new();
     for text in ["tool,time (µs)\na,12\n", "tool,time\na,12 µs\n", "tool,time\na,12µs\n", "tool,time\na,12 ± 1 µs\n"]
     {
-        let latin: Vec<u8> = text.chars().map(|letter| letter as u8).collect();
+        let second_tool = text.lines().last().unwrap().replacen('a', "b", 1);
+        let latin: Vec<u8> = format!("{text}{second_tool}\n").chars().map(|letter| letter as u8).collect();
         lab.import(&latin, &[]).has("time", "a", &[12e-6]);
     }
 }
