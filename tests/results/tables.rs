@@ -55,7 +55,8 @@ fn the_signs_of_a_table_in_windows_1252_are_not_taken_for_another_alphabet() {
     {
         let second_tool = text.lines().last().unwrap().replacen('a', "b", 1);
         let latin: Vec<u8> = format!("{text}{second_tool}\n").chars().map(|letter| letter as u8).collect();
-        lab.import(&latin, &[]).has("time", "a", &[12e-6]);
+        let mean = lab.import(&latin, &[]).of("time", "a")["mean"].as_f64().unwrap();
+        assert!((mean / 12e-6 - 1.0).abs() < 1e-9, "{text}: {mean}");
     }
 }
 
