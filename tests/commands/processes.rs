@@ -167,7 +167,7 @@ fn a_32_bit_child_is_traced() {
     lab.record("./narrow");
     assert_eq!(lab.gaps(), [""; 0]);
     if lab.json(&["doctor"])["isolation"]["mode"] == "translation" {
-        lab.replay(&[]).is("inconclusive").notes("made a 32-bit system call");
+        lab.replay(&[]).is("inconclusive").notes("started the 32-bit program");
     } else {
         lab.assert_replays();
     }
