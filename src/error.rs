@@ -8,7 +8,15 @@ use std::fmt::Display;
 pub struct Error {
     message: String,
     hint: Option<String>,
-    is_lack_of_space: bool,
+    kind: ErrorKind,
+}
+
+/// The failures that a caller can do something about. No decision rests on a message.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ErrorKind {
+    LackOfSpace,
+    TracingForbidden,
+    Other,
 }
 
 /// The result of every fallible call in this crate.
@@ -16,11 +24,15 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), hint: None, is_lack_of_space: false }
+        Self { message: message.into(), hint: None, kind: ErrorKind::Other }
     }
 
     pub(crate) fn lack_of_space(cause: impl Display) -> Self {
-        Self { is_lack_of_space: true, ..Self::new(format!("space ran out: {cause}")) }
+        Self::new(format!("space ran out: {cause}")).of_kind(ErrorKind::LackOfSpace)
+    }
+
+    pub(crate) fn of_kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
     }
 
     pub(crate) fn reworded(&self, change: impl Fn(&str) -> String) -> Self {
@@ -38,8 +50,8 @@ impl Error {
         self
     }
 
-    pub(crate) fn is_lack_of_space(&self) -> bool {
-        self.is_lack_of_space
+    pub(crate) fn kind(&self) -> ErrorKind {
+        self.kind
     }
 
     /// The next step for the user.

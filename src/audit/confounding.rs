@@ -7,6 +7,7 @@ use super::{Case, Finding, Rule};
 use crate::formula::nature::mentions;
 use crate::formula::steps::Key;
 use crate::judge::figures::gauge::UNSEEN_DRIFT;
+use crate::model::fact;
 use crate::model::{Sample, SampleKind};
 use crate::stats;
 use crate::text::{percent, some_of};
@@ -120,8 +121,11 @@ fn machines(case: &Case, contest: &Contest) -> Option<String> {
         for sample in trials(case, keys) {
             let kind = sample.machine.map_or("the recording machine".into(), |machine| {
                 let hardware = &case.evaluation.machines[machine as usize];
-                let facts = ["cpu:model", "gpu"].into_iter().filter_map(|name| hardware.get(name).cloned());
-                facts.chain(hardware.get("cpu:count").map(|cpus| format!("{cpus} CPUs"))).collect::<Vec<_>>().join(", ")
+                let facts = [fact::CPU_MODEL, "gpu"].into_iter().filter_map(|name| hardware.get(name).cloned());
+                facts
+                    .chain(hardware.get(fact::CPU_COUNT).map(|cpus| format!("{cpus} CPUs")))
+                    .collect::<Vec<_>>()
+                    .join(", ")
             });
             *counts.entry(kind).or_default() += 1;
         }

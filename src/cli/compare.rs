@@ -65,13 +65,13 @@ fn write(report: &CompareReport, page: &mut Page) {
     }
     page.row(BOLD, "equivalence", word(report.equivalence));
     for outcome in &report.figures.outcomes {
-        let style = match outcome.verdict {
+        let style = match outcome.standing() {
             Standing::Better | Standing::Equivalent => GOOD,
             Standing::Worse => BAD,
             Standing::Inconclusive => DOUBTFUL,
             Standing::Incomparable => DIM,
         };
-        page.row(style, &word(outcome.verdict), describe(outcome));
+        page.row(style, &word(outcome.standing()), describe(outcome));
     }
     for overall in &report.overall {
         let (quantity, ratio, cells) = (&overall.quantity, overall.ratio, overall.cells);
@@ -98,14 +98,14 @@ fn change(Difference { component, a, b, .. }: &Difference) -> String {
     }
 }
 
-fn describe(outcome: &Compared) -> String {
+fn describe(Compared { outcome, ratio, .. }: &Compared) -> String {
     let unit = outcome.unit.as_deref();
-    let [a, b] =
-        [outcome.a, outcome.b].map(|side| side.map_or("nothing".into(), |number| figures::amount(number, unit)));
+    let [a, b] = [&outcome.recorded, &outcome.replayed]
+        .map(|side| side.as_f64().map_or("nothing".into(), |number| figures::amount(number, unit)));
     let mut parts = vec![format!("{} {a} -> {b}", outcome.name)];
-    let interval = outcome.interval.map(|interval| figures::change(interval.into(), outcome.scale, unit));
-    parts.extend(interval.or(outcome.ratio.map(|ratio| format!("ratio {ratio:.3}"))));
+    let interval = outcome.interval.map(|interval| figures::change(interval, outcome.scale, unit));
+    parts.extend(interval.or(ratio.map(|ratio| format!("ratio {ratio:.3}"))));
     parts.extend(outcome.more_trials.map(figures::would_settle));
-    parts.extend(outcome.note.clone());
+    parts.extend(outcome.detail.clone());
     parts.join("; ")
 }

@@ -34,7 +34,7 @@ pub fn describe(difference: &Difference) -> String {
     if a.is_none() && b.is_none() {
         return component.clone();
     }
-    let nothing = if matches!(Key::named(component), Key::File(_) | Key::Package(_)) { "absent" } else { "unset" };
+    let nothing = if matches!(difference.key(), Key::File(_) | Key::Package(_)) { "absent" } else { "unset" };
     let sides = [a, b].map(|side| side.as_deref().map_or(nothing, |text| if text.is_empty() { "''" } else { text }));
     let shared = sides[0].chars().zip(sides[1].chars()).take_while(|(a, b)| a == b).count();
     let skipped = if shared > 36 { shared - 16 } else { 0 };
@@ -48,7 +48,11 @@ fn write(report: &DiffReport, all: bool, page: &mut Page) {
     for layer in report.differences.chunk_by(|a, b| a.difference.layer == b.difference.layer) {
         page.styled(BOLD, word(layer[0].difference.layer));
         let mut changes: Vec<_> = layer.iter().collect();
-        changes.sort_by_key(|change| ["pkg:", "env:"].map(|kind| !change.difference.component.starts_with(kind)));
+        changes.sort_by_key(|change| match change.difference.key() {
+            Key::Package(_) => 0,
+            Key::Env(_) => 1,
+            _ => 2,
+        });
         for change in changes.into_iter().take(most) {
             let files = if change.files.is_empty() {
                 String::new()

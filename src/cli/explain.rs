@@ -7,6 +7,7 @@ use super::output::{BAD, BOLD, DIM, DOUBTFUL, Page, ROWS_SHOWN};
 use super::{Context, Status, figures};
 use crate::engine::explain::{self, ExplainReport};
 use crate::error::Result;
+use crate::model::component::Key;
 use crate::model::judgement::{Cause, Evidence, Unexplained};
 use crate::session::Stop;
 use crate::session::explorer::ExplainOptions;
@@ -101,9 +102,9 @@ pub fn write_causes(causes: &[Cause], unexplained: &[Unexplained], no_effect: &[
             .filter(|other| is_alike(cause, other))
             .map(|it| part(&it.outcome, it.share, it.factor))
             .collect();
-        let evidence = match (is_proven, cause.components.first().and_then(|name| name.split(':').next())) {
+        let evidence = match (is_proven, cause.components.first().map(|name| Key::named(name))) {
             (false, _) => "not proven".into(),
-            (true, Some("value" | "const")) => "proven by scoring again".into(),
+            (true, Some(Key::Value(_) | Key::Constant(_))) => "proven by scoring again".into(),
             (true, _) => format!("proven in {}", count(runs, "run")),
         };
         page.row(DIM, "", format!("{} layer, {evidence}: {}", word(cause.layer), some_of(&moved, 4)));

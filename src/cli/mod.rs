@@ -20,6 +20,7 @@ mod latex;
 mod lineage;
 mod log;
 mod manual;
+mod notes;
 mod output;
 mod placement;
 mod progress;

@@ -25,7 +25,15 @@ pub struct Progress {
 
 impl Progress {
     pub fn clear(&self) {
-        locked(&self.bar).take().inspect(|bar| bar.finish_and_clear());
+        if let Some(bar) = locked(&self.bar).take() {
+            bar.finish_and_clear();
+        }
+    }
+
+    fn set_message(&self, message: String) {
+        if let Some(bar) = &*locked(&self.bar) {
+            bar.set_message(message);
+        }
     }
 
     fn start(&self) -> ProgressBar {
@@ -75,7 +83,7 @@ impl Watcher for Progress {
     }
 
     fn bytes(&self, done: u64, total: u64) {
-        locked(&self.bar).iter().for_each(|bar| bar.set_message(format!("{} of {}", size(done), size(total))));
+        self.set_message(format!("{} of {}", size(done), size(total)));
     }
 
     fn remark(&self, text: &str) {
@@ -84,7 +92,7 @@ impl Watcher for Progress {
     }
 
     fn time_left(&self, left: Duration) {
-        locked(&self.bar).iter().for_each(|bar| bar.set_message(format!("(about {} left)", HumanDuration(left))));
+        self.set_message(format!("(about {} left)", HumanDuration(left)));
     }
 
     fn trials_started(&self) {

@@ -10,7 +10,7 @@ use super::{Context, Status, diff, explain, figures};
 use crate::engine::remedy;
 use crate::engine::replay::{self, Next, ReplayOptions, ReplayReport};
 use crate::error::Result;
-use crate::model::{Outcome, OutcomeKind, Verdict};
+use crate::model::{Outcome, OutcomeId, Verdict};
 use crate::session::{self, Workspace};
 use crate::text::{command_line, count, seconds, short_id, some_of, word};
 
@@ -96,7 +96,7 @@ fn write(report: &ReplayReport, page: &mut Page) {
     for verdict in [Verdict::Diverged, Verdict::Inconclusive, Verdict::Reproduced] {
         let mut counting: Vec<_> = of(verdict).filter(|outcome| outcome.counts).collect();
         // Claims and values come last in the list, and matter most.
-        counting.sort_by_key(|outcome| (outcome.kind != OutcomeKind::Claim, outcome.is_of_part));
+        counting.sort_by_key(|outcome| (!matches!(outcome.id, OutcomeId::Claim(_)), outcome.is_of_part));
         let (told, named): (Vec<_>, Vec<_>) =
             counting.into_iter().partition(|outcome| verdict != Verdict::Reproduced || !outcome.is_of_part);
         page.rows(style_of(verdict), &word(verdict), told.into_iter().map(describe));
@@ -161,7 +161,7 @@ fn describe(outcome: &Outcome) -> String {
     let shown = |value: &serde_json::Value| match (value.as_f64(), value.as_bool()) {
         (Some(number), _) => figures::amount(number, unit),
         (_, Some(holds)) => figures::truth(Some(holds)).into(),
-        _ => if outcome.kind == OutcomeKind::Claim { figures::truth(None) } else { "nothing" }.into(),
+        _ => if matches!(outcome.id, OutcomeId::Claim(_)) { figures::truth(None) } else { "nothing" }.into(),
     };
     let is_figure = [&outcome.recorded, &outcome.replayed].iter().any(|value| value.is_number() || value.is_boolean());
     if !is_figure {
@@ -189,12 +189,12 @@ fn volatile_fields(outcome: &Outcome) -> Option<String> {
 
 fn unjudged(outcome: &Outcome) -> Option<String> {
     match (outcome.recorded.as_f64(), outcome.replayed.as_f64()) {
-        (Some(recorded), Some(replayed)) if outcome.kind == OutcomeKind::Time => {
+        (Some(recorded), Some(replayed)) if outcome.id == OutcomeId::Time => {
             let shown = |time| if time < 1e-3 { figures::amount(time, outcome.unit.as_deref()) } else { seconds(time) };
             Some(format!("{} {} -> {}", outcome.name, shown(recorded), shown(replayed)))
         }
         (Some(_), Some(_)) => None,
-        _ if outcome.kind == OutcomeKind::SameOutput => None,
+        _ if outcome.is_same => None,
         _ => outcome.detail.is_some().then(|| format!("{} differs", outcome.name)),
     }
 }

@@ -36,8 +36,11 @@ fn write(report: &SensitivityReport, page: &mut Page) {
         let detail = detail.as_deref().unwrap_or_default();
         page.row(BAD, "matters", format!("{component} {}: {outcome} {detail}{also}", tried.join(", ")));
     }
-    for (kind, label) in [("env:", "variables "), ("order:", "the order of ")] {
-        let names: Vec<_> = idle.iter().filter_map(|factor| factor.component.strip_prefix(kind)).collect();
+    let keys = idle.iter().map(|factor| Key::named(&factor.component));
+    let (variables, orders): (Vec<_>, Vec<_>) =
+        keys.filter(|key| matches!(key, Key::Env(_) | Key::Order(_))).partition(|key| matches!(key, Key::Env(_)));
+    for (keys, label) in [(variables, "variables "), (orders, "the order of ")] {
+        let names: Vec<_> = keys.iter().map(Key::bare).collect();
         if !names.is_empty() {
             page.row(DIM, "no effect", format!("{label}{}", some_of(&names, 8)));
         }

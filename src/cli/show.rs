@@ -2,10 +2,11 @@ use std::ffi::OsString;
 
 use super::output::{BOLD, DIM, DOUBTFUL, Page, style_of};
 use super::{Context, Status, explain, figures};
-use crate::engine::show::{self, Summary};
+use crate::engine::show::{self, Content, Summary};
 use crate::error::{Error, Result};
+use crate::model::component::Key;
 use crate::model::judgement::Judgement;
-use crate::model::{Exit, Layer};
+use crate::model::{Exit, Layer, OutcomeId};
 use crate::session::thin;
 use crate::text::{command_line, count, local_time, some_of, word};
 
@@ -73,14 +74,15 @@ fn write(summary: &Summary, page: &mut Page) {
     }
     if !summary.command.is_empty() {
         page.row(BOLD, "command", command_line(&summary.command));
-        let exit = summary.signal.map(Exit::Signal).or(summary.exit.map(Exit::Code));
-        exit.iter().for_each(|exit| page.row(BOLD, "exit", exit.to_string()));
+        if let Some(exit) = summary.signal.map(Exit::Signal).or(summary.exit.map(Exit::Code)) {
+            page.row(BOLD, "exit", exit.to_string());
+        }
     }
-    for subject in summary.components.iter().filter(|_| summary.replayable) {
-        subject
-            .name
-            .strip_prefix("subject:")
-            .inspect(|name| page.row(BOLD, "subject", format!("{name}: {}", subject.value)));
+    let of_kind = |is_wanted: fn(&Key) -> bool| summary.components.iter().filter(move |it| is_wanted(&it.key));
+    let with_values =
+        |is_wanted| Vec::from_iter(of_kind(is_wanted).map(|it| format!("{} {}", it.key.bare(), it.value)));
+    for subject in of_kind(|key| matches!(key, Key::Subject(_))).filter(|_| summary.replayable) {
+        page.row(BOLD, "subject", format!("{}: {}", subject.key.bare(), subject.value));
     }
     if let Some(project) = &summary.project {
         page.row(BOLD, "project", project);
@@ -97,21 +99,17 @@ fn write(summary: &Summary, page: &mut Page) {
     page.row(BOLD, "machine", if machine.is_empty() { "not known" } else { &machine });
     let nodes = summary.results.machines.iter().filter_map(|machine| Some((machine.node.as_ref()?, machine.trials)));
     list(page, "nodes", &Vec::from_iter(nodes.map(|(node, trials)| format!("{node} ({})", count(trials, "trial")))));
-    for (label, kind) in [("job", "job:"), ("modules", "module:")] {
-        let named = summary.components.iter().filter_map(|it| Some((it.name.strip_prefix(kind)?, &it.value)));
-        list(page, label, &Vec::from_iter(named.map(|(name, value)| format!("{name} {value}"))));
-    }
+    list(page, "job", &with_values(|key| matches!(key, Key::Job(_))));
+    list(page, "modules", &with_values(|key| matches!(key, Key::Module(_))));
     for (label, layer) in [("data", Layer::Instance), ("code", Layer::Implementation)] {
-        let is_read = |value: &str| value.contains(" bytes, ") && !value.ends_with("not read");
-        let read = summary.components.iter().filter(|it| it.layer == layer && is_read(&it.value));
-        let names: Vec<_> = read.map(|it| it.name.strip_prefix("file:").unwrap_or(&it.name)).collect();
-        list(page, label, &names);
+        let read = summary.components.iter().filter(|it| it.layer == layer && it.content == Content::Read);
+        let names = read.map(|it| if matches!(it.key, Key::File(_)) { it.key.bare() } else { it.name.clone() });
+        list(page, label, &Vec::from_iter(names));
     }
-    let packages =
-        summary.components.iter().filter_map(|it| Some(format!("{} {}", it.name.strip_prefix("pkg:")?, it.value)));
-    list(page, "packages", &packages.collect::<Vec<_>>());
+    list(page, "packages", &with_values(|key| matches!(key, Key::Package(_))));
     let is_telling = |size| size != Some(0) && !summary.command.is_empty();
-    let outputs = summary.outputs.iter().filter(|output| is_telling(output.size) || output.name.starts_with("file:"));
+    let outputs =
+        summary.outputs.iter().filter(|output| is_telling(output.size) || matches!(output.id, OutcomeId::File(_)));
     list(page, "outputs", &outputs.map(|output| format!("{} ({})", output.name, output.state())).collect::<Vec<_>>());
     super::size::lacks(&summary.lacking).iter().for_each(|(label, line)| page.row(BOLD, label, line));
     list(page, "withheld", &summary.withheld);

@@ -72,7 +72,9 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     context.out.show(&report, |page| {
         page.row(BOLD, "signed", format!("{} ({}) with {}", found.bundle.name, found.id.short(), signature.key));
         page.row(BOLD, "namespace", NAMESPACE);
-        attests.iter().for_each(|attests| page.row(BOLD, "attestation", attestation(attests)));
+        if let Some(attests) = &attests {
+            page.row(BOLD, "attestation", attestation(attests));
+        }
         page.row(
             BOLD,
             "kept in",

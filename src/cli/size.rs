@@ -18,7 +18,7 @@ const WORTH_EXPLAINING: u64 = 20_000_000;
 
 /// Labels and their lines.
 pub fn lacks(lacks: &[Lack]) -> Vec<(&'static str, String)> {
-    let named = |lack: &&Lack| format!("{} ({})", lack.name.trim_start_matches("file:"), size(lack.size));
+    let named = |lack: &&Lack| format!("{} ({})", lack.file(), size(lack.size));
     let (digest_only, left_out): (Vec<_>, Vec<_>) = lacks.iter().partition(|lack| lack.digest_only);
     let (owned, data): (Vec<&Lack>, Vec<_>) = left_out.into_iter().partition(|lack| lack.package.is_some());
     let mut rows = Vec::new();

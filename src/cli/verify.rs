@@ -68,7 +68,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
             }
         }
         match found.damage.first() {
-            Some(damage) => damage.cause.hint().iter().for_each(|hint| page.row(BOLD, "hint", hint)),
+            Some(damage) => page.rows(BOLD, "hint", damage.cause.hint().map(String::from)),
             None => {
                 let (bundles, objects) =
                     (count(found.bundles.len(), "bundle"), count(found.objects as usize, "object"));
@@ -99,5 +99,7 @@ fn write_signature(Checked { bundle, status, key, signer, detail, attests }: &Ch
     let by = signer.as_ref().map_or(key.into(), |signer| format!("{signer} ({key})"));
     let detail = detail.as_ref().map(|detail| format!("; {detail}")).unwrap_or_default();
     page.row(style, label, format!("{} by {by}{detail}", short_id(bundle)));
-    attests.iter().for_each(|attests| page.row(BOLD, "attestation", attestation(attests)));
+    if let Some(attests) = &attests {
+        page.row(BOLD, "attestation", attestation(attests));
+    }
 }

@@ -78,7 +78,7 @@ fn measurements(file: &Path, options: &ImportOptions) -> Result<Bundle> {
     let instances = evaluation.instances.iter().map(|instance| Key::Instance(instance.name.clone()).to_string());
     let mut withheld: Vec<String> = subjects.chain(instances).filter(|own| own.contains("[withheld")).collect();
     if has_secret && withheld.is_empty() {
-        withheld.push(format!("file:{name}"));
+        withheld.push(Key::File(name.as_str().into()).to_string());
     }
     evaluation.origin = Some(Origin { file: name, content, notes });
     let empty =

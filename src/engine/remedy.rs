@@ -13,10 +13,11 @@ use crate::error::Result;
 use crate::linux::arch::instructions;
 use crate::linux::host::hardware;
 use crate::model::component::Key;
-use crate::model::judgement::Note;
+use crate::model::fact;
+use crate::model::notice::Notice;
 use crate::model::{Bundle, Node, Verdict, World, path};
-use crate::session::changes::locate;
 use crate::session::explorer::ExplainOptions;
+use crate::session::supply::locate;
 use crate::session::workspace::world_of;
 use crate::session::{Changes, Trial, Workspace};
 use crate::store::Found;
@@ -36,8 +37,7 @@ pub fn explain_replay(workspace: &Workspace, replayed: Replayed, options: &Repla
         return Ok(report);
     }
     if let Err(error) = add_causes(workspace, [recorded, &kept], &runs, options, &mut report) {
-        let text = format!("the divergence could not be explained: {error}");
-        report.notes.push(Note::new(text, error.hint().map(String::from)));
+        report.notes.push(Notice::NotExplained(error).into());
     }
     let explained = workspace.commit(Bundle { judgement: Some(report.judgement()), ..kept.bundle }, &secrets)?;
     if explained.id != kept.id {
@@ -113,9 +113,9 @@ fn without(options: &Changes, explanation: &ExplainReport, recorded: &World) -> 
             kept.with.retain(|file| !replaces(file));
             match component.as_str() {
                 _ if options.env.iter().any(sets) || options.with.iter().any(replaces) => {}
-                "cpu:count" if options.cpus.is_some() => kept.cpus = None,
-                "cpu:count" => return None,
-                "cpu:features" => {
+                fact::CPU_COUNT if options.cpus.is_some() => kept.cpus = None,
+                fact::CPU_COUNT => return None,
+                fact::CPU_FEATURES => {
                     let level = instructions::level_for(&recorded.hardware, &hardware::fingerprint())?;
                     kept.env.extend(
                         instructions::variables(level).into_iter().map(|(name, value)| (name.into(), value.into())),

@@ -6,9 +6,11 @@ use serde::Serialize;
 
 use crate::error::Result;
 use crate::formula;
+use crate::model::component::Key;
+use crate::model::fact;
 use crate::model::judgement::Judgement;
 use crate::model::thin::Lack;
-use crate::model::{Bundle, Entry, Exit, Gap, Hardware, Kind, Layer, Node, Requirements, path};
+use crate::model::{Bundle, Entry, Exit, Gap, Hardware, Kind, Layer, Node, OutcomeId, Requirements, path};
 use crate::store::Found;
 use crate::text::{count, size, timestamp};
 
@@ -68,6 +70,18 @@ pub struct ComponentSummary {
     pub digest: String,
     /// Its value in a few words.
     pub value: String,
+    #[serde(skip)]
+    pub(crate) key: Key,
+    #[serde(skip)]
+    pub(crate) content: Content,
+}
+
+/// What a bundle has of a file or a stream.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Content {
+    Read,
+    SizeOnly,
+    None,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -96,6 +110,8 @@ pub struct OutputSummary {
     pub size: Option<u64>,
     pub digest: Option<String>,
     pub deleted: bool,
+    #[serde(skip)]
+    pub id: OutcomeId,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -113,25 +129,36 @@ pub fn summarise(Found { id, bundle }: &Found) -> Result<Summary> {
     let name_of = |path: &[u8]| path::shown(path, project);
     let evaluation = bundle.evaluation.as_ref();
     let run = bundle.telling_run();
+    let content_of = |key: &Key| match key {
+        Key::File(name) => match world.and_then(|world| world.files.get(&path::absolute(project, name))) {
+            Some(Entry { node: Node::File(_), .. }) => Content::Read,
+            Some(Entry { node: Node::Outline(_), .. }) => Content::SizeOnly,
+            _ => Content::None,
+        },
+        Key::Stream(_) => Content::Read,
+        _ => Content::None,
+    };
     let components = bundle.components()?.into_iter().map(|(key, component)| ComponentSummary {
         name: key.to_string(),
         layer: component.layer,
         digest: component.digest.to_string(),
         value: component.summary,
+        content: content_of(&key),
+        key,
     });
-    let output = |name: String, entry: &Entry| OutputSummary {
-        name,
+    let output = |id: OutcomeId, cell, entry: &Entry| OutputSummary {
+        name: bundle.outcome_name(&id.to_string(), cell),
+        id,
         size: entry.content().map(|content| content.size),
         digest: entry.content().map(|content| content.digest.to_string()),
         deleted: !entry.exists(),
     };
     let outputs = bundle.runs.iter().flat_map(|run| {
-        let streams = [("stdout", run.stdout), ("stderr", run.stderr)];
-        let streams = streams.map(|(name, content)| (name.to_owned(), Entry::new(Node::File(content), 0, 0)));
+        let streams = [(OutcomeId::Stdout, run.stdout), (OutcomeId::Stderr, run.stderr)];
+        let streams = streams.map(|(id, content)| (id, Entry::new(Node::File(content), 0, 0)));
         let files = run.outputs.iter().filter(|(_, entry)| !entry.is_dir());
-        let all =
-            streams.into_iter().chain(files.map(|(path, entry)| (format!("file:{}", name_of(path)), entry.clone())));
-        all.map(|(name, entry)| output(bundle.outcome_name(&name, run.cell), &entry))
+        let all = streams.into_iter().chain(files.map(|(path, entry)| (OutcomeId::File(name_of(path)), entry.clone())));
+        all.map(|(id, entry)| output(id, run.cell, &entry))
     });
     let git = world.iter().flat_map(|world| &world.git).map(|repository| GitState {
         path: name_of(&repository.path),
@@ -224,7 +251,7 @@ pub fn levels(measurement: &formula::Measurement) -> impl Iterator<Item = String
 pub fn machine(hardware: &Hardware) -> String {
     let fact = |name: &str| hardware.get(name).cloned();
     let number = |name| fact(name).and_then(|text| text.parse::<u64>().ok());
-    let cpus = number("cpu:count").map(|cpus| count(cpus as usize, "CPU"));
-    let facts = [fact("cpu:model"), cpus, number("memory").map(size), fact("gpu"), fact("kernel")];
+    let cpus = number(fact::CPU_COUNT).map(|cpus| count(cpus as usize, "CPU"));
+    let facts = [fact(fact::CPU_MODEL), cpus, number("memory").map(size), fact("gpu"), fact(fact::KERNEL)];
     facts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::observe::Observer;
+use super::observe::{Observer, Peers};
 use super::process::protocol::Containment;
 use super::process::{Ends, Launch, Spawned, Supervisor};
 use super::sandbox::{Layout, Translated, Translator};
@@ -38,10 +38,11 @@ pub struct Running {
 impl Command {
     pub fn launch(self, supervisor: &Supervisor) -> Result<Running> {
         let Self { process, ends, cpus, fixed_addresses, containment, observer, layout } = self;
-        // The observer has to see a path before it is translated.
+        // The observers have to see a path before it is translated.
+        let peers = observer.as_ref().and_then(Observer::peers).map(|peers| Box::new(peers) as Box<dyn Handler>);
         let observer = observer.map(|observer| Box::new(observer) as Box<dyn Handler>);
         let translator = layout.map(|layout| Box::new(Translator::new(layout)) as Box<dyn Handler>);
-        let handlers: Vec<_> = observer.into_iter().chain(translator).collect();
+        let handlers: Vec<_> = peers.into_iter().chain(observer).chain(translator).collect();
         let filter = handlers.last().map(|handler| handler.filter());
         let is_traced = filter.is_some();
         tracing::debug!(is_traced, cpus, arguments = process.args.len(), "launching a command");
@@ -58,6 +59,7 @@ impl Running {
     pub fn end_observation(&self) -> Result<(Observer, Vec<String>)> {
         let ended = self.tracer.as_ref().and_then(|tracer| {
             let survivors = tracer.survivors(GRACE);
+            tracer.take::<Peers>()?.finish();
             Some((tracer.take()?, survivors))
         });
         ended.ok_or_else(|| Error::new("the command was not observed"))

@@ -1,8 +1,44 @@
-//! Changes to a world's files that keep the tree whole.
+//! Changes to a world: the edits that commands ask for, and the steps that keep its tree whole.
+
+use std::path::PathBuf;
 
 use bstr::{BString, ByteSlice};
 
+use super::hybrid::Swap;
 use super::{Entry, Listed, Node, World, path};
+
+/// One change to a world. A reviewer's flags, a hybrid and a perturbation are each a list of these.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Edit {
+    /// From another bundle.
+    Take(Swap),
+    /// A variable from the user, whose value may be a secret.
+    Give(BString, BString),
+    /// A variable of evarc's own choice.
+    Set(BString, String),
+    Unset(BString),
+    /// Makes the environment larger by so many bytes, which moves the stack.
+    Pad(usize),
+    /// A local file or folder, in the place that `name` has in the world.
+    Supply {
+        name: PathBuf,
+        local: PathBuf,
+    },
+    /// The listing of this folder.
+    Reverse(BString),
+    Sort(BString),
+    Cpus(usize),
+    /// Hides the instruction sets above a level.
+    Instructions(usize),
+    /// Switches address randomisation off.
+    FixAddresses,
+}
+
+impl Edit {
+    pub fn swap(&self) -> Option<&Swap> {
+        if let Self::Take(swap) = self { Some(swap) } else { None }
+    }
+}
 
 impl World {
     /// Follows the links that this world knows of. `None` in a loop.

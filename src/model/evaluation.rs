@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::component::Key;
 use super::{Digest, Hardware, TableLayout, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -260,6 +261,38 @@ impl Evaluation {
     /// False for a cell that a quick replay leaves out.
     pub fn runs(&self, cell: &Cell) -> bool {
         self.subset.is_empty() || cell.instance.is_none_or(|instance| self.subset.binary_search(&instance).is_ok())
+    }
+
+    /// Takes over a component of another evaluation. Says whether both have it.
+    pub fn take(&mut self, key: &Key, other: &Self) -> bool {
+        let mut take = || {
+            match key {
+                // Where each side has one subject, those two are counterparts whatever their names.
+                Key::Subject(name) if self.is_matrix() && other.is_matrix() => {
+                    let are_alone = self.subjects.len() == 1 && other.subjects.len() == 1;
+                    let target = self.subjects.iter_mut().find(|subject| are_alone || subject.name == *name)?;
+                    let source = other.subjects.iter().find(|subject| are_alone || subject.name == *name)?;
+                    *target = Subject { name: target.name.clone(), ..source.clone() };
+                }
+                Key::Instance(name) => {
+                    let source = other.instances.iter().find(|instance| instance.name == *name)?;
+                    *self.instances.iter_mut().find(|instance| instance.name == *name)? = source.clone();
+                }
+                // Only the baseline can differ between two cells of one name.
+                Key::Factor(name) => {
+                    let baseline = |of: &Self| of.factors.iter().find(|it| it.name == *name)?.levels.first().cloned();
+                    let (old, new) = (baseline(self)?, baseline(other)?);
+                    let levels = self.cells.iter_mut().filter_map(|cell| cell.levels.get_mut(name));
+                    levels.filter(|level| **level == old).for_each(|level| *level = new.clone());
+                }
+                Key::Prepare => self.prepare = Some(other.prepare.clone().filter(|_| self.prepare.is_some())?),
+                // These are words, and change no run.
+                Key::Problem | Key::Algorithm => {}
+                _ => return None,
+            }
+            Some(())
+        };
+        take().is_some()
     }
 
     /// The levels of a cell that are not their factor's baseline.

@@ -169,12 +169,6 @@ impl From<&component::Difference> for Difference {
     }
 }
 
-impl Note {
-    pub(crate) fn new(text: impl Into<String>, hint: impl Into<Option<String>>) -> Self {
-        Self { text: text.into(), hint: hint.into() }
-    }
-}
-
 impl Judgement {
     /// Lets `change` rewrite every text that may quote a run or its world.
     pub fn rewrite(&mut self, change: impl Fn(&mut String)) {

@@ -16,6 +16,7 @@ pub mod hybrid;
 pub mod judgement;
 pub mod layer;
 pub mod manifest;
+pub mod notice;
 pub mod number;
 mod outcome;
 pub mod path;
@@ -30,6 +31,7 @@ mod world;
 
 pub use bundle::*;
 pub use digest::*;
+pub use edit::Edit;
 pub use entry::*;
 pub use evaluation::*;
 pub use gap::*;

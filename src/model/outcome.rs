@@ -33,7 +33,10 @@ pub struct Outcome {
     pub(crate) volatile: Vec<Volatile>,
     pub(crate) more_volatile: usize,
     #[serde(skip)]
-    pub(crate) kind: OutcomeKind,
+    pub(crate) id: OutcomeId,
+    /// It is not judged, and is the same on both sides.
+    #[serde(skip)]
+    pub(crate) is_same: bool,
     /// Of one cell or instance, and not of the whole evaluation.
     #[serde(skip)]
     pub(crate) is_of_part: bool,
@@ -42,17 +45,44 @@ pub struct Outcome {
     pub(crate) first_change: Option<FirstChange>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum OutcomeKind {
-    /// The exit, a stream or a file.
-    Output,
-    /// One that is not judged, and is the same on both sides.
-    SameOutput,
-    /// The time of a run on the wall clock.
+/// What an outcome is of, whichever cell it belongs to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum OutcomeId {
+    Exit,
+    Stdout,
+    Stderr,
+    /// Its path, as it is shown.
+    File(String),
+    /// Of a run, on the wall clock.
     Time,
     /// Any other quantity, or a value.
-    Figure,
-    Claim,
+    Figure(String),
+    Claim(String),
+}
+
+impl OutcomeId {
+    pub fn is_output(&self) -> bool {
+        matches!(self, Self::Exit | Self::Stdout | Self::Stderr | Self::File(_))
+    }
+
+    /// Of a quantity or a value. Their own names hold no bracket, so one can only begin the name of a cell.
+    pub fn of_figure(name: &str) -> Self {
+        Self::Figure(name.split_once('(').map_or(name, |(own, _)| own).into())
+    }
+}
+
+impl std::fmt::Display for OutcomeId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Exit => f.write_str("exit"),
+            Self::Stdout => f.write_str("stdout"),
+            Self::Stderr => f.write_str("stderr"),
+            Self::File(path) => write!(f, "file:{path}"),
+            Self::Time => f.write_str("time"),
+            Self::Figure(name) => f.write_str(name),
+            Self::Claim(name) => write!(f, "claim:{name}"),
+        }
+    }
 }
 
 /// The first field in which two versions of an output differ.
@@ -87,9 +117,9 @@ pub enum Scale {
 }
 
 impl Outcome {
-    pub(crate) fn new(name: String, kind: OutcomeKind, verdict: Verdict) -> Self {
+    pub(crate) fn new(id: OutcomeId, verdict: Verdict) -> Self {
         Self {
-            name,
+            name: id.to_string(),
             verdict,
             recorded: serde_json::Value::Null,
             replayed: serde_json::Value::Null,
@@ -102,10 +132,21 @@ impl Outcome {
             scale: Scale::Ratio,
             volatile: Vec::new(),
             more_volatile: 0,
-            kind,
+            id,
+            is_same: false,
             is_of_part: false,
             first_change: None,
         }
+    }
+
+    /// With its whole name, which may add that of a cell.
+    pub(crate) fn named(self, name: String) -> Self {
+        Self { is_of_part: name != self.id.to_string(), name, ..self }
+    }
+
+    /// For a reason that the numbers do not show, and that no further trial would change.
+    pub(crate) fn overrule(&mut self, verdict: Verdict, why: Option<String>) {
+        (self.verdict, self.more_trials, self.detail) = (verdict, None, why);
     }
 
     pub(crate) fn numbers(&self) -> Option<(f64, f64)> {
@@ -114,16 +155,16 @@ impl Outcome {
 
     /// The figures of a single run, which say too little to be judged.
     pub(crate) fn of_usage(recorded: Usage, replayed: Usage) -> [Self; 3] {
-        let shown = |name: &str, kind, unit: &str, figure: fn(Usage) -> f64| Self {
+        let shown = |id, unit: &str, figure: fn(Usage) -> f64| Self {
             recorded: figure(recorded).into(),
             replayed: figure(replayed).into(),
             unit: Some(unit.into()),
-            ..Self::new(name.into(), kind, Verdict::Unjudged)
+            ..Self::new(id, Verdict::Unjudged)
         };
         [
-            shown("time", OutcomeKind::Time, "s", |usage| usage.time),
-            shown("cpu_time", OutcomeKind::Figure, "s", |usage| usage.cpu_time),
-            shown("memory", OutcomeKind::Figure, "B", |usage| usage.memory as f64),
+            shown(OutcomeId::Time, "s", |usage| usage.time),
+            shown(OutcomeId::Figure("cpu_time".into()), "s", |usage| usage.cpu_time),
+            shown(OutcomeId::Figure("memory".into()), "B", |usage| usage.memory as f64),
         ]
     }
 }

@@ -121,7 +121,7 @@ pub fn relative(path: &[u8]) -> &[u8] {
 
 /// Such as `file:data/train.csv`.
 pub fn component_name(path: &[u8], project: &[u8]) -> String {
-    format!("file:{}", shown(path, project))
+    super::component::Key::File(portable(path, project).into()).to_string()
 }
 
 /// The portable form, as text.

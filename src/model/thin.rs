@@ -108,6 +108,13 @@ pub struct Lack {
     pub digest_only: bool,
 }
 
+impl Lack {
+    /// Its path, as it is shown.
+    pub fn file(&self) -> String {
+        super::component::Key::named(&self.name).bare()
+    }
+}
+
 impl World {
     pub fn lacks(&self, is_lacking: impl Fn(&Entry, Blob) -> bool) -> Vec<Lack> {
         let lack = |(file, entry): (&BString, &Entry)| {

@@ -25,6 +25,18 @@ pub struct World {
 /// The fingerprint by component name: `cpu:model`, `cpu:count`, `memory`, `kernel`, ...
 pub type Hardware = BTreeMap<String, String>;
 
+/// The names of the facts in a fingerprint that decisions rest on.
+pub mod fact {
+    pub const ARCH: &str = "arch";
+    pub const KERNEL: &str = "kernel";
+    pub const CPU_MODEL: &str = "cpu:model";
+    pub const CPU_COUNT: &str = "cpu:count";
+    pub const CPU_FEATURES: &str = "cpu:features";
+    pub const CPU_CACHES: &str = "cpu:caches";
+    /// How many CPUs a run may use. It is how `CPU_COUNT` is restored, and no component beside it.
+    pub const AFFINITY: &str = "cpu:affinity";
+}
+
 /// The name under which the fingerprint is withheld, since it can tell whose machine it was.
 pub const MACHINE: &str = "machine";
 
@@ -34,7 +46,7 @@ pub const KIND: &str = "kind";
 
 /// Leaves what a replay needs.
 pub fn withhold_machine(hardware: &mut Hardware) {
-    hardware.retain(|name, _| ["arch", "cpu:affinity", "cpu:count"].contains(&name.as_str()));
+    hardware.retain(|name, _| [fact::ARCH, fact::AFFINITY, fact::CPU_COUNT].contains(&name.as_str()));
 }
 
 /// How the command was started.
@@ -127,7 +139,7 @@ pub struct Repository {
 impl Stream {
     /// Its component name.
     pub fn name(&self) -> String {
-        if self.fd == 0 { "stdin".into() } else { format!("fd:{}", self.fd) }
+        super::component::Key::Stream(self.fd).to_string()
     }
 }
 

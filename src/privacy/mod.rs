@@ -56,6 +56,7 @@ use self::scans::Scans;
 pub use self::scans::forget_searches;
 use self::vault::{Secret, Vault};
 use crate::error::Result;
+use crate::model::component::Key;
 use crate::model::{Blob, Process, Variable, World, path};
 use crate::sync::locked;
 
@@ -121,7 +122,7 @@ impl Secrets {
             places.any(|place| place.split(|byte| b"/:".contains(byte)).any(|name| name == word))
         };
         for Variable(name, value) in &process.env {
-            match self.choices.component(&format!("env:{name}")) {
+            match self.choices.component(&Key::Env(name.as_bytes().into()).to_string()) {
                 Some(Choice::Reveal) => public.add_text(value),
                 _ if self.recorded.as_ref().is_some_and(|recorded| recorded.has_variable(name)) => {}
                 choice => {
@@ -132,7 +133,7 @@ impl Secrets {
                 }
             }
         }
-        let choice = |index: usize| self.choices.component(&format!("arg:{index}"));
+        let choice = |index: usize| self.choices.component(&Key::Arg(index).to_string());
         vault.add_arguments(&process.args, |index| choice(index) == Some(Choice::Withhold));
         for index in (0..process.args.len()).filter(|index| choice(*index) == Some(Choice::Reveal)) {
             public.add_argument(&process.args, index);

@@ -16,6 +16,7 @@ use super::scans::{File, Purpose};
 use super::vault::{Place, Secret};
 use super::{Secrets, State, accounts, git, histories, texts, variables};
 use crate::error::Result;
+use crate::model::component;
 use crate::model::{
     Blob, Bundle, Condition, Digest, Gap, GapKind, Lock, MACHINE, Node, Repository, Run, Sealed, Stream, Tree,
     Variable, World, path, withhold_machine,
@@ -312,9 +313,17 @@ fn hide_changes(repository: &mut Repository, tree: &Tree, project: &[u8]) {
 }
 
 fn marked_components(world: &World) -> Vec<String> {
-    let args = world.process.args.iter().enumerate().map(|(index, arg)| (format!("arg:{index}"), arg.as_bytes()));
-    let env =
-        world.process.env.iter().map(|Variable(name, value)| (format!("env:{}", path::text(name)), value.as_bytes()));
+    let args = world
+        .process
+        .args
+        .iter()
+        .enumerate()
+        .map(|(index, arg)| (component::Key::Arg(index).to_string(), arg.as_bytes()));
+    let env = world
+        .process
+        .env
+        .iter()
+        .map(|Variable(name, value)| (component::Key::Env(name.clone()).to_string(), value.as_bytes()));
     let git = world.git.iter().filter_map(|git| Some((git_name(git, &world.project), git.remote.as_ref()?.as_bytes())));
     let texts = args.chain(env).chain(git).filter(|(_, text)| MARK.is_match(text)).map(|(name, _)| name);
     let files = world.files.keys().filter(|file| MARK.is_match(path::name(file)));
@@ -327,5 +336,5 @@ fn withheld_files(tree: &Tree, project: &[u8]) -> impl Iterator<Item = String> {
 }
 
 fn git_name(repository: &Repository, project: &[u8]) -> String {
-    format!("git:{}", path::shown(&repository.path, project))
+    component::Key::Git(path::portable(&repository.path, project).into()).to_string()
 }

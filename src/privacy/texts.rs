@@ -9,6 +9,7 @@ use super::Secrets;
 use super::edit::Editor;
 use super::mask::{Masker, Outputs, PLAIN_MARK};
 use crate::error::{Error, Result};
+use crate::model::component::Key;
 use crate::model::{Bundle, Evaluation, Gap};
 
 pub type Change<'a> = &'a dyn Fn(&str) -> String;
@@ -73,9 +74,9 @@ fn changed_components(before: &Evaluation, after: &Evaluation) -> Vec<String> {
     fn changed<'a, T: PartialEq>(before: &'a [T], after: &'a [T]) -> impl Iterator<Item = &'a T> {
         before.iter().zip(after).filter(|(before, after)| before != after).map(|(_, after)| after)
     }
-    let subjects = changed(&before.subjects, &after.subjects).map(|it| format!("subject:{}", it.name));
-    let instances = changed(&before.instances, &after.instances).map(|it| format!("instance:{}", it.name));
-    let factors = changed(&before.factors, &after.factors).map(|it| format!("factor:{}", it.name));
+    let subjects = changed(&before.subjects, &after.subjects).map(|it| Key::Subject(it.name.clone()).to_string());
+    let instances = changed(&before.instances, &after.instances).map(|it| Key::Instance(it.name.clone()).to_string());
+    let factors = changed(&before.factors, &after.factors).map(|it| Key::Factor(it.name.clone()).to_string());
     subjects
         .chain(instances)
         .chain(factors)

@@ -12,6 +12,7 @@ use super::scans::File;
 use super::vault::Secret;
 use super::{Secrets, forms, names, pattern, random};
 use crate::error::Result;
+use crate::model::component::Key;
 use crate::model::{Run, Variable, World, path};
 
 const LOGIN_PREFIXES: &str = "SSH_ SUDO_ DBUS_ XDG_SESSION XDG_SEAT XDG_VTNR TMUX BYOBU ZELLIJ VSCODE_ KITTY_ KONSOLE_ \
@@ -60,7 +61,7 @@ impl Secrets {
         let is_open = |Variable(name, value): &&Variable| {
             is_optional(name, value)
                 && !MARK.is_match(value)
-                && self.choices.component(&format!("env:{name}")).is_none()
+                && self.choices.component(&Key::Env(name.as_bytes().into()).to_string()).is_none()
         };
         let mut unnamed: Vec<_> = world.process.env.iter().filter(is_open).cloned().collect();
         let names = |variables: &[Variable]| Names::from_iter(variables.iter().map(|variable| variable.0.clone()));
@@ -104,7 +105,7 @@ impl Secrets {
             variable.1 = mark(&label, "").into();
             is_shown && !was_supplied && MARK.is_match(&variable.1)
         });
-        Ok(state.vault.variables.iter().map(|name| format!("env:{}", path::text(name))).collect())
+        Ok(state.vault.variables.iter().map(|name| Key::Env(name.clone()).to_string()).collect())
     }
 }
 

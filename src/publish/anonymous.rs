@@ -9,7 +9,7 @@ use crate::engine::remedy;
 use crate::engine::replay::{ReplayOptions, ReplayReport};
 use crate::error::{Error, Result};
 use crate::model::thin::Lack;
-use crate::model::{Outcome, OutcomeKind, Verdict, path};
+use crate::model::{Outcome, Verdict, path};
 use crate::privacy::Secrets;
 use crate::privacy::identity::{self, Anonymous};
 use crate::session::thin::{self, Whereabouts};
@@ -91,10 +91,7 @@ pub fn check(workspace: &Workspace, original: &Found, draft: &Draft, folder: &Pa
 /// The outputs, and the figures that are read from them.
 fn results(report: &ReplayReport) -> impl Iterator<Item = &Outcome> {
     let is_figure = |it: &Outcome| it.recorded.is_number() && !matches!(it.unit.as_deref(), Some("s" | "B"));
-    report
-        .outcomes
-        .iter()
-        .filter(move |outcome| outcome.counts && (outcome.kind == OutcomeKind::Output || is_figure(outcome)))
+    report.outcomes.iter().filter(move |outcome| outcome.counts && (outcome.id.is_output() || is_figure(outcome)))
 }
 
 /// What is held by digest only still lies where it was recorded.

@@ -6,7 +6,7 @@ use std::io::Seek;
 use super::partial::Partial;
 use super::web::{Client, Failure, header};
 use super::{Link, Moved, variable};
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, ErrorKind, Result};
 use crate::model::Digest;
 use crate::store::pack::Range;
 use crate::store::reader::hash;
@@ -36,7 +36,7 @@ impl Staging {
                 bytes += self.receive(link, &partial, start)?;
                 match self.stage_download(link, &partial.file) {
                     // The earlier part may be that of another file.
-                    Err(error) if start > 0 && !error.is_lack_of_space() => start = 0,
+                    Err(error) if start > 0 && error.kind() != ErrorKind::LackOfSpace => start = 0,
                     staged => {
                         partial.remove();
                         let (found, sha256) = staged?;
@@ -87,7 +87,7 @@ impl Staging {
         file.rewind()?;
         let staged = match self.stage_file(file) {
             // That says nothing against the file, or the digest that it is to have.
-            Err(error) if error.is_lack_of_space() => return Err(error),
+            Err(error) if error.kind() == ErrorKind::LackOfSpace => return Err(error),
             staged => staged,
         };
         let id = staged.as_ref().ok().map(|found| found.id);

@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 
 use bisect::Bisection;
 pub use exact::Exact;
-pub use noisy::{Noise, Noisy};
+pub use noisy::{Noise, Noisy, PairedRounds, Wants};
 
 /// How often a candidate may fail its proof before the rest counts as noise.
 const ATTEMPTS: usize = 3;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Age, Experiment, Gauge, Set, Stopped};
-use crate::stats::{Contrast, Estimate, round_order};
+use super::{Gauge, Set, Stopped};
+use crate::stats::{Contrast, Estimate};
 
 /// The rounds after which a claim is tested, and the error rate of each look.
 const CLAIM: ([usize; 6], f64) = ([6, 10, 16, 24, 36, 56], 0.002);
@@ -28,6 +28,17 @@ pub struct Noise {
     pub seed: u64,
 }
 
+/// Given the numbers of the rounds so far, says how many rounds have to be complete next; `None` when no more.
+pub type Wants<'a> = &'a mut dyn FnMut(&[[f64; 2]]) -> Option<usize>;
+
+/// Whoever runs the worlds.
+pub trait PairedRounds {
+    /// Whether a run of this world gives a result.
+    fn works(&mut self, world: &Set) -> Result<bool, Stopped>;
+    /// Runs both in rounds from number `first`, each shuffled by the seed. A run without a number gives NaN.
+    fn pair(&mut self, worlds: [&Set; 2], seed: u64, first: u32, wants: Wants) -> Result<(), Stopped>;
+}
+
 pub struct Noisy<E> {
     run: E,
     noise: Noise,
@@ -39,39 +50,32 @@ pub struct Noisy<E> {
     whole: Option<f64>,
 }
 
-impl<E: Experiment> Noisy<E> {
+impl<E: PairedRounds> Noisy<E> {
     pub fn new(run: E, noise: Noise) -> Self {
         Self { run, noise, round: 0, gaps: BTreeMap::new(), aims: BTreeMap::new(), whole: None }
     }
 
-    /// Runs rounds until `is_clear` holds at one of the `looks`. `None` if too few runs gave a number.
+    /// Asks for rounds until `is_clear` holds at one of the `looks`. `None` if too few runs gave a number.
     fn estimate(
         &mut self,
         worlds: [&Set; 2],
         looks: &[usize],
         is_clear: impl Fn(Estimate) -> bool,
     ) -> Result<Option<Estimate>, Stopped> {
-        let (mut differences, mut estimate) = (Vec::new(), None);
-        for round in 1..=looks.last().copied().unwrap_or(0) {
-            let mut numbers = [f64::NAN; 2];
-            self.round += 1;
-            if self.round > MOST_ROUNDS {
-                return Err(Stopped);
-            }
-            for side in round_order(self.noise.seed, self.round, 2) {
-                let number = (self.run)(worlds[side], Age::Fresh)?.and_then(|seen| seen.number).unwrap_or(f64::NAN);
-                numbers[side] = if self.noise.is_relative { number.ln() } else { number };
-            }
-            differences.extend(Some(numbers[1] - numbers[0]).filter(|difference| difference.is_finite()));
-            if looks.contains(&round) {
-                let enough = Contrast::paired(&differences).filter(|_| 2 * differences.len() > round);
-                estimate = enough.map(Contrast::difference);
-                if estimate.is_none_or(&is_clear) {
-                    break;
-                }
-            }
-        }
-        Ok(estimate)
+        let (is_relative, first) = (self.noise.is_relative, self.round + 1);
+        let (mut estimate, mut done, mut is_exhausted) = (None, 0, false);
+        self.run.pair(worlds, self.noise.seed, first, &mut |rounds| {
+            let difference = |[from, to]: &[f64; 2]| if is_relative { to.ln() - from.ln() } else { to - from };
+            let differences: Vec<f64> = rounds.iter().map(difference).filter(|it| it.is_finite()).collect();
+            let enough = Contrast::paired(&differences).filter(|_| 2 * differences.len() > rounds.len());
+            (estimate, done) = (enough.map(Contrast::difference), rounds.len());
+            let is_settled = done > 0 && estimate.is_none_or(&is_clear);
+            let next = looks.iter().copied().find(|look| *look > done).filter(|_| !is_settled)?;
+            is_exhausted = first - 1 + next as u32 > MOST_ROUNDS;
+            (!is_exhausted).then_some(next)
+        })?;
+        self.round += done as u32;
+        if is_exhausted { Err(Stopped) } else { Ok(estimate) }
     }
 
     fn test(&mut self, from: &Set, to: &Set, negligible: f64) -> Result<bool, Stopped> {
@@ -98,11 +102,11 @@ impl<E: Experiment> Noisy<E> {
     }
 }
 
-impl<E: Experiment> Gauge for Noisy<E> {
+impl<E: PairedRounds> Gauge for Noisy<E> {
     const IS_EXACT: bool = false;
 
     fn works(&mut self, world: &Set) -> Result<bool, Stopped> {
-        Ok((self.run)(world, Age::Any)?.is_some())
+        self.run.works(world)
     }
 
     fn differs(&mut self, from: &Set, to: &Set) -> Result<bool, Stopped> {

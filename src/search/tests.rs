@@ -182,6 +182,27 @@ fn timings() -> Vec<f64> {
     (0..20_000).map(next).collect()
 }
 
+struct Simulated<E>(E);
+
+impl<E: Experiment> PairedRounds for Simulated<E> {
+    fn works(&mut self, world: &Set) -> Result<bool, Stopped> {
+        Ok(self.0(world, Age::Any)?.is_some())
+    }
+
+    fn pair(&mut self, worlds: [&Set; 2], seed: u64, first: u32, wants: Wants) -> Result<(), Stopped> {
+        let mut rounds = Vec::new();
+        while let Some(wanted) = wants(&rounds) {
+            for round in rounds.len()..wanted {
+                rounds.push([f64::NAN; 2]);
+                for side in round_order(seed, first + round as u32, 2) {
+                    rounds[round][side] = self.0(worlds[side], Age::Fresh)?.unwrap().number.unwrap();
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
 /// Each cause is a difference and the slowdown that it brings.
 fn explain_timings(timings: &[f64], seed: u64, causes: &[(usize, f64)]) -> (Finding, usize) {
     let (start, mut runs, mut known) = (seed as usize * 7919, 0, BTreeSet::new());
@@ -190,7 +211,7 @@ fn explain_timings(timings: &[f64], seed: u64, causes: &[(usize, f64)]) -> (Find
         let slowdown: f64 = causes.iter().map(|(item, factor)| factor.powf(on(world, *item))).product();
         Ok(Some(Seen { class: 0, number: Some(slowdown * timings[(start + runs) % timings.len()].exp()) }))
     };
-    (search(&mut Noisy::new(run, Noise { is_relative: true, floor: 0.02, seed }), &plan(300, false)), runs)
+    (search(&mut Noisy::new(Simulated(run), Noise { is_relative: true, floor: 0.02, seed }), &plan(300, false)), runs)
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::runner::{Job, Observation, Probe, Runner};
 use super::stage::Stage;
 use super::{Executor, Meter, Purpose, RunLog, RunSpec, Session, Trial, Workspace};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Bundle, Evaluation, Run, World, path};
 use crate::search::Set;
 
@@ -21,6 +21,12 @@ pub struct Variant<'a> {
     /// Where its cells are started in another way than the session's own.
     pub evaluation: Option<Evaluation>,
     pub fixed_addresses: bool,
+}
+
+impl<'a> Variant<'a> {
+    pub fn of(runner: &'a Runner, world: Cow<'a, World>) -> Self {
+        Self { runner, world, evaluation: None, fixed_addresses: false }
+    }
 }
 
 type Maker<'a> = dyn Fn(&Set) -> Result<Variant<'a>> + 'a;
@@ -84,7 +90,7 @@ impl Executor for Local<'_> {
         };
         let observation = match runner.run_job(world, &job, spec.probe, spec.repeat) {
             // Where ptrace is forbidden, a plain run will do.
-            Err(error) if spec.probe == Probe::Traced && !error.is_lack_of_space() => {
+            Err(error) if spec.probe == Probe::Traced && error.kind() == ErrorKind::TracingForbidden => {
                 spec.probe = Probe::Plain;
                 runner.run_job(world, &job, spec.probe, spec.repeat)?
             }

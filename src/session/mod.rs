@@ -3,6 +3,7 @@
 mod calibration;
 pub mod changes;
 pub mod checkout;
+pub mod edit;
 pub mod execution;
 pub mod explorer;
 #[cfg(test)]
@@ -18,6 +19,7 @@ mod sandboxes;
 mod schedule;
 pub mod slurm;
 pub mod stage;
+pub mod supply;
 pub mod thin;
 mod watcher;
 pub mod workspace;

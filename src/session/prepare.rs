@@ -10,6 +10,7 @@ use super::stage::Stage;
 use super::workspace::{Workspace, world_of};
 use crate::error::Result;
 use crate::model::judgement::Note;
+use crate::model::notice::Notice;
 use crate::model::{Bundle, Entry, Exit, Gap, Layer, Run, layer, path};
 use crate::session::Changes;
 
@@ -51,10 +52,7 @@ pub fn prepare_again(
                 .mask_error(&error)
                 .with_hint("--with supplies a file that the bundle lacks"));
         }
-        notes.push(Note::new(
-            "`prepare` cannot be repeated here, so what it made is as recorded, whatever was changed",
-            None,
-        ));
+        notes.push(Notice::PrepareNotRepeated.into());
         return Ok(None);
     }
     let recorded_world = world_of(recorded)?;
@@ -70,11 +68,7 @@ pub fn prepare_again(
             stage.world.put(file, entry);
         }
     }
-    kept.sort();
-    kept.dedup();
-    notes.extend(kept.first().map(|file| {
-        Note::new(format!("data that `prepare` makes differently every time is as recorded, such as {file}"), None)
-    }));
+    notes.extend(kept.into_iter().min().map(|file| Notice::PreparedByChance(file).into()));
     stage.world.mend_hard_links();
     Ok(Some(fresh))
 }
@@ -84,7 +78,7 @@ fn devices_lacked(recorded: &Bundle, stage: &Stage) -> Option<Note> {
     let devices = recorded.gaps.iter().filter(|gap| gap.is_of_prepare).filter_map(Gap::device);
     let lacked =
         devices.map(|path| Gap::of_device(path.into())).find(|gap| !stage.runner.options.gpus.answers_for(gap))?;
-    Some(Note::new(format!("`prepare` ran again without a device: when recorded, it {lacked}"), None))
+    Some(Notice::PreparedWithout(lacked).into())
 }
 
 /// In the stage's world without what the recorded run of `prepare` made.

@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::linux::observe::files::Files;
 use crate::linux::process::Server;
 use crate::linux::sandbox::{Isolation, Sandbox, SandboxOptions};
+use crate::model::fact;
 use crate::model::{Failure, FailureCause, Hardware, Process, Run, Sealed, World};
 use crate::privacy::Secrets;
 use crate::store::Staging;
@@ -152,5 +153,5 @@ pub fn usual_time_limit(seconds: f64) -> Duration {
 
 /// How many CPUs a run with this hardware may use.
 pub fn usable_cpus(hardware: &Hardware) -> Option<usize> {
-    hardware.get("cpu:affinity")?.parse().ok()
+    hardware.get(fact::AFFINITY)?.parse().ok()
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::calibration::CalibrationLoops;
 use super::execution::Site;
 use super::runner::{Calibration, Job, Launcher, Machine, Observation, Probe, usable_cpus};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::linux::observe::files::{AccessLog, Copier, Given};
 use crate::linux::observe::streams::StreamHooks;
 use crate::linux::observe::view::View;
@@ -49,6 +49,7 @@ impl Launcher for Sandboxes {
     fn run(&self, world: &World, given: &SandboxOptions, job: &Job, probe: Probe, repeat: u32) -> Result<Observation> {
         if self.mode == Mode::Container && probe == Probe::Traced {
             return Err(Error::new("the entry point of an image does not trace")
+                .of_kind(ErrorKind::TracingForbidden)
                 .with_hint("set EVARC_ISOLATION=translation, if the container allows ptrace"));
         }
         let mut options = SandboxOptions { skipped_pids: pid_shift(repeat), is_timed: job.is_timed, ..given.clone() };

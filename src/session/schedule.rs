@@ -19,6 +19,8 @@ pub struct Schedule<'a> {
     pub is_over_budget: bool,
     /// Each trial has a control in its round.
     pub is_paired: bool,
+    /// Each round also times the calibration loops, for those who compare it with another machine or day.
+    pub is_calibrated: bool,
     /// Gets each sample as soon as it is taken.
     pub journal: Option<&'a Log>,
     /// Chooses the trials whose outputs are judged.
@@ -38,6 +40,7 @@ impl<'a> Schedule<'a> {
             budget: meter.evaluation.requirements.budget.map(Duration::from_secs_f64),
             is_over_budget: false,
             is_paired: false,
+            is_calibrated: true,
             journal: None,
             keeps_outputs: Box::new(|_| false),
             earlier: HashMap::new(),
@@ -144,7 +147,7 @@ impl<'a> Schedule<'a> {
         let kinds = [SampleKind::Trial].into_iter().chain(self.is_paired.then_some(SampleKind::Control));
         let of_kind = |kind| self.meter.cells().map(move |cell| Slot { kind, cell, round });
         let mut slots: Vec<Slot> = kinds.flat_map(of_kind).collect();
-        slots.push(Slot { kind: SampleKind::Calibration, cell: 0, round });
+        slots.extend(self.is_calibrated.then_some(Slot { kind: SampleKind::Calibration, cell: 0, round }));
         round_order(self.meter.evaluation.seed, round, slots.len()).into_iter().map(|index| slots[index]).collect()
     }
 

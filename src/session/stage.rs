@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::linux::host::{hardware, packages};
 use crate::linux::observe::files::Files;
 use crate::linux::sandbox::{Mode, SandboxOptions, clear_outputs, host};
+use crate::model::fact;
 use crate::model::{Bundle, Entry, Gap, GapKind, Hardware, Kind, Node, Sample, Tree, World, path};
 use crate::privacy::Secrets;
 use crate::session::Changes;
@@ -37,13 +38,13 @@ impl Stage {
     pub fn set(workspace: &Workspace, recorded: &Bundle, changes: &Changes) -> Result<Self> {
         let recorded_world = world_of(recorded)?;
         if let Some(arch) =
-            recorded_world.hardware.get("arch").filter(|arch| *arch != std::env::consts::ARCH && !changes.host)
+            recorded_world.hardware.get(fact::ARCH).filter(|arch| *arch != std::env::consts::ARCH && !changes.host)
         {
             return Err(
                 Error::new(format!("the bundle was recorded on {arch}")).with_hint("try --host, or such a machine")
             );
         }
-        let (mut world, mut binds) =
+        let (world, mut binds) =
             if changes.host { host::adopt(recorded_world) } else { (recorded_world.clone(), Vec::new()) };
         thin::complete(workspace, &world, &changes.with, |_| true)?;
         workspace.watcher.step("unpacking");
@@ -53,7 +54,9 @@ impl Stage {
         let longest = recorded.runs.iter().map(|run| run.usage.time).fold(0.0, f64::max);
         let time_limit = changes.timeout.unwrap_or(usual_time_limit(longest));
         let mut runner = Runner::new(workspace, world.clone(), Arc::new(Secrets::for_replay(recorded)), time_limit)?;
-        let supplied = changes::apply(&mut world, changes, &runner.secrets, &workspace.staging)?;
+        let mut variant = Variant::of(&runner, Cow::Owned(world));
+        let supplied = variant.edit(&changes.edits(), None)?;
+        let world = variant.world.into_owned();
         if changes.network {
             binds.extend(changes::resolver_files(&binds));
         }
@@ -71,14 +74,9 @@ impl Stage {
         })
     }
 
-    /// Makes the same kind of changes in another world that is to run on this stage.
-    pub fn supply(&self, world: &mut World, changes: &Changes) -> Result<()> {
-        changes::apply(world, changes, &self.runner.secrets, &self.runner.staging).map(drop)
-    }
-
     /// Its world as it is.
     pub fn variant(&self) -> Variant<'_> {
-        Variant { runner: &self.runner, world: Cow::Borrowed(&self.world), evaluation: None, fixed_addresses: false }
+        Variant::of(&self.runner, Cow::Borrowed(&self.world))
     }
 
     pub fn job(&self, meter: &Meter, slot: Slot) -> Job {
@@ -175,7 +173,7 @@ fn hardware_used(world: &World) -> Hardware {
     let mut here = hardware::fingerprint();
     let number = |text: &String| text.parse::<usize>().ok();
     if let Some(most) = usable_cpus(&world.hardware) {
-        for name in ["cpu:affinity", "cpu:count"] {
+        for name in [fact::AFFINITY, fact::CPU_COUNT] {
             here.entry(name.into())
                 .and_modify(|count| *count = number(count).map_or(most, |count| count.min(most)).max(1).to_string());
         }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::Watcher;
 use super::runner::Machine;
 use super::sandboxes::LocalMachine;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, ErrorKind, Result};
 use crate::formula;
 use crate::linux::sandbox::{Base, Mode};
 use crate::model::component::Components;
@@ -68,7 +68,7 @@ impl Workspace {
         check_evaluation(&bundle)?;
         let id = match self.staging.commit(&bundle) {
             // Unpacked files can be made again, and the run perhaps cannot.
-            Err(error) if error.is_lack_of_space() => {
+            Err(error) if error.kind() == ErrorKind::LackOfSpace => {
                 Base::clear_cache(&self.store);
                 self.staging.commit(&bundle)
             }

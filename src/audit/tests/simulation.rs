@@ -110,6 +110,7 @@ fn the_false_alarms_of_unstable_on_real_timings() {
             ["cpu", "memory", "python", "python_again"].map(|name| study.iter().map(|row| row[name]).collect())
         };
         let alarms: Vec<bool> = studies.map(|study| is_unstable(&cells(study))).collect();
-        println!("{rounds} rounds: {} of {}", alarms.iter().filter(|it| **it).count(), alarms.len());
+        let false_alarms = alarms.iter().filter(|is_alarm| **is_alarm).count();
+        assert!(5 * false_alarms <= alarms.len(), "{rounds} rounds: {false_alarms} of {}", alarms.len());
     }
 }

@@ -7,7 +7,8 @@ use crate::judge::figures::{self, Pairing, Standing};
 use crate::model::component::{Comparison, Key};
 use crate::model::hybrid::{Hybrid, Swap};
 use crate::model::judgement::Note;
-use crate::model::{Bundle, Evaluation, Sample, SampleKind, path};
+use crate::model::notice::Notice;
+use crate::model::{Bundle, Evaluation, Sample, SampleKind, Verdict, path};
 use crate::session::explorer::{given_components, still_withheld, unlike_quantities};
 use crate::session::prepare::prepare_again;
 use crate::session::runner::{Observation, Probe};
@@ -16,8 +17,6 @@ use crate::session::workspace::{Workspace, world_of};
 use crate::session::{Assessment, Changes, Meter, RunLog, Session, Slot, Variant, thin};
 use crate::stats::LOOKS;
 use crate::store::Found;
-
-const CHANGES_NAMED: usize = 6;
 
 /// Returns the id of the bundle that holds the trials, and how B's subject stands to A's.
 pub fn run(
@@ -101,15 +100,13 @@ fn doubt(
     changes: &Changes,
     notes: &mut Vec<Note>,
 ) {
-    let named: Vec<_> = unlike.iter().take(CHANGES_NAMED).map(|(name, detail)| format!("{name} {detail}")).collect();
-    notes.push(Note::new(format!("A's world does not give A's recorded results here: {}", named.join(", ")), None));
+    notes.push(Notice::ControlUnlikeRecording(unlike.into()).into());
     let given = given_components(a, &changes.env, &changes.with);
     let withheld = still_withheld(a, &given);
     let is_asked_for = changes.host || changes.cpus.is_some() || given.iter().any(|name| !a.withheld.contains(name));
     if withheld.is_some() || !is_asked_for {
-        for outcome in figures.outcomes.iter_mut().filter(|outcome| outcome.verdict != Standing::Incomparable) {
-            let note = Some("A does not run here as it was recorded".into());
-            (outcome.verdict, outcome.more_trials, outcome.note) = (Standing::Inconclusive, None, note);
+        for compared in figures.outcomes.iter_mut().filter(|compared| compared.standing() != Standing::Incomparable) {
+            compared.outcome.overrule(Verdict::Inconclusive, Some("A does not run here as it was recorded".into()));
         }
     }
     notes.extend(withheld);
@@ -127,34 +124,13 @@ fn mix(a: &Bundle, b: &Bundle, subject: &Subject, own: &Comparison) -> Result<Bu
         let evaluations = mixed.evaluation.as_mut().zip(b.evaluation.as_ref());
         if !is_swapped
             && !matches!(key, Key::Git(_))
-            && evaluations.and_then(|(own, other)| take(own, other, key)).is_none()
+            && (matches!(key, Key::Factor(_)) || !evaluations.is_some_and(|(own, other)| own.take(key, other)))
         {
             return Err(Error::new(format!("{key} cannot be carried into A's world"))
                 .with_hint("narrow --subject to files, packages, arguments, variables or the lines of a subject"));
         }
     }
     Ok(mixed)
-}
-
-/// Where each side has one subject, those two are counterparts whatever their names.
-fn take(own: &mut Evaluation, other: &Evaluation, key: &Key) -> Option<()> {
-    match key {
-        Key::Subject(name) if own.is_matrix() && other.is_matrix() => {
-            let are_alone = own.subjects.len() == 1 && other.subjects.len() == 1;
-            let target = own.subjects.iter_mut().find(|subject| are_alone || subject.name == *name)?;
-            let source = other.subjects.iter().find(|subject| are_alone || subject.name == *name)?;
-            *target = crate::model::Subject { name: target.name.clone(), ..source.clone() };
-        }
-        Key::Instance(name) => {
-            let source = other.instances.iter().find(|instance| instance.name == *name)?;
-            *own.instances.iter_mut().find(|instance| instance.name == *name)? = source.clone();
-        }
-        Key::Prepare => own.prepare = Some(other.prepare.clone().filter(|_| own.prepare.is_some())?),
-        // These are words, and change no run.
-        Key::Problem | Key::Algorithm => {}
-        _ => return None,
-    }
-    Some(())
 }
 
 /// A cell that ended well when A was recorded has to do so now.

@@ -8,11 +8,13 @@ use serde::Serialize;
 use super::subject::Subject;
 use crate::judge::figures::{self, Compared, Pairing, Standing};
 use crate::model::component::{Comparison, Key};
+use crate::model::fact;
 use crate::model::judgement::Note;
-use crate::model::{Bundle, Evaluation};
+use crate::model::notice::Notice;
+use crate::model::{Bundle, Evaluation, Verdict};
 
 /// What tells one kind of machine from another, of all that harnesses write down.
-const MACHINE_KIND: [&str; 4] = ["arch", "cpu:model", "cpu:count", "cpu:caches"];
+const MACHINE_KIND: [&str; 4] = [fact::ARCH, fact::CPU_MODEL, fact::CPU_COUNT, fact::CPU_CACHES];
 
 /// The geometric mean of one quantity's ratios, over the cells that both sides have and that can be compared.
 #[derive(Clone, Debug, Serialize)]
@@ -44,16 +46,12 @@ pub fn pairing(a: &Bundle, b: &Bundle, subject: &Subject, notes: &mut Vec<Note>)
         MACHINE_KIND.into_iter().filter(|name| fact(name).is_some_and(|(a, b)| a != b)).collect();
     match differing.first() {
         Some(name) if !differing.iter().any(|name| subject.has(name)) => {
-            let hint = format!("if the machines are what you compare, say so with --subject {name}");
-            notes.push(Note::new("the two come from different kinds of machine", hint));
+            notes.push(Notice::OtherMachines(Key::hardware(name)).into());
             Pairing::OtherHardware
         }
         _ => {
-            let unknown = match fact("cpu:model").or(fact("cpu:caches")) {
-                Some(_) => "imported results do not say what code, inputs and settings made them",
-                None => "it is not known whether both ran on one kind of machine, with the same inputs and settings",
-            };
-            notes.push(Note::new(unknown, None));
+            let know_machine = fact(fact::CPU_MODEL).or(fact(fact::CPU_CACHES)).is_some();
+            notes.push(Notice::ImportsSayLittle { know_machine }.into());
             Pairing::OtherSession
         }
     }
@@ -65,14 +63,14 @@ pub fn mark_other_work(outcomes: &mut [Compared], others: &Comparison) {
         let is_own = |key: &Key| matches!(key, Key::Instance(name) if outcome.instances.contains(name));
         if let Some(difference) = others.differences.iter().find(|it| is_own(&it.key)) {
             let note = format!("not the same work: {} differs", difference.key);
-            (outcome.verdict, outcome.more_trials, outcome.note) = (Standing::Incomparable, None, Some(note));
+            outcome.outcome.overrule(Verdict::Incomparable, Some(note));
         }
     }
 }
 
 pub fn overall(outcomes: &[Compared]) -> Vec<Overall> {
     let mut logarithms: BTreeMap<&String, Vec<f64>> = BTreeMap::new();
-    for outcome in outcomes.iter().filter(|outcome| outcome.verdict != Standing::Incomparable) {
+    for outcome in outcomes.iter().filter(|outcome| outcome.standing() != Standing::Incomparable) {
         if let (Some(quantity), Some(ratio)) = (&outcome.quantity, outcome.ratio.filter(|ratio| *ratio > 0.0)) {
             logarithms.entry(quantity).or_default().push(ratio.ln());
         }
@@ -88,15 +86,8 @@ pub fn overall(outcomes: &[Compared]) -> Vec<Overall> {
 /// What would put the verdicts on timings beyond doubt.
 pub fn advice(figures: &figures::Comparison) -> Option<Note> {
     if figures.outcomes.is_empty() {
-        return Some(Note::new("the two have no measurement in common", None));
+        return Some(Notice::NothingInCommon.into());
     }
-    let is_open = |outcome: &Compared| outcome.is_performance && outcome.verdict != Standing::Incomparable;
-    figures.outcomes.iter().any(is_open).then(|| {
-        Note::new(
-            "timings drift between processes and sittings, and the results of a harness do not show by how much",
-            "record each side with `evarc record --read FILE`, and run them side by side with \
-             `evarc compare --subject PATTERN --control`"
-                .to_owned(),
-        )
-    })
+    let is_open = |outcome: &Compared| outcome.is_performance && outcome.standing() != Standing::Incomparable;
+    figures.outcomes.iter().any(is_open).then(|| Notice::HarnessHidesDrift.into())
 }

@@ -19,7 +19,8 @@ use crate::judge::figures::{self, Pairing, Standing};
 use crate::linux::host::hardware;
 use crate::model::component::{self, Equivalence, Key};
 use crate::model::judgement::{Difference, Note};
-use crate::model::{Bundle, Evaluation, Layer, NODE, Sample, SampleKind};
+use crate::model::notice::{Notice, Whose};
+use crate::model::{Bundle, Evaluation, Layer, NODE, Sample, SampleKind, Verdict};
 use crate::session::runner::Observation;
 use crate::session::workspace::Workspace;
 use crate::session::{Changes, Meter, Slot};
@@ -69,7 +70,7 @@ pub fn compare(workspace: &Workspace, a: &Found, b: &Found, options: &CompareOpt
     let differences: Vec<_> = Difference::all_of(&others).into_iter().chain(subject::one_sided(&others)).collect();
     let mut notes = Vec::new();
     if own.differences.is_empty() && own.one_sided.is_empty() && !options.subject.is_empty() {
-        notes.push(Note::new("the subject is the same on both sides", None));
+        notes.push(Notice::SameSubject.into());
     }
     if let Some(settings) = &options.control {
         if options.subject.is_empty() {
@@ -84,7 +85,7 @@ pub fn compare(workspace: &Workspace, a: &Found, b: &Found, options: &CompareOpt
 
     let withheld = component::withheld_by_either(&a.bundle, &b.bundle);
     if !withheld.is_empty() {
-        notes.push(Note::new(format!("withheld, and so a possible confounder: {}", withheld.join(", ")), None));
+        notes.push(Notice::WithheldConfounders(withheld).into());
     }
     let ((of_a, samples_a), (of_b, samples_b)) =
         (measurements(workspace, &a.bundle)?, measurements(workspace, &b.bundle)?);
@@ -96,9 +97,9 @@ pub fn compare(workspace: &Workspace, a: &Found, b: &Found, options: &CompareOpt
         Some(false) => Pairing::OtherHardware,
         None => harness::pairing(&a.bundle, &b.bundle, &subject, &mut notes),
     };
-    for (side, evaluation, samples) in [("A", &of_a, &samples_a), ("B", &of_b, &samples_b)] {
+    for (whose, evaluation, samples) in [(Whose::A, &of_a, &samples_a), (Whose::B, &of_b, &samples_b)] {
         let mixture = formula::mixture(evaluation, samples.iter().filter(|sample| sample.kind == SampleKind::Trial));
-        notes.extend(mixture.map(|mixture| Note::new(format!("in {side}, {mixture}"), None)));
+        notes.extend(mixture.map(|mixture| Notice::MixedMachines { whose, mixture }.into()));
     }
     let mut figures = figures::compare((&of_a, &samples_a), (&of_b, &samples_b), pairing)?;
     if is_harness {
@@ -107,23 +108,18 @@ pub fn compare(workspace: &Workspace, a: &Found, b: &Found, options: &CompareOpt
     let spoils_all =
         |it: &&Difference| it.layer <= Layer::Instance && !(is_harness && matches!(it.key(), Key::Instance(_)));
     if let Some(other_work) = differences.iter().find(spoils_all) {
-        figures.outcomes.iter_mut().for_each(|outcome| {
-            (outcome.verdict, outcome.more_trials, outcome.note) = (Standing::Incomparable, None, None)
-        });
-        let text = format!("the two did not do the same work: {} differs", other_work.component);
-        notes.push(Note::new(text, "if that is what you compare, name it with --subject".to_owned()));
+        for compared in &mut figures.outcomes {
+            compared.outcome.overrule(Verdict::Incomparable, None);
+        }
+        notes.push(Notice::OtherWork(other_work.key()).into());
     }
     if machines.is_none() {
         notes.extend(harness::advice(&figures));
     } else if !differences.is_empty()
-        || figures.outcomes.iter().any(|outcome| outcome.verdict == Standing::Inconclusive)
+        || figures.outcomes.iter().any(|outcome| outcome.standing() == Standing::Inconclusive)
     {
-        let text = match differences.is_empty() {
-            true => "these figures come from two sittings, between which timings drift",
-            false => "these figures come from two sittings, and any confounder may account for a ratio",
-        };
-        let flags = if options.subject.is_empty() { "--subject PATTERN --control" } else { "--control" };
-        notes.push(Note::new(text, format!("{flags} runs both subjects side by side in A's world")));
+        let (has_confounders, has_subject) = (!differences.is_empty(), !options.subject.is_empty());
+        notes.push(Notice::TwoSittings { has_confounders, has_subject }.into());
     }
     Ok(CompareReport {
         equivalence: match is_harness && figures.outcomes.is_empty() {

@@ -15,7 +15,7 @@ fn standing(control: Option<Control>) -> Standing {
     let b = lab.record(&[("LEVEL", "2"), ("LOAD", "8")], 5);
     let report =
         compare(&lab.workspace, &a, &b, &CompareOptions { subject: vec!["env:LEVEL".into()], control }).unwrap();
-    report.figures.outcomes.iter().find(|outcome| outcome.name == "time").unwrap().verdict
+    report.figures.outcomes.iter().find(|compared| compared.outcome.name == "time").unwrap().standing()
 }
 
 #[test]

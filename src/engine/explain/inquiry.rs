@@ -7,6 +7,7 @@ use super::items::Items;
 use super::report::ExplainReport;
 use super::rounds;
 use crate::error::Result;
+use crate::model::component::Key;
 use crate::model::judgement::{Cause, Difference, Evidence, Unexplained};
 use crate::model::{Bundle, Layer, Source};
 use crate::search::{self, Age, Ending, Exact, Experiment, Finding, Group, Noisy, Plan, Set, Stopped};
@@ -136,7 +137,7 @@ impl<'a> Inquiry<'a> {
         }
         let (plan, noise) = (self.plan(false), figure.noise(other.value, self.explorer.evaluation().seed));
         let mut watch = FigureWatch::new(&mut self.explorer, figure, true);
-        let finding = search::search(&mut Noisy::new(|world: &Set, age| watch.see(world, age), noise), &plan);
+        let finding = search::search(&mut Noisy::new(&mut watch, noise), &plan);
         let (is_same, is_apart) = (finding.ending == Ending::Same, are_apart(figure, other));
         if is_same && figure.is_usage() && !is_apart {
             return Ok(());
@@ -183,7 +184,7 @@ impl<'a> Inquiry<'a> {
             let evidence = if group.is_proven { Evidence::Proven } else { Evidence::Suspected };
             let files = files.get(place).into_iter().flatten().map(|file| self.items.describe(*file).component);
             self.report.causes.push(Cause {
-                files: files.map(|file| file.trim_start_matches("file:").into()).collect(),
+                files: files.map(|file| Key::named(&file).bare()).collect(),
                 needs: group.needs.iter().map(|item| self.items.describe(*item).component).collect(),
                 share: group.share,
                 factor: group.factor,

@@ -56,12 +56,12 @@ pub fn explain(
         let meter = Meter::new(&evaluations[0], workspace)?.or_reading_as(&evaluations[1]);
         let items = Items::new(&hybrid, [world_of(a)?, world_of(b)?], &evaluations);
         let stages = Stages::set(workspace, [a, b], &items, options.supplies())?;
-        let make = |set: &Set| stages.variant(items.mix(set));
+        let make = |set: &Set| stages.variant(&items, set);
         let mut explorer = Explorer::new(workspace, &stages.union, &meter, &make, options.budget);
         let (all, of_b) = ((0..items.count).collect(), world_of(b)?);
         // Only a hybrid that is that very world may answer with its runs.
         let is_b = |hybrid: World| (&hybrid.process, &hybrid.files) == (&of_b.process, &of_b.files);
-        if items.count > 0 && !runs_of_b.is_empty() && is_b(items.mix(&all).0) {
+        if items.count > 0 && !runs_of_b.is_empty() && is_b(items.world(&all)) {
             explorer.adopt(&all, runs_of_b)?;
         }
         Inquiry::new(explorer, &items, &stages.union, &mut report).run(&choice, &mut measured)?;

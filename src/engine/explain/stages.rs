@@ -1,10 +1,8 @@
 //! The unpacked files that hybrids run on. Each run writes only what differs from them.
 
-use std::borrow::Cow;
-
 use super::items::Items;
 use crate::error::Result;
-use crate::model::{Bundle, Entry, Evaluation, Tree, World};
+use crate::model::{Bundle, Entry, Tree, World};
 use crate::search::Set;
 use crate::session::stage::Stage;
 use crate::session::workspace::{Workspace, world_of};
@@ -23,10 +21,10 @@ pub struct Stages {
 
 impl Stages {
     pub fn set(workspace: &Workspace, [a, b]: [&Bundle; 2], items: &Items, supplies: Changes) -> Result<Self> {
-        let mut union = Bundle { world: Some(items.mix(&Set::new()).0), ..a.clone() };
+        let mut union = Bundle { world: Some(items.world(&Set::new())), ..a.clone() };
         union.runs.extend(b.runs.iter().cloned());
         union.withheld.extend(b.withheld.iter().filter(|name| !a.withheld.contains(name)).cloned());
-        let last = items.mix(&(0..items.count).collect()).0;
+        let last = items.world(&(0..items.count).collect());
         thin::find_both_versions(workspace, [world_of(&union)?, &last], &supplies.with)?;
         thin::complete(workspace, &last, &supplies.with, |_| true)?;
         let is_far = to_write(&world_of(&union)?.files, &last) > to_write(&Tree::new(), &last) / PART_WORTH_UNPACKING;
@@ -35,12 +33,12 @@ impl Stages {
         Ok(Self { union, first, second: second.transpose()?, supplies })
     }
 
-    pub fn variant(&self, (mut world, evaluation): (World, Option<Evaluation>)) -> Result<Variant<'_>> {
-        let is_nearer =
-            |stage: &&Stage| to_write(&stage.world.files, &world) < to_write(&self.first.world.files, &world);
-        let stage = self.second.as_ref().filter(is_nearer).unwrap_or(&self.first);
-        stage.supply(&mut world, &self.supplies)?;
-        Ok(Variant { runner: &stage.runner, world: Cow::Owned(world), evaluation, fixed_addresses: false })
+    pub fn variant(&self, items: &Items, set: &Set) -> Result<Variant<'_>> {
+        let mut variant = self.first.variant();
+        variant.edit(&[items.edits(set), self.supplies.edits()].concat(), Some(&items.donor))?;
+        let to_write = |stage: &Stage| to_write(&stage.world.files, &variant.world);
+        let stage = self.second.as_ref().filter(|second| to_write(second) < to_write(&self.first));
+        Ok(Variant { runner: &stage.unwrap_or(&self.first).runner, ..variant })
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::linux::host::hardware;
 use crate::linux::sandbox::{Isolation, Mode, SandboxOptions};
 use crate::model::component::Key;
-use crate::model::judgement::Note;
+use crate::model::notice::Notice;
 use crate::model::{Bundle, Entry, Exit, FailureCause, GapKind, Hardware, Node, World, layer, path};
 use crate::privacy::git;
 use crate::session::runner::Observation;
@@ -25,97 +25,83 @@ pub struct Setting<'a> {
 }
 
 /// What these runs tried, and could have done in the full sandbox.
-pub fn refusals<'a>(runs: impl Iterator<Item = &'a Observation>) -> Vec<Note> {
-    let hint = "replay it where user namespaces are allowed; see `evarc doctor`";
+pub fn refusals<'a>(runs: impl Iterator<Item = &'a Observation>) -> Vec<Notice> {
     let refusals: BTreeSet<_> = runs.flat_map(|ran| &ran.unsupported).collect();
-    refusals.into_iter().map(|text| Note::new(text.clone(), hint.to_owned())).collect()
+    refusals.into_iter().map(|text| Notice::Refused(text.clone())).collect()
 }
 
 /// Container runtimes mount it, and a bare chroot does not. Even /dev/stdout leads there.
-fn absent_proc() -> Option<Note> {
-    let note = || Note::new("this container has no /proc", "mount it, as container runtimes do".to_owned());
-    (!std::path::Path::new("/proc/self").exists()).then(note)
+fn absent_proc() -> Option<Notice> {
+    (!std::path::Path::new("/proc/self").exists()).then_some(Notice::NoProc)
 }
 
 impl Setting<'_> {
     /// These are given whatever the verdict.
-    pub fn without_gpu(&self) -> Vec<Note> {
-        let note = |lack| Note::new(format!("the replay ran without a GPU: the recorded command {lack}"), None);
-        self.sandbox.gpus.lacks.iter().map(note).collect()
+    pub fn without_gpu(&self) -> Vec<Notice> {
+        self.sandbox.gpus.lacks.iter().cloned().map(Notice::WithoutGpu).collect()
     }
 
     /// What the recorded run used and this one does not have.
-    pub fn lacks(&self) -> Vec<Note> {
+    pub fn lacks(&self) -> Vec<Notice> {
         let mut notes = self.without_gpu();
         for gap in self.recorded.gaps.iter().filter(|gap| !gap.is_of_prepare) {
-            let hint = match gap.kind {
-                GapKind::Network if self.sandbox.network => continue,
-                GapKind::Device if self.sandbox.gpus.answers_for(gap) => continue,
-                GapKind::Network => Some("--network lets the replay reach it, and all else on your network".into()),
-                GapKind::Device | GapKind::ChangedInput | GapKind::Interrupted => None,
+            let may_matter = match gap.kind {
+                GapKind::Network => !self.sandbox.network,
+                GapKind::Device => !self.sandbox.gpus.answers_for(gap),
+                GapKind::ChangedInput | GapKind::Interrupted => true,
                 // These are often harmless, and a change by the reviewer is then the likelier cause.
-                GapKind::Daemon | GapKind::IoUring | GapKind::Stream | GapKind::Unreadable | GapKind::Untraced
-                    if !self.world_changed =>
-                {
-                    None
+                GapKind::Daemon | GapKind::IoUring | GapKind::Stream | GapKind::Unreadable | GapKind::Untraced => {
+                    !self.world_changed
                 }
-                _ => continue,
+                GapKind::Metadata => false,
             };
-            notes.push(Note::new(format!("when recorded, {gap}"), hint));
+            notes.extend(may_matter.then(|| Notice::Gap(gap.clone())));
         }
         let still_masked = |path, entry: &Entry| {
             entry.masked && self.recorded_world.files.get(path).is_some_and(|recorded| recorded.node == entry.node)
         };
-        for (path, _) in
-            self.world.files.iter().filter(|(path, entry)| entry.node == Node::Withheld || still_masked(*path, entry))
-        {
-            let name = path::shown(path, &self.world.project);
-            notes.push(Note::new(
-                format!("the secrets of file:{name} were withheld"),
-                format!("supply it: --with {name}=LOCAL"),
-            ));
-        }
-        let streams = self.world.process.streams.iter().map(|stream| stream.name());
-        let withheld_streams = streams.filter(|name| self.recorded.withheld.contains(name));
-        notes.extend(withheld_streams.map(|name| Note::new(format!("a secret in {name} was withheld"), None)));
-        let is_declared = |key: &Key| matches!(key, Key::Subject(_) | Key::Instance(_) | Key::Factor(_));
-        let lines = self.recorded.withheld_components().filter(is_declared);
-        let hint = "only its author can put that right, by passing it in a variable";
-        notes.extend(lines.map(|name| Note::new(format!("a secret in {name} was withheld"), hint.to_owned())));
+        let files =
+            self.world.files.iter().filter(|(path, entry)| entry.node == Node::Withheld || still_masked(*path, entry));
+        let files = files.map(|(path, _)| Key::File(path::portable(path, &self.world.project).into()));
+        let streams = self.world.process.streams.iter().map(|stream| Key::Stream(stream.fd));
+        let streams = streams.filter(|stream| self.recorded.withholds(stream));
+        let lines = self.recorded.withheld_components().filter(Key::starts_cells);
+        notes.extend(files.chain(streams).chain(lines).map(Notice::SecretTakenFrom));
         if !self.world_changed && self.isolation.mode == Mode::Container {
             notes.extend(self.unordered_listing().into_iter().chain(absent_proc()));
         }
         notes
     }
 
-    fn unordered_listing(&self) -> Option<Note> {
+    fn unordered_listing(&self) -> Option<Notice> {
         let World { files, project, .. } = self.world;
         let (dir, _) = files.iter().find(|(dir, entry)| {
             entry.order.as_ref().is_some_and(|names| names.len() > 1) && !layer::is_software(dir, project)
         })?;
-        let text = format!("a container cannot restore order:{}", path::shown(dir, project));
-        Some(Note::new(text, "EVARC_ISOLATION=translation does, if the container allows ptrace".to_owned()))
+        Some(Notice::OrderNotRestored(Key::Order(path::portable(dir, project).into())))
+    }
+
+    fn missing_instructions(&self) -> Vec<String> {
+        hardware::missing_features(&self.recorded_world.hardware, self.here).into_iter().map(String::from).collect()
     }
 
     /// Why this run did not come to its own end.
-    pub fn failure(&self, ran: &Observation) -> Option<Note> {
-        let missing = hardware::missing_features(&self.recorded_world.hardware, self.here);
+    pub fn failure(&self, ran: &Observation) -> Option<Notice> {
+        let missing = self.missing_instructions();
         let is_illegal = |exit: Exit| exit.status() == Exit::Signal(libc::SIGILL).status();
         if ran.failure_cause() == Some(FailureCause::Timeout) {
-            let text = format!("the replay was ended after {:.0} s", ran.run.usage.time);
-            Some(Note::new(text, "allow it more time with --timeout".to_owned()))
+            Some(Notice::TimedOut { seconds: ran.run.usage.time })
         } else if let Some(failure) = &ran.failure {
-            Some(Note::new(failure.detail.clone(), None))
+            Some(Notice::Failed(failure.clone()))
         } else if is_illegal(ran.run.exit) && !missing.is_empty() {
-            let text = format!("the program needs instructions that this CPU lacks, among: {}", missing.join(" "));
-            Some(Note::new(text, "replay it on a CPU that has them".to_owned()))
+            Some(Notice::NeedsInstructions(missing))
         } else {
             None
         }
     }
 
     /// Things that could not be given back to the run, and that most runs never use.
-    pub fn suspects(&self) -> Vec<Note> {
+    pub fn suspects(&self) -> Vec<Notice> {
         let (recorded, now) = (&self.recorded_world.process, &self.world.process);
         let label_in = |index: usize| {
             let arg = std::str::from_utf8(recorded.args.get(index)?).ok()?;
@@ -127,21 +113,18 @@ impl Setting<'_> {
                 Key::Arg(index) if now.args == recorded.args => label_in(*index).unwrap_or("LABEL").into(),
                 _ => return None,
             };
-            Some(Note::new(format!("{key} was withheld"), format!("if the run uses it: --env {label}=VALUE")))
+            Some(Notice::Withheld(key, label))
         };
         let mut suspects: Vec<_> = self.recorded.withheld_components().filter_map(suspect).collect();
-        let missing = hardware::missing_features(&self.recorded_world.hardware, self.here);
-        if !missing.is_empty() {
-            let text = format!("this CPU lacks instructions that the recording had: {}", missing.join(" "));
-            suspects.push(Note::new(text, None));
-        }
+        let missing = self.missing_instructions();
+        suspects.extend((!missing.is_empty()).then_some(Notice::LacksInstructions(missing)));
         suspects
     }
 
-    /// The sandbox has only a stand-in for a file that the recording saw and did not read.
-    pub fn read_a_stand_in(&self, missing: &[String]) -> Option<Note> {
+    /// The sandbox has only a placeholder for a file that the recording saw and did not read.
+    pub fn read_a_placeholder(&self, missing: &[String]) -> Option<Notice> {
         let World { files, project, .. } = self.world;
-        let is_stand_in = |name: &&String| {
+        let is_placeholder = |name: &&String| {
             let path = path::absolute(project, name.as_bytes());
             let mut listed = path::parent(&path)
                 .and_then(|dir| files.get(dir))
@@ -155,19 +138,17 @@ impl Setting<'_> {
         let name = missing
             .iter()
             .filter(|name| !layer::is_software(&path::absolute(project, name.as_bytes()), project))
-            .find(is_stand_in)?;
-        Some(Note::new(format!("the run read {name}, which the recording saw but did not read"), None))
+            .find(is_placeholder)?;
+        Some(Notice::ReadPlaceholder(name.clone()))
     }
 
     /// A bundle holds little of a repository's history, and git looks for what no pack has among the loose objects.
-    pub fn wanted_history(&self, missing: &mut Vec<String>) -> Option<Note> {
+    pub fn wanted_history(&self, missing: &mut Vec<String>) -> Option<Notice> {
         let project = &self.world.project;
         let is_object = |name: &String| git::is_loose_object(&path::absolute(project, name.as_bytes()));
         let object = missing.iter().find(|name| is_object(name))?.clone();
         missing.retain(|name| !is_object(name));
-        let git_dir = object.rsplit_once("/objects/")?.0;
-        let hint = format!("supply it: --with {git_dir}=LOCAL; its author can record with --reveal {git_dir}");
-        Some(Note::new(format!("the run wanted history of {git_dir}, which the bundle leaves out"), hint))
+        Some(Notice::WantedHistory(object.rsplit_once("/objects/")?.0.into()))
     }
 
     /// The paths that a traced run wanted and did not get; data and project files first.

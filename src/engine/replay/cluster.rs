@@ -7,8 +7,8 @@ use super::{Replay, ReplayOptions, ReplayReport, Replayed, evaluation_of, has_tr
 use crate::error::{Context, Error, Result};
 use crate::formats::spec;
 use crate::model::{World, path};
-use crate::session::changes::locate;
 use crate::session::journal::{Note, Share};
+use crate::session::supply::locate;
 use crate::session::workspace::{Workspace, world_of};
 use crate::session::{Cluster, Meter, Placement, Session, Task, Work, checkout, thin};
 use crate::store::Found;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::trials::Trials;
 use super::{Replay, ReplayReport};
-use crate::model::judgement::Note;
+use crate::model::notice::Notice;
 use crate::model::{Evaluation, SampleKind, Verdict};
 use crate::session::harness::{has_timings, shown};
 use crate::stats::LOOKS;
@@ -39,14 +39,10 @@ pub fn paired_rounds(Replay { meter, options, setting, stage, .. }: &Replay) -> 
 pub fn qualify(evaluation: &Evaluation, trials: &Trials, report: &mut ReplayReport) {
     let Some(file) = evaluation.results_file() else { return };
     let noted: BTreeSet<&String> = trials.samples.iter().flat_map(|sample| &sample.notes).collect();
-    report.notes.extend(noted.into_iter().take(MOST_NOTES).map(|text| Note::new(text.clone(), None)));
+    report.notes.extend(noted.into_iter().take(MOST_NOTES).map(|text| Notice::FromRun(text.clone()).into()));
     if trials.outcomes.iter().all(|outcome| !outcome.counts) {
-        let (text, hint) = match evaluation.requirements.trials {
-            _ if trials.outcomes.iter().any(|outcome| outcome.verdict == Verdict::Incomparable) => ("", None),
-            Some(1) => (": it was recorded in one run", Some("`evarc record -n 5 --read` adds untraced runs".into())),
-            _ => ("", None),
-        };
-        let file = shown(file);
-        report.notes.push(Note::new(format!("no figure of {file} is confirmed or refuted{text}"), hint));
+        let is_incomparable = trials.outcomes.iter().any(|outcome| outcome.verdict == Verdict::Incomparable);
+        let was_run_once = evaluation.requirements.trials == Some(1) && !is_incomparable;
+        report.notes.push(Notice::NoFigureJudged { file: shown(file).into(), was_run_once }.into());
     }
 }

@@ -36,7 +36,7 @@ use crate::session::prepare::prepare_again;
 use crate::session::runner::{Job, Observation, Probe};
 use crate::session::stage::Stage;
 use crate::session::workspace::{Workspace, world_of};
-use crate::session::{Meter, RunSpec, Session, Slot, Trial, changes, checkout, edited};
+use crate::session::{Meter, RunSpec, Session, Slot, Trial, checkout, edited, supply};
 use crate::store::Found;
 
 /// One replay, once each cell has run for the first time.
@@ -85,8 +85,12 @@ fn run<'a>(
     options.keep.as_deref().map(checkout::check_target).transpose()?;
     let changes = options.changes();
     let mut stage = Stage::set(workspace, recorded, &changes)?;
-    let mut notes: Vec<_> =
-        stage.unknown.iter().map(|path| changes::note_on_unknown(path, recorded_world)).chain(why_whole).collect();
+    let mut notes: Vec<_> = stage
+        .unknown
+        .iter()
+        .map(|path| supply::notice_of_unknown(path, recorded_world).into())
+        .chain(why_whole)
+        .collect();
     let is_changed = stage.is_changed;
     let prepare = || prepare_again(workspace, recorded, &meter, &mut stage, &changes, &mut notes);
     let prepared = is_changed.then(prepare).transpose()?.flatten();

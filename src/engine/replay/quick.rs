@@ -6,8 +6,8 @@ use super::{ReplayOptions, ReplayReport};
 use crate::error::Result;
 use crate::formula::subset::report::{SampleOptions, sample};
 use crate::model::judgement::Note;
-use crate::model::{Bundle, Evaluation, Outcome, OutcomeKind, Verdict};
-use crate::text::some_of;
+use crate::model::notice::Notice;
+use crate::model::{Bundle, Evaluation, Outcome, OutcomeId, Verdict};
 
 /// The instances that the verdict of a quick replay rests on.
 #[derive(Clone, Debug, Serialize)]
@@ -24,7 +24,7 @@ pub fn choose(recorded: &Bundle, options: &ReplayOptions, evaluation: &mut Evalu
     if !options.quick || !evaluation.subset.is_empty() {
         return Ok(None);
     }
-    let whole = |why: &str| Ok(Some(Note::new(format!("--quick runs everything, since {why}"), None)));
+    let whole = |why: &str| Ok(Some(Notice::QuickRunsAll { why: why.into() }.into()));
     if !evaluation.is_matrix() {
         return whole("the recording is one command");
     }
@@ -42,34 +42,20 @@ pub fn qualify(evaluation: &Evaluation, report: &mut ReplayReport) {
         return;
     }
     let has_other_divergence =
-        report.outcomes.iter().any(|it| it.verdict == Verdict::Diverged && it.kind != OutcomeKind::Claim);
+        report.outcomes.iter().any(|it| it.verdict == Verdict::Diverged && !matches!(it.id, OutcomeId::Claim(_)));
     for claim in report.outcomes.iter_mut().filter(|it| it.verdict == Verdict::Diverged && !has_other_divergence) {
         claim.verdict = Verdict::Inconclusive;
         claim.detail = Some("it comes out otherwise on the subset, but no figure has diverged".into());
     }
-    let values = evaluation.values.iter().map(|value| value.name.clone());
-    let mut unjudged: Vec<String> =
-        values.chain(evaluation.claims.iter().map(|it| format!("claim:{}", it.name))).collect();
-    // A value that is a vector has an outcome for each instance.
-    let is_of = |outcome: &Outcome, name: &str| {
-        outcome.name.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('('))
-    };
-    unjudged.retain(|name| !report.outcomes.iter().any(|outcome| is_of(outcome, name)));
-    report
-        .outcomes
-        .extend(unjudged.iter().map(|name| Outcome::new(name.clone(), OutcomeKind::Figure, Verdict::Unjudged)));
+    let values = evaluation.values.iter().map(|value| OutcomeId::Figure(value.name.clone()));
+    let claims = evaluation.claims.iter().map(|claim| OutcomeId::Claim(claim.name.clone()));
+    let is_unjudged = |id: &OutcomeId| report.outcomes.iter().all(|outcome| outcome.id != *id);
+    let unjudged: Vec<OutcomeId> = values.chain(claims).filter(is_unjudged).collect();
+    report.outcomes.extend(unjudged.iter().map(|id| Outcome::new(id.clone(), Verdict::Unjudged)));
 
     let instances: Vec<_> =
         evaluation.subset.iter().map(|it| evaluation.instances[*it as usize].name.clone()).collect();
-    let (drawn, of) = (instances.len(), evaluation.instances.len());
-    let mut text = format!(
-        "the verdict rests on a random subset, {drawn} of {of} instances ({}); the others were not run, and the values \
-         and claims are estimated from these",
-        some_of(&instances, 6)
-    );
-    if !unjudged.is_empty() {
-        text += &format!("; only the whole suite can judge {}", some_of(&unjudged, 4));
-    }
-    report.notes.insert(0, Note::new(text, "replay without --quick to check every instance".to_owned()));
+    let (of, unjudged) = (evaluation.instances.len(), unjudged.iter().map(ToString::to_string).collect());
+    report.notes.insert(0, Notice::Subset { instances: instances.clone(), of, unjudged }.into());
     report.subset = Some(Subset { instances, of });
 }

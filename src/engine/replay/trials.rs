@@ -12,10 +12,11 @@ use crate::judge::figures::{self, Judgement, Pairing};
 use crate::linux::sandbox::Mode;
 use crate::model::component::Key;
 use crate::model::judgement::Note;
+use crate::model::notice::{Notice, Whose};
 use crate::model::{Hardware, Node, Outcome, Sample, SampleKind, Verdict, path};
 use crate::session::harness::calibrations;
 use crate::session::stage::Stage;
-use crate::session::{Assessment, Changes, Local, RunLog, Session, Slot, changes, journal};
+use crate::session::{Assessment, Changes, Local, RunLog, Session, Slot, journal, supply};
 
 #[derive(Default)]
 pub struct Trials {
@@ -76,7 +77,7 @@ impl Plan {
         };
         let (judgement, failure) = if let Some(obstacle) = obstacles.first() {
             if self.first_look > 1 || session.log.samples.iter().any(|sample| sample.kind == SampleKind::WarmUp) {
-                notes.push(Note::new(format!("no trial was run, since the recorded command {obstacle}"), None));
+                notes.push(Notice::NoTrials(obstacle.clone()).into());
             }
             (judge(&session.log.samples)?, None)
         } else {
@@ -87,27 +88,23 @@ impl Plan {
         let runs = session.log.samples.iter().filter(|sample| sample.kind != SampleKind::Calibration).count();
         if let Some(FailedRound { round, why }) = &failure {
             session.log.samples.retain(|sample| sample.round != *round);
-            let text =
-                format!("round {} was not recorded and fails ({why}), so it is left out and is the last", round + 1);
-            notes.push(Note::new(text, None));
+            notes.push(Notice::RoundFails { round: *round, why: why.clone() }.into());
         }
         let open =
             judgement.outcomes.iter().filter(|outcome| outcome.counts && outcome.verdict == Verdict::Inconclusive);
         let has_diverged = judgement.outcomes.iter().any(|outcome| outcome.verdict == Verdict::Diverged);
         let could_go_on = obstacles.is_empty() && failure.is_none() && !has_diverged;
         if let Some(more) = open.filter_map(|outcome| outcome.more_trials).max().filter(|_| could_go_on) {
-            let cause = if session.schedule.is_over_budget { "the budget ran out" } else { "the trials ended" };
-            let text =
-                format!("{cause} after round {}; about {more} more would settle what is open", session.log.rounds);
-            let budget = if session.schedule.budget.is_some() { " and a larger --budget" } else { "" };
-            notes.push(Note::new(text, format!("replay with --trials {}{budget}", session.log.rounds + more)));
+            let (has_budget, is_over_budget) = (session.schedule.budget.is_some(), session.schedule.is_over_budget);
+            notes.push(Notice::MoreTrials { done: session.log.rounds, more, has_budget, is_over_budget }.into());
         }
         for (whose, samples) in
-            [("recorded", &recorded[..]), ("replayed", &attempt.place(&session.log.samples, first_own))]
+            [(Whose::Recorded, &recorded[..]), (Whose::Replayed, &attempt.place(&session.log.samples, first_own))]
         {
             let trials = samples.iter().filter(|sample| sample.kind == SampleKind::Trial);
-            let text = formula::mixture(&evaluation, trials).map(|mixture| format!("as {whose}, {mixture}"));
-            notes.extend(text.map(|text| Note::new(text, "--sbatch=--constraint=NAME keeps to one kind".to_owned())));
+            notes.extend(
+                formula::mixture(&evaluation, trials).map(|mixture| Notice::MixedMachines { whose, mixture }.into()),
+            );
         }
         Ok(Trials {
             samples: attempt.place(&session.log.samples, 0).into_owned(),
@@ -210,7 +207,7 @@ pub fn control(replay: &Replay, rounds: u32, notes: &mut Vec<Note>) -> Result<Op
     let is_change =
         |name: &[u8]| comparison.differences.iter().any(|difference| difference.key == Key::Env(name.into()));
     let is_secret = |name: &[u8]| {
-        let entry = changes::locate(setting.recorded_world, name)
+        let entry = supply::locate(setting.recorded_world, name)
             .ok()
             .and_then(|place| setting.recorded_world.files.get(&place));
         entry.is_some_and(|entry| entry.masked || entry.node == Node::Withheld)
@@ -233,10 +230,7 @@ pub fn control(replay: &Replay, rounds: u32, notes: &mut Vec<Note>) -> Result<Op
     match Stage::set(workspace, setting.recorded, &supplies).and_then(warm_up) {
         Ok(stage) => Ok(Some(stage)),
         Err(error) => {
-            notes.push(Note::new(
-                format!("the recorded world does not run here ({error}), so the trials are not paired"),
-                None,
-            ));
+            notes.push(Notice::NotPaired(error).into());
             Ok(None)
         }
     }

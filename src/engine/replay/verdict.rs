@@ -10,7 +10,8 @@ use super::trials::Trials;
 use super::{Replay, ReplayReport, caveats, harness, quick};
 use crate::error::Result;
 use crate::model::judgement::{Difference, Note};
-use crate::model::{Blob, Bundle, Outcome, Run, Verdict};
+use crate::model::notice::{NotJudged, Notice};
+use crate::model::{Blob, Bundle, Outcome, OutcomeId, Run, Verdict};
 use crate::privacy::PLAIN_MARK;
 use crate::session::{Local, RunSpec, Session, Slot, Trial, edited, unedited};
 use crate::store::Found;
@@ -56,7 +57,6 @@ impl Replay<'_> {
         failures.extend(self.judge_later_rounds(session, trials, &mut report)?);
         report.runs = trials.runs.max(firsts.len()) + session.log.single_runs;
         report.outcomes.extend(trials.outcomes.iter().cloned());
-        failures.dedup_by(|one, other| one.text == other.text);
         quick::qualify(self.meter.evaluation, &mut report);
         self.weigh_caveats(&mut report, failures);
         harness::qualify(self.meter.evaluation, trials, &mut report);
@@ -66,7 +66,7 @@ impl Replay<'_> {
 
     fn of_cell(&self, outcome: Outcome, cell: u32) -> Outcome {
         let name = self.setting.recorded.outcome_name(&outcome.name, Some(cell));
-        Outcome { name, is_of_part: self.meter.evaluation.is_matrix(), ..outcome }
+        outcome.named(name)
     }
 
     /// Where a cell holds `{trial}`, judges each later round's outputs
@@ -77,7 +77,7 @@ impl Replay<'_> {
         session: &mut Session<Local>,
         trials: &Trials,
         report: &mut ReplayReport,
-    ) -> Result<Vec<Note>> {
+    ) -> Result<Vec<Notice>> {
         let Replay { meter, options, setting, .. } = self;
         let numbered = Numbered::new(self);
         let budget = options.budget.map(|it| it.as_secs_f64()).or(meter.evaluation.requirements.budget);
@@ -90,8 +90,8 @@ impl Replay<'_> {
                     .map(|world| session.log.runs(&world, slot).iter().find(|trial| trial.spec.keeps_outputs).cloned());
                 let is_over_budget = budget.is_some_and(|budget| start.elapsed().as_secs_f64() > budget);
                 let why = match (control.filter(|control| control.observation.failure.is_none()), fresh) {
-                    _ if has_diverged => "an earlier trial has diverged",
-                    (Some(_), Some(_)) if is_over_budget => "the budget ran out",
+                    _ if has_diverged => NotJudged::EarlierDiverged,
+                    (Some(_), Some(_)) if is_over_budget => NotJudged::OverBudget,
                     (Some(control), Some(fresh)) => {
                         failures.extend(setting.failure(&fresh.observation));
                         let judged_apart = trials.varying(self, cell, round);
@@ -102,48 +102,46 @@ impl Replay<'_> {
                         }
                         continue;
                     }
-                    _ if setting.world_changed => "they were not run in both worlds",
-                    _ => "the bundle holds only the first trial's",
+                    _ if setting.world_changed => NotJudged::NotInBothWorlds,
+                    _ => NotJudged::OnlyFirstIsHeld,
                 };
-                unjudged.insert((why, round + 1));
+                unjudged.insert((why, round));
             }
         }
         for same in Vec::from_iter(unjudged).chunk_by(|one, other| one.0 == other.0 && one.1 + 1 == other.1) {
             let ((why, first), (_, last)) = (same[0], same[same.len() - 1]);
-            let which = if first == last { format!("trial {first}") } else { format!("trials {first} to {last}") };
-            let text =
-                format!("where a command holds {{trial}}, the stdout and files of {which} were not judged: {why}");
-            report.notes.push(Note::new(text, None));
+            report.notes.push(Notice::RoundsNotJudged { first, last, why }.into());
         }
         Ok(failures)
     }
 
     /// A difference says nothing about the recorded result while the replay lacks what the recording had.
-    fn weigh_caveats(&self, report: &mut ReplayReport, failures: Vec<Note>) {
+    fn weigh_caveats(&self, report: &mut ReplayReport, failures: Vec<Notice>) {
         let ReplayReport { outcomes, missing, notes, .. } = report;
         if !outcomes.iter().any(|outcome| outcome.counts && outcome.verdict >= Verdict::Inconclusive) {
-            notes.extend(self.setting.without_gpu());
+            notes.extend(self.setting.without_gpu().into_iter().map(Note::from));
             return missing.clear();
         }
         let lacks = self.setting.lacks().into_iter().chain(self.setting.wanted_history(missing));
-        let caveats: Vec<_> = failures.into_iter().chain(lacks).chain(self.setting.read_a_stand_in(missing)).collect();
+        let caveats: Vec<_> =
+            failures.into_iter().chain(lacks).chain(self.setting.read_a_placeholder(missing)).collect();
         for outcome in outcomes.iter_mut().filter(|outcome| outcome.verdict == Verdict::Diverged && !caveats.is_empty())
         {
             outcome.verdict = Verdict::Inconclusive;
         }
-        notes.extend(caveats.into_iter().chain(self.setting.suspects()));
-        notes.extend(missing.first().map(|path| {
-            Note::new(
-                format!("the run wanted what the bundle lacks: {}", missing.join(", ")),
-                format!("supply it: --with {path}=LOCAL"),
-            )
-        }));
+        let wanted = (!missing.is_empty()).then(|| Notice::WantedFiles(missing.clone()));
+        notes.extend(caveats.into_iter().chain(self.setting.suspects()).chain(wanted).map(Note::from));
+        // Each cell's run may have failed in the same way.
+        notes.dedup();
     }
 }
 
 /// What was taken out of a stream is out on both sides, so their agreement says nothing of it.
 fn allow_for_cuts(outcome: Outcome, run: &Run, recorded: &Bundle) -> Outcome {
-    if outcome.name != "stdout" || outcome.verdict != Verdict::Identical || !recorded.withheld.contains(&outcome.name) {
+    if outcome.id != OutcomeId::Stdout
+        || outcome.verdict != Verdict::Identical
+        || !recorded.withheld.contains(&outcome.name)
+    {
         outcome
     } else if run.stdout == Blob::of(PLAIN_MARK) {
         Outcome { verdict: Verdict::Unjudged, counts: false, detail: Some("is withheld".into()), ..outcome }

@@ -5,7 +5,7 @@ mod sweep;
 #[cfg(test)]
 mod tests;
 
-use perturb::{LOCALE_FOLDER, Perturbation};
+use perturb::Perturbation;
 use serde::Serialize;
 
 use sweep::Sweep;
@@ -14,12 +14,12 @@ use crate::error::{Error, Result};
 use crate::judge::outputs;
 use crate::linux::host::hardware;
 use crate::model::judgement::{Differing, Note};
-use crate::model::{Bundle, path};
+use crate::model::{Bundle, OutcomeId, path};
 use crate::search::Set;
 use crate::session::explorer::{ExplainOptions, Explorer, Figure, evaluation_of};
 use crate::session::stage::Stage;
 use crate::session::workspace::{Workspace, world_of};
-use crate::session::{Changes, Meter, Stop};
+use crate::session::{Meter, Stop};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct SensitivityReport {
@@ -68,20 +68,15 @@ pub fn sensitivity(workspace: &Workspace, bundle: &Bundle, options: &ExplainOpti
     // A later one overrides an earlier one, so the pins come first.
     let (pins, families) = (number(pins), families.into_iter().map(&mut number).collect::<Vec<_>>());
     let stage = Stage::set(workspace, bundle, &options.supplies())?;
-    let locales = Changes { with: vec![(LOCALE_FOLDER.into(), LOCALE_FOLDER.into())], ..Changes::default() };
     let make = |set: &Set| {
-        let mut variant = stage.variant();
-        if set.iter().any(|item| matches!(all[*item], Perturbation::Locale(_))) {
-            stage.supply(variant.world.to_mut(), &locales)?;
-        }
-        set.iter().for_each(|item| all[*item].apply(&mut variant));
-        Ok(variant)
+        let (mut variant, edits) = (stage.variant(), set.iter().flat_map(|item| all[*item].edits.clone()));
+        variant.edit(&Vec::from_iter(edits), None).map(|_| variant)
     };
     let mut figures = Figure::all_of(bundle, &evaluation)?;
     let mut names: Vec<_> = figures.iter().map(|figure| figure.name.clone()).collect();
     for (cell, run) in meter.cells().filter_map(|cell| Some((cell, bundle.run_of(cell)?))) {
         let files = run.outputs.keys().map(|file| path::component_name(file, &world.project));
-        let outputs = ["exit".into(), "stdout".into()].into_iter().chain(files);
+        let outputs = [OutcomeId::Exit, OutcomeId::Stdout].map(|id| id.to_string()).into_iter().chain(files);
         names.extend(outputs.map(|name| bundle.outcome_name(&name, Some(cell))));
     }
     options.check_names(&names)?;

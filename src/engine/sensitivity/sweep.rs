@@ -6,8 +6,9 @@ use super::perturb::Perturbation;
 use super::{Factor, SensitivityReport};
 use crate::error::{Error, Result};
 use crate::judge::outputs::Side;
-use crate::model::judgement::{Differing, Note};
-use crate::model::{Verdict, World, layer, path};
+use crate::model::judgement::Differing;
+use crate::model::notice::Notice;
+use crate::model::{Edit, Verdict, World, layer, path};
 use crate::search::{Age, Exact, Gauge, Noisy, Set, Stopped};
 use crate::session::explorer::{
     ExplainOptions, Explorer, Figure, FigureWatch, Output, OutputWatch, differs, given_components, still_withheld,
@@ -97,8 +98,7 @@ impl<'a> Sweep<'a> {
     fn clear_nothing(&mut self) {
         self.report.factors.retain(|factor| factor.matters);
         self.report.untested.push("all that had no effect here, since the result is not the recorded one".into());
-        let hint = "`evarc replay` says what the run lacks; --outcome leaves other outcomes aside".to_owned();
-        self.report.notes.push(Note::new("the unchanged world does not give the recorded result here", hint));
+        self.report.notes.push(Notice::BaseUnlikeRecording.into());
         let given = given_components(self.explorer.bundle, &self.options.env, &self.options.with);
         self.report.notes.extend(still_withheld(self.explorer.bundle, &given));
     }
@@ -158,13 +158,13 @@ impl<'a> Sweep<'a> {
 
     fn halve(&mut self, family: &[usize]) -> Result<(), Stopped> {
         let is_known = |item: &usize| {
-            let component = self.all[*item].component(self.world);
+            let component = self.all[*item].component.clone();
             self.report.factors.iter().any(|factor| factor.matters && factor.component == component)
         };
         let family: Vec<usize> = family.iter().copied().filter(|item| !is_known(item)).collect();
         let Some(&first) = family.first() else { return Ok(()) };
         let more = if family.len() > 1 { format!(" and {} more", family.len() - 1) } else { String::new() };
-        self.explorer.announce(format!("trying {}{more}", self.all[first].component(self.world)));
+        self.explorer.announce(format!("trying {}{more}", self.all[first].component));
         let world = &self.base | &family.iter().copied().collect();
         let effects = self.effects(&world, family.len() == 1)?;
         if effects.is_empty() {
@@ -172,7 +172,7 @@ impl<'a> Sweep<'a> {
         } else if family.len() > 1 {
             family.chunks(family.len().div_ceil(2)).try_for_each(|half| self.halve(half))?;
         } else if let Some(file) = self.lacking_software(first, &world)? {
-            let (component, tried) = (self.all[first].component(self.world), self.all[first].text());
+            let (component, tried) = (self.all[first].component.clone(), self.all[first].tried.clone());
             self.report.untested.push(format!("{component} {tried}: the run then fails for want of {file}"));
         } else {
             self.note(first, effects);
@@ -182,7 +182,7 @@ impl<'a> Sweep<'a> {
 
     /// A bundle holds only the software that its run used. A failure for want of more says nothing of the result.
     fn lacking_software(&mut self, item: usize, world: &Set) -> Result<Option<String>, Stopped> {
-        for cell in self.explorer.meter.cells().filter(|_| !matches!(self.all[item], Perturbation::Unset(_))) {
+        for cell in self.explorer.meter.cells().filter(|_| !matches!(self.all[item].edits[..], [Edit::Unset(_)])) {
             if self.explorer.kept(world, cell, 0)?.observation.run.exit
                 != self.explorer.kept(&self.base, cell, 0)?.observation.run.exit
             {
@@ -217,18 +217,17 @@ impl<'a> Sweep<'a> {
             }
             let varies = self.varying.contains(&figure.name);
             let mut watch = FigureWatch::new(&mut self.explorer, figure, varies);
-            let run = |world: &Set, age| watch.see(world, age);
             let numbers = match varies {
                 true => {
                     let mut noise = figure.noise(figure.value, 0);
                     noise.floor = noise.floor.max(if noise.is_relative { tolerance } else { 0.0 });
-                    let moved = moved(&mut Noisy::new(run, noise), &base, world, proven)?;
+                    let moved = moved(&mut Noisy::new(&mut watch, noise), &base, world, proven)?;
                     let scaled = |(from, to)| {
                         if noise.is_relative { figure.value * to / from } else { figure.value + to - from }
                     };
                     moved.map(|numbers| (figure.value, scaled(numbers)))
                 }
-                false => moved(&mut Exact::new(run), &base, world, proven)?,
+                false => moved(&mut Exact::new(|world: &Set, age| watch.see(world, age)), &base, world, proven)?,
             };
             effects.extend(numbers.map(|(from, to)| Effect {
                 outcome: figure.name.clone(),
@@ -256,7 +255,7 @@ impl<'a> Sweep<'a> {
     }
 
     fn note(&mut self, item: usize, effects: Vec<Effect>) {
-        let (component, tried) = (self.all[item].component(self.world), self.all[item].text());
+        let (component, tried) = (self.all[item].component.clone(), self.all[item].tried.clone());
         let factors = &mut self.report.factors;
         let idle = factors.iter().position(|factor| factor.component == component && !factor.matters);
         let mut tried_in_vain = idle.map(|place| factors.remove(place).tried).unwrap_or_default();

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::limits::{MAX_COLUMNS, check_cells};
 use super::trial::{Figure, Report, Trial};
 use crate::error::{Error, Result};
+use crate::model::fact;
 use crate::model::{Direction, Hardware};
 
 /// `None` where no line is a benchmark's.
@@ -22,7 +23,9 @@ pub fn read(text: &str) -> Option<Result<Report>> {
             return Some(Err(error));
         }
     }
-    if reader.report.trials.is_empty() && !(reader.machine.contains_key("os") && reader.machine.contains_key("arch")) {
+    if reader.report.trials.is_empty()
+        && !(reader.machine.contains_key("os") && reader.machine.contains_key(fact::ARCH))
+    {
         return None;
     }
     let last = text.lines().last().filter(|_| !text.ends_with('\n'));
@@ -118,8 +121,8 @@ impl Reader {
                 self.package = Some(value);
                 return;
             }
-            "goarch:" => "arch",
-            "cpu:" => "cpu:model",
+            "goarch:" => fact::ARCH,
+            "cpu:" => fact::CPU_MODEL,
             "commit:" => "commit",
             "toolchain:" | "go:" => "toolchain",
             _ => return,

@@ -8,6 +8,7 @@ use super::json::{entries, number, picked, required, text};
 use super::trial::{Figure, Report, Trial};
 use crate::error::Result;
 use crate::model::ReportedSpread;
+use crate::model::fact;
 
 /// The numbers in a row that are not measurements.
 const BOOKKEEPING: [&str; 6] =
@@ -21,9 +22,9 @@ pub fn read(file: &Value) -> Option<Result<Report>> {
 }
 
 fn report(context: &Value, rows: &[Value]) -> Result<Report> {
-    let machine = picked(context, &[("cpu:count", "/num_cpus"), ("library_build", "/library_build_type")])
+    let machine = picked(context, &[(fact::CPU_COUNT, "/num_cpus"), ("library_build", "/library_build_type")])
         .into_iter()
-        .chain(caches(context).map(|caches| ("cpu:caches".into(), caches)))
+        .chain(caches(context).map(|caches| (fact::CPU_CACHES.into(), caches)))
         .collect();
     let mut report = Report::new("google-benchmark");
     if context["cpu_scaling_enabled"] == true {

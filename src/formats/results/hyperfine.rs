@@ -7,12 +7,13 @@ use serde_json::Value;
 use super::json::{entries, items, number, picked, required, text};
 use super::trial::{Figure, Report, Trial, distinct};
 use crate::error::Result;
+use crate::model::fact;
 use crate::model::{Direction, Exit, ReportedSpread};
 
 pub fn read(file: &Value) -> Option<Result<Report>> {
     let results = file["results"].as_array()?;
     results.iter().all(|result| result["command"].is_string()).then(|| {
-        let machine = picked(file, &[("os", "/metadata/platform/os"), ("arch", "/metadata/platform/architecture")]);
+        let machine = picked(file, &[("os", "/metadata/platform/os"), (fact::ARCH, "/metadata/platform/architecture")]);
         let mut report = Report::new("hyperfine");
         let mut taken = HashSet::new();
         for result in results {

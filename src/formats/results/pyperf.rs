@@ -5,10 +5,11 @@ use serde_json::Value;
 use super::json::{items, numbers, picked};
 use super::trial::{Figure, Report};
 use crate::error::{Error, Result};
+use crate::model::fact;
 
 const MACHINE: [(&str, &str); 5] = [
-    ("cpu:model", "/metadata/cpu_model_name"),
-    ("cpu:count", "/metadata/cpu_count"),
+    (fact::CPU_MODEL, "/metadata/cpu_model_name"),
+    (fact::CPU_COUNT, "/metadata/cpu_count"),
     ("platform", "/metadata/platform"),
     ("python", "/metadata/python_implementation"),
     ("python:version", "/metadata/python_version"),

@@ -8,13 +8,14 @@ use super::json::{number, numbers, picked, required};
 use super::trial::{Figure, Report};
 use crate::error::Result;
 use crate::model::ReportedSpread;
+use crate::model::fact;
 
 const MACHINE: [(&str, &str); 7] = [
-    ("cpu:model", "/cpu/brand_raw"),
-    ("cpu:count", "/cpu/count"),
-    ("arch", "/machine"),
+    (fact::CPU_MODEL, "/cpu/brand_raw"),
+    (fact::CPU_COUNT, "/cpu/count"),
+    (fact::ARCH, "/machine"),
     ("os", "/system"),
-    ("kernel", "/release"),
+    (fact::KERNEL, "/release"),
     ("python", "/python_implementation"),
     ("python:version", "/python_version"),
 ];

@@ -6,11 +6,17 @@ use regex::Regex;
 
 use super::trial::{Figure, Report, Trial};
 use crate::error::{Error, Result};
+use crate::model::fact;
 use crate::model::{Direction, Hardware};
 
 const TUNINGS: [&str; 2] = ["base", "peak"];
-const MACHINE: [(&str, &str); 5] =
-    [("CPU Name", "cpu:model"), ("Enabled", "cpu:count"), ("Memory", "memory"), ("OS", "os"), ("Compiler", "compiler")];
+const MACHINE: [(&str, &str); 5] = [
+    ("CPU Name", fact::CPU_MODEL),
+    ("Enabled", fact::CPU_COUNT),
+    ("Memory", "memory"),
+    ("OS", "os"),
+    ("Compiler", "compiler"),
+];
 
 /// One half of a row.
 #[derive(Default)]

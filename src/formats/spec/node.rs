@@ -1,4 +1,7 @@
 //! TOML values that know their place, so that every mistake can point at it.
+//!
+//! The `toml` crate parses the file. Its serde layer is not used: it would neither suggest the key that was meant, nor
+//! point into a formula or a placeholder, nor name the place of a rule that spans two keys.
 
 use std::ops::Range;
 

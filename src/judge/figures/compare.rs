@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
 
 use super::gauge::{Gauge, Pairing};
 use crate::Result;
@@ -11,8 +12,8 @@ use crate::formula::nature::direction_by_name;
 use crate::formula::reading::Reading;
 use crate::formula::steps::Formula;
 use crate::formula::study::Study;
-use crate::model::{Direction, Evaluation, Sample, SampleKind, Scale, Verdict, rows};
-use crate::stats::{self, Interval};
+use crate::model::{Direction, Evaluation, Outcome, OutcomeId, Sample, SampleKind, Scale, Verdict, rows};
+use crate::stats;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Comparison {
@@ -25,29 +26,50 @@ pub struct Comparison {
     pub next_look: Option<u32>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// An outcome whose two sides are A and B, with what it takes to say which is better.
+#[derive(Clone, Debug)]
 pub struct Compared {
-    pub name: String,
-    pub verdict: Standing,
-    pub a: Option<f64>,
-    pub b: Option<f64>,
-    pub unit: Option<String>,
+    pub outcome: Outcome,
     pub better: Option<Direction>,
     /// B over A.
     pub ratio: Option<f64>,
-    /// Of the ratio, or where `scale` says so, of B minus A.
-    pub interval: Option<Interval>,
-    pub scale: Scale,
-    pub more_trials: Option<u32>,
-    pub note: Option<String>,
     /// `None` for a value.
-    #[serde(skip)]
     pub quantity: Option<String>,
     /// The instances that this figure was computed from.
-    #[serde(skip)]
     pub instances: BTreeSet<String>,
-    #[serde(skip)]
     pub is_performance: bool,
+    /// `None` where there is no estimate of the change.
+    has_risen: Option<bool>,
+}
+
+impl Compared {
+    pub fn standing(&self) -> Standing {
+        match (self.outcome.verdict, self.has_risen.zip(self.better)) {
+            (Verdict::Reproduced, _) => Standing::Equivalent,
+            (Verdict::Incomparable, _) => Standing::Incomparable,
+            (Verdict::Diverged, Some((true, Direction::Higher) | (false, Direction::Lower))) => Standing::Better,
+            (Verdict::Diverged, Some(_)) => Standing::Worse,
+            _ => Standing::Inconclusive,
+        }
+    }
+}
+
+impl Serialize for Compared {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (mut fields, outcome) = (serializer.serialize_map(None)?, &self.outcome);
+        fields.serialize_entry("name", &outcome.name)?;
+        fields.serialize_entry("verdict", &self.standing())?;
+        fields.serialize_entry("a", &outcome.recorded)?;
+        fields.serialize_entry("b", &outcome.replayed)?;
+        fields.serialize_entry("unit", &outcome.unit)?;
+        fields.serialize_entry("better", &self.better)?;
+        fields.serialize_entry("ratio", &self.ratio)?;
+        fields.serialize_entry("interval", &outcome.interval)?;
+        fields.serialize_entry("scale", &outcome.scale)?;
+        fields.serialize_entry("more_trials", &outcome.more_trials)?;
+        fields.serialize_entry("note", &outcome.detail)?;
+        fields.end()
+    }
 }
 
 /// How B stands to A.
@@ -100,7 +122,7 @@ pub fn compare(a: (&Evaluation, &[Sample]), b: (&Evaluation, &[Sample]), pairing
     };
     let outcomes: Vec<Compared> = pairs.into_iter().map(judge).collect();
     let rounds = runs.unwrap_or(b.table.rounds());
-    let is_open = is_paired && (rounds < 2 || outcomes.iter().any(|outcome| outcome.more_trials.is_some()));
+    let is_open = is_paired && (rounds < 2 || outcomes.iter().any(|compared| compared.outcome.more_trials.is_some()));
     Ok(Comparison {
         outcomes,
         only_in_a,
@@ -160,44 +182,34 @@ fn mismatch(one: &Entry, other: &Entry, readings: &[Reading; 2]) -> Option<Strin
 fn judge(gauge: &Gauge, one: &Entry, other: &Entry, readings: [Reading; 2]) -> Compared {
     let mismatch = mismatch(one, other, &readings);
     let [a, b] = readings;
-    let mut outcome = Compared {
-        name: one.name.clone(),
-        verdict: Standing::Incomparable,
-        a: a.value,
-        b: b.value,
+    let outcome = Outcome {
+        recorded: a.value.into(),
+        replayed: b.value.into(),
         unit: one.unit.as_ref().and_then(Unit::label),
+        detail: mismatch,
+        ..Outcome::new(OutcomeId::of_figure(&one.name), Verdict::Incomparable).named(one.name.clone())
+    };
+    let mut compared = Compared {
+        outcome,
         better: one.better.or(other.better),
         ratio: None,
-        interval: None,
-        scale: Scale::Ratio,
-        more_trials: None,
-        note: mismatch,
         quantity: a.single().map(|key| a.table.evaluation.quantities[key.quantity].name.clone()),
         instances: instances(&a),
         is_performance: a.is_performance(),
+        has_risen: None,
     };
-    if outcome.note.is_some() {
-        return outcome;
+    if compared.outcome.detail.is_some() {
+        return compared;
     }
     let finding = gauge.judge(&a, &b);
-    let unchanged = if finding.scale == Scale::Ratio { 1.0 } else { 0.0 };
-    outcome.note = finding.note;
-    outcome.verdict =
-        match (finding.verdict, finding.change, outcome.better) {
-            (Verdict::Reproduced, ..) => Standing::Equivalent,
-            (Verdict::Incomparable, ..) => Standing::Incomparable,
-            (Verdict::Diverged, Some(change), Some(better)) => {
-                if (change > unchanged) == (better == Direction::Higher) { Standing::Better } else { Standing::Worse }
-            }
-            (Verdict::Diverged, Some(_), None) => {
-                outcome.note = Some("they differ, but neither side says which direction is better".into());
-                Standing::Inconclusive
-            }
-            _ => Standing::Inconclusive,
-        };
-    let ratio = match finding.scale {
-        Scale::Ratio => finding.change,
-        Scale::Difference => a.value.zip(b.value).map(|(a, b)| b / a).filter(|ratio| ratio.is_finite()),
+    let (unchanged, ratio) = match finding.scale {
+        Scale::Ratio => (1.0, finding.change),
+        Scale::Difference => (0.0, a.value.zip(b.value).map(|(a, b)| b / a).filter(|ratio| ratio.is_finite())),
     };
-    Compared { ratio, interval: finding.interval, scale: finding.scale, more_trials: finding.more_trials, ..outcome }
+    let has_risen = finding.change.map(|change| change > unchanged);
+    compared.outcome = finding.into_outcome(compared.outcome);
+    if compared.outcome.verdict == Verdict::Diverged && has_risen.is_some() && compared.better.is_none() {
+        compared.outcome.detail = Some("they differ, but neither side says which direction is better".into());
+    }
+    Compared { ratio, has_risen, ..compared }
 }

@@ -3,7 +3,7 @@
 use crate::formula::nature::Nature;
 use crate::formula::reading::{Reading, resampled_estimate};
 use crate::formula::table::Column;
-use crate::model::{FailureCause, Scale, Verdict};
+use crate::model::{FailureCause, Outcome, Scale, Verdict};
 use crate::stats::{self, Contrast, Estimate, Evidence, Interval, Rule};
 
 /// How the two sets of trials stand to each other.
@@ -45,6 +45,12 @@ pub struct Finding {
 pub const UNSEEN_DRIFT: f64 = 0.25;
 
 impl Finding {
+    /// `outcome` has the name and the two values.
+    pub fn into_outcome(self, outcome: Outcome) -> Outcome {
+        let Self { verdict, interval, scale, more_trials, note, .. } = self;
+        Outcome { verdict, interval: interval.map(Into::into), scale, more_trials, detail: note, ..outcome }
+    }
+
     fn with(self, verdict: Verdict, note: impl Into<String>) -> Self {
         Self { verdict, note: Some(note.into()), more_trials: None, ..self }
     }

@@ -10,7 +10,7 @@ use crate::formula::steps::{Formula, Key};
 use crate::formula::study::Study;
 use crate::formula::table::Table;
 use crate::formula::validate::check_structure;
-use crate::model::{Evaluation, Outcome, OutcomeKind, Sample, SampleKind, Scale, Source, Verdict, rows};
+use crate::model::{Evaluation, Outcome, OutcomeId, Sample, SampleKind, Scale, Source, Verdict, rows};
 use crate::{Result, stats};
 
 #[derive(Clone, Debug)]
@@ -55,11 +55,11 @@ pub fn judge_replay(
     let quantity = |key: Key| {
         let (name, unit) = (study.table.name(key), study.table.natures[key.quantity].unit.clone());
         let is_time = evaluation.quantities[key.quantity].source == Source::Time;
-        let kind = if is_time { OutcomeKind::Time } else { OutcomeKind::Figure };
-        judge.figure(&Figure { name, unit, formula: Formula::mean_of(key), is_truth: false }, kind)
+        let id = if is_time { OutcomeId::Time } else { OutcomeId::of_figure(&name) };
+        judge.figure(&Figure { name, unit, formula: Formula::mean_of(key), is_truth: false }, id)
     };
     let mut outcomes: Vec<Outcome> = keys.into_iter().map(quantity).collect();
-    outcomes.extend(study.values.iter().map(|value| judge.figure(value, OutcomeKind::Figure)));
+    outcomes.extend(study.values.iter().map(|value| judge.figure(value, OutcomeId::of_figure(&value.name))));
     outcomes.extend(study.claims.iter().map(|claim| judge.claim(claim)));
     let mut next_look = judge.next_look(&outcomes, runs.unwrap_or(judge.fresh.rounds()));
     if runs == Some(1) {
@@ -82,7 +82,7 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    fn figure(&self, figure: &Figure, kind: OutcomeKind) -> Outcome {
+    fn figure(&self, figure: &Figure, id: OutcomeId) -> Outcome {
         let [recorded, control, fresh] =
             [&self.study.table, &self.control, &self.fresh].map(|table| Reading::new(&figure.formula, table));
         // The recording is the reference for whatever does not vary; only noise calls for the control.
@@ -92,23 +92,19 @@ impl Judge<'_> {
         let finding = self.gauge.judge(base, &fresh);
         // A claim that uses it is an outcome of its own, and counts.
         let is_excused = recorded.is_performance() && (fresh.lost == 0 || base.lost > 0);
-        Outcome {
+        let outcome = Outcome {
             recorded: recorded.value.into(),
             replayed: fresh.value.into(),
             control: control.value.filter(|_| uses_control),
             unit: figure.unit.as_ref().and_then(Unit::label),
-            interval: finding.interval.map(Into::into),
-            scale: finding.scale,
             counts: match finding.verdict {
                 Verdict::Unjudged | Verdict::Incomparable => false,
                 Verdict::Inconclusive => !is_excused || fresh.value.is_none(),
                 _ => true,
             },
-            more_trials: finding.more_trials,
-            detail: finding.note,
-            is_of_part: is_part_name(&figure.name),
-            ..Outcome::new(figure.name.clone(), kind, finding.verdict)
-        }
+            ..Outcome::new(id, finding.verdict).named(figure.name.clone())
+        };
+        finding.into_outcome(outcome)
     }
 
     fn claim(&self, claim: &Figure) -> Outcome {
@@ -136,7 +132,7 @@ impl Judge<'_> {
             counts: true,
             more_trials,
             detail,
-            ..Outcome::new(format!("claim:{}", claim.name), OutcomeKind::Claim, verdict)
+            ..Outcome::new(OutcomeId::Claim(claim.name.clone()), verdict)
         }
     }
 
@@ -158,9 +154,4 @@ impl Judge<'_> {
         outcomes.iter().find(is_worth_it)?;
         if rounds == 1 { Some(2) } else { stats::next_look(rounds) }
     }
-}
-
-/// The names of quantities and values hold no bracket, so one can only begin the name of a cell or instance.
-fn is_part_name(name: &str) -> bool {
-    name.contains('(')
 }

@@ -2,7 +2,7 @@
 
 use super::findings::{Change, Findings, Form};
 use super::{Case, Judgement, Wants};
-use crate::model::{FirstChange, Outcome, OutcomeKind, Verdict};
+use crate::model::{FirstChange, Outcome, OutcomeId, Verdict};
 
 /// In an unchanged world a difference is most likely chance, and a coin can fall the same way several times.
 const REPLAYS_OF_THE_SAME_WORLD: usize = 10;
@@ -31,30 +31,30 @@ impl Evidence {
 }
 
 pub struct Examined {
-    name: String,
+    id: OutcomeId,
     /// Or why it is not judged.
     findings: Result<Findings, &'static str>,
-    kind: OutcomeKind,
+    is_same: bool,
 }
 
 impl Examined {
-    pub fn new(name: impl Into<String>, findings: Findings) -> Self {
-        Self { name: name.into(), findings: Ok(findings.finish()), kind: OutcomeKind::Output }
+    pub fn new(id: OutcomeId, findings: Findings) -> Self {
+        Self { id, findings: Ok(findings.finish()), is_same: false }
     }
 
-    pub fn unjudged(name: impl Into<String>, reason: &'static str) -> Self {
-        Self { name: name.into(), findings: Err(reason), kind: OutcomeKind::Output }
+    pub fn unjudged(id: OutcomeId, reason: &'static str) -> Self {
+        Self { id, findings: Err(reason), is_same: false }
     }
 
-    pub fn same(name: impl Into<String>) -> Self {
-        Self { kind: OutcomeKind::SameOutput, ..Self::unjudged(name, "the same") }
+    pub fn same(id: OutcomeId) -> Self {
+        Self { is_same: true, ..Self::unjudged(id, "the same") }
     }
 }
 
 pub fn decide(examined: Vec<Examined>, evidence: Evidence) -> Judgement {
-    let judged = || examined.iter().filter_map(|one| Some((&one.name, one.findings.as_ref().ok()?)));
+    let judged = || examined.iter().filter_map(|one| Some((&one.id, one.findings.as_ref().ok()?)));
     let unstable = judged().find(|(_, findings)| findings.variation.is_some());
-    let chance = unstable.filter(|_| !evidence.world_changed).map(|(name, _)| name.clone());
+    let chance = unstable.filter(|_| !evidence.world_changed).map(|(id, _)| id.to_string());
     let wants = wants(judged().map(|(_, findings)| findings), evidence, chance.is_some());
     let outcomes = examined.into_iter().map(|one| outcome(one, evidence, chance.as_deref())).collect();
     Judgement { outcomes, wants }
@@ -104,7 +104,8 @@ fn outcome(examined: Examined, evidence: Evidence, chance: Option<&str>) -> Outc
         detail,
         volatile: findings.volatile,
         more_volatile: findings.more_volatile as usize,
-        ..Outcome::new(examined.name, examined.kind, verdict)
+        is_same: examined.is_same,
+        ..Outcome::new(examined.id, verdict)
     }
 }
 

@@ -12,7 +12,7 @@ use super::pairing::Row;
 use super::setting::Setting;
 use super::{Side, content, text};
 use crate::error::{Context, Result};
-use crate::model::{Blob, Entry, Node, path};
+use crate::model::{Blob, Entry, Node, OutcomeId, path};
 
 const CACHE_FOLDERS: &[&str] = &[
     "__pycache__",
@@ -101,7 +101,7 @@ impl fmt::Display for State<'_> {
 
 pub fn examine(row: Row, setting: &Setting) -> Result<Examined> {
     let Row { name, paths, mut findings } = row;
-    let outcome = format!("file:{}", path::text(name));
+    let outcome = OutcomeId::File(path::text(name));
     let histories = paths.map(|&(side, name)| State::history(side, name));
     let must_be_written = histories
         .recorded()

@@ -23,7 +23,7 @@ use setting::Setting;
 use sides::Sides;
 
 use crate::error::{Context, Result};
-use crate::model::{Blob, Outcome, Rules, Run, World};
+use crate::model::{Blob, Outcome, OutcomeId, Rules, Run, World};
 
 /// A run, and the world as it was before it.
 #[derive(Clone, Copy)]
@@ -85,19 +85,23 @@ pub fn judge(case: &Case) -> Result<Judgement> {
 fn exit(sides: &Sides<Side>) -> Examined {
     let mut findings = Findings::default();
     sides.map(|side| side.run.exit).align(&mut findings, |a, b| (a != b).then(|| Change::new("", "status", a, b)));
-    Examined::new("exit", findings)
+    Examined::new(OutcomeId::Exit, findings)
 }
 
 fn stdout(sides: &Sides<Side>, setting: &Setting, rules: &Rules) -> Result<Examined> {
     let contents = sides.map(|side| side.run.stdout);
     if rules.ignore_stdout && !contents.agree() {
-        return Ok(Examined::unjudged("stdout", "differs; it is the harness's report"));
+        return Ok(Examined::unjudged(OutcomeId::Stdout, "differs; it is the harness's report"));
     }
     let findings = content::examine(contents, b"", setting, Findings::default());
-    Ok(Examined::new("stdout", findings.context("cannot compare stdout")?))
+    Ok(Examined::new(OutcomeId::Stdout, findings.context("cannot compare stdout")?))
 }
 
 fn stderr(sides: &Sides<Side>) -> Examined {
     let (recorded, replayed) = (sides.recorded().map(|side| side.run.stderr), sides.first().run.stderr);
-    if recorded == Some(replayed) { Examined::same("stderr") } else { Examined::unjudged("stderr", "differs") }
+    if recorded == Some(replayed) {
+        Examined::same(OutcomeId::Stderr)
+    } else {
+        Examined::unjudged(OutcomeId::Stderr, "differs")
+    }
 }

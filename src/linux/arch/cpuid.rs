@@ -4,6 +4,7 @@
 use raw_cpuid::{CacheType, CpuId, Hypervisor, cpuid};
 
 use crate::model::Hardware;
+use crate::model::fact;
 
 const EAX: usize = 0;
 const EBX: usize = 1;
@@ -39,9 +40,9 @@ const FEATURES: &[Bits] = &[
 /// `cpu:model`, `cpu:features`, `cpu:caches` and `virtualisation`, as far as they are known.
 pub fn facts() -> Hardware {
     let facts = [
-        ("cpu:model", model()),
-        ("cpu:features", Some(features())),
-        ("cpu:caches", caches()),
+        (fact::CPU_MODEL, model()),
+        (fact::CPU_FEATURES, Some(features())),
+        (fact::CPU_CACHES, caches()),
         ("virtualisation", Some(hypervisor().into())),
     ];
     facts.into_iter().filter_map(|(key, value)| Some((key.into(), value?))).collect()

@@ -2,6 +2,7 @@
 //!
 //! A program that asks the CPU itself is not misled.
 
+use crate::model::fact;
 use crate::model::{Hardware, World};
 
 pub struct Level {
@@ -35,7 +36,7 @@ pub const LEVELS: [Level; 3] = [
 
 /// `None` where its features are unknown.
 pub fn has(hardware: &Hardware, feature: &str) -> Option<bool> {
-    Some(hardware.get("cpu:features")?.split_whitespace().any(|present| present == feature))
+    Some(hardware.get(fact::CPU_FEATURES)?.split_whitespace().any(|present| present == feature))
 }
 
 /// The level that brings `here` down to `wanted`, if it is above.

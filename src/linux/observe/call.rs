@@ -70,6 +70,10 @@ impl Call {
     }
 }
 
+pub fn shape_of(call: &SystemCall) -> Option<Shape> {
+    CALLS.get(call.convention()?, call.number as u32)
+}
+
 /// `None` for a call that some other filter trapped.
 pub fn decode(tracee: Tracee, call: &SystemCall, view: &View) -> io::Result<Option<Call>> {
     let number = call.number as u32;

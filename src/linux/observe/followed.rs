@@ -52,6 +52,12 @@ pub enum Shape {
     UseDescriptor,
 }
 
+impl Shape {
+    pub fn names_a_peer(self) -> bool {
+        matches!(self, Connect | SendTo | SendMessage | Bind | Listen | Accept)
+    }
+}
+
 pub static CALLS: LazyLock<CallTable<Shape>> = LazyLock::new(|| CallTable::new(ROWS));
 
 const ROWS: &[(&str, Shape)] = &[

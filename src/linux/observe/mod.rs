@@ -3,10 +3,11 @@
 mod call;
 pub mod files;
 mod followed;
-mod network;
 mod observer;
 pub mod outputs;
+mod peers;
 pub mod streams;
 pub mod view;
 
 pub use observer::Observer;
+pub use peers::Peers;

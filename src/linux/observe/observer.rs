@@ -1,14 +1,14 @@
-//! Takes in what the tracer reports.
+//! The handler that observes files, streams and signals.
 
 use std::collections::HashMap;
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use super::call::{Call, decode};
 use super::files::{AccessLog, Files};
 use super::followed;
-use super::network::Network;
+use super::peers::Peers;
 use super::streams::{StreamHooks, Typed};
 use crate::error::{Error, Result};
 use crate::linux::process::Instruction;
@@ -16,12 +16,12 @@ use crate::linux::sandbox::Space;
 use crate::linux::sandbox::reorder::reorder;
 use crate::linux::tracer::{Handler, Resume, SystemCall, Tracee};
 use crate::model::{Exit, GapKind, Interrupt};
+use crate::sync::locked;
 
 const INTERRUPTS: [i32; 6] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT, libc::SIGUSR1, libc::SIGUSR2];
 
 pub struct Observer {
-    files: AccessLog,
-    network: Network,
+    files: Arc<Mutex<AccessLog>>,
     streams: StreamHooks,
     /// The calls whose results are awaited.
     unfinished: HashMap<Tracee, Call>,
@@ -40,8 +40,7 @@ pub struct Observed {
 impl Observer {
     pub fn new(files: AccessLog, streams: StreamHooks) -> Self {
         Self {
-            files,
-            network: Network::default(),
+            files: Arc::new(Mutex::new(files)),
             streams,
             unfinished: HashMap::new(),
             started: None,
@@ -49,6 +48,11 @@ impl Observer {
             space: None,
             only_orders_listings: false,
         }
+    }
+
+    /// The handler that goes with it, unless it only orders listings.
+    pub fn peers(&self) -> Option<Peers> {
+        (!self.only_orders_listings).then(|| Peers::new(self.files.clone()))
     }
 
     /// At each call, so that a full disk is seen before the run removes what filled it.
@@ -65,7 +69,8 @@ impl Observer {
         match call {
             Call::Read(0, _) => self.streams.reads_terminal(tracee),
             Call::List(dir, Some(_)) => {
-                !self.files.view().is_translated() && self.files.order_to_restore(dir).is_some()
+                let files = locked(&self.files);
+                !files.view().is_translated() && files.order_to_restore(dir).is_some()
             }
             _ => false,
         }
@@ -75,7 +80,7 @@ impl Observer {
         if let Some(space) = &self.space {
             space.look();
         }
-        let files = &mut self.files;
+        let files = &mut *locked(&self.files);
         match call {
             Call::Open { path, flags } => {
                 self.streams.before_open(tracee, &path);
@@ -95,27 +100,21 @@ impl Observer {
             Call::Remove(path) => files.remove(tracee, &path),
             Call::Rename { from, to, exchange } => files.rename(tracee, &from, &to, exchange),
             Call::Link { from, to, follow } => files.link(tracee, &from, &to, follow),
-            Call::Connect(address) => self.network.connect(tracee, address, files),
-            Call::Bind(address, socket) => self.network.bind(tracee, address, socket, files),
-            Call::Listen(socket) => self.network.listen(socket),
-            Call::Accept => self.network.accept(tracee),
+            Call::Connect(_) | Call::Bind(..) | Call::Listen(_) | Call::Accept => {}
             Call::IoUring => {
-                self.note(tracee, GapKind::IoUring, "set up io_uring; files opened through it are not recorded")
+                note(files, tracee, GapKind::IoUring, "set up io_uring; files opened through it are not recorded")
             }
-            Call::Ptrace => self.note(
+            Call::Ptrace => note(
+                files,
                 tracee,
                 GapKind::Untraced,
                 "called ptrace, which fails while evarc traces it: strace, gdb, a nested evarc and LeakSanitizer \
                  (set ASAN_OPTIONS=detect_leaks=0) cannot be recorded",
             ),
             Call::UseAffinity | Call::SetAffinity => {}
-            Call::Unfollowed(what) => self.note(tracee, GapKind::Untraced, &format!("{what}, which is not followed")),
+            Call::Unfollowed(what) => note(files, tracee, GapKind::Untraced, &format!("{what}, which is not followed")),
             Call::Read(fd, _) | Call::UseDescriptor(fd) => self.streams.before_use(tracee, fd),
         }
-    }
-
-    fn note(&mut self, tracee: Tracee, kind: GapKind, what: &str) {
-        self.files.note(kind, format!("{} {what}", tracee.name()));
     }
 
     /// Gives a write the error that the real standard output gave, in place of a broken pipe's. Says whether it did.
@@ -142,20 +141,24 @@ impl Observer {
             // No tracer is shown this signal, nor who sent it.
             self.interrupted(libc::SIGKILL);
         }
+        let files = Arc::into_inner(self.files).and_then(|files| files.into_inner().ok());
+        let mut files = files.ok_or_else(|| Error::new("the run is still being observed"))?;
         if let Some(interrupt) = self.interrupt {
             let (signal, after) = (Exit::Signal(interrupt.signal), interrupt.after_ms as f64 / 1000.0);
-            self.files.note(GapKind::Interrupted, format!("the run was sent {signal} after {after:.1} s"));
+            files.note(GapKind::Interrupted, format!("the run was sent {signal} after {after:.1} s"));
         }
         for name in survivors {
-            self.files.note(GapKind::Daemon, format!("{name} outlived the command; what it did later is not recorded"));
+            files.note(GapKind::Daemon, format!("{name} outlived the command; what it did later is not recorded"));
         }
         for fd in self.streams.used_unseen() {
-            self.files
-                .note(GapKind::Stream, format!("what passed through the inherited descriptor {fd} is not recorded"));
+            files.note(GapKind::Stream, format!("what passed through the inherited descriptor {fd} is not recorded"));
         }
-        self.network.note_gaps(&mut self.files);
-        Ok(Observed { files: self.files.settle()?, interrupt: self.interrupt, typed: self.streams.typed() })
+        Ok(Observed { files: files.settle()?, interrupt: self.interrupt, typed: self.streams.typed() })
     }
+}
+
+fn note(files: &mut AccessLog, tracee: Tracee, kind: GapKind, what: &str) {
+    files.note(kind, format!("{} {what}", tracee.name()));
 }
 
 impl Handler for Observer {
@@ -168,7 +171,8 @@ impl Handler for Observer {
     }
 
     fn on_call(&mut self, tracee: Tracee, call: &SystemCall) -> Resume {
-        match decode(tracee, call, self.files.view()) {
+        let decoded = decode(tracee, call, locked(&self.files).view());
+        match decoded {
             Ok(Some(call)) if self.needs_result(tracee, &call) => {
                 self.unfinished.insert(tracee, call);
                 return Resume::UntilCallReturns;
@@ -179,7 +183,12 @@ impl Handler for Observer {
                 return resume;
             }
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-                self.note(tracee, GapKind::Untraced, "is not dumpable, so the files that it used are not recorded");
+                note(
+                    &mut locked(&self.files),
+                    tracee,
+                    GapKind::Untraced,
+                    "is not dumpable, so the files that it used are not recorded",
+                );
             }
             // A bad address or descriptor fails the call itself too.
             Ok(None) | Err(_) => {}
@@ -201,11 +210,12 @@ impl Handler for Observer {
             }
             (Call::List(dir, Some(address)), Ok(length)) => {
                 let records = tracee.read(address, length as usize).unwrap_or_default();
-                if let Some(sorted) = self.files.order_to_restore(&dir).and_then(|order| reorder(&records, order)) {
+                let mut files = locked(&self.files);
+                if let Some(sorted) = files.order_to_restore(&dir).and_then(|order| reorder(&records, order)) {
                     // It fails only if the process has been killed.
                     let _ = tracee.write(address, &sorted);
                 }
-                self.files.list(tracee, &dir);
+                files.list(tracee, &dir);
             }
             _ => {}
         }
@@ -213,8 +223,9 @@ impl Handler for Observer {
 
     /// Catches an interpreter that the kernel chose by rules of its own (binfmt_misc).
     fn on_exec(&mut self, tracee: Tracee) -> Resume {
-        if !self.files.view().is_translated() {
-            self.files.execute(tracee, b"/proc/self/exe");
+        let mut files = locked(&self.files);
+        if !files.view().is_translated() {
+            files.execute(tracee, b"/proc/self/exe");
         }
         Resume::Run
     }

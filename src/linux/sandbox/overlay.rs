@@ -106,7 +106,9 @@ fn write_differences(upper: BorrowedFd, base: &Tree, world: &Tree, staging: &Sta
         let is_moved = entry.moved || path::parent(path).and_then(|dir| world.get(dir)).is_some_and(|dir| dir.moved);
         if is_moved || entry.same_as.is_some() || !base.get(path).is_some_and(|old| alike(old, entry)) {
             add(path);
-            entry.same_as.iter().for_each(&mut add);
+            if let Some(first) = &entry.same_as {
+                add(first);
+            }
         }
     }
     let is_removed = |(path, old): &(&BString, &Entry)| {

@@ -21,7 +21,7 @@ use handover::Handover;
 use rustix::io::Errno;
 pub use tracee::{Resume, SystemCall, Tracee};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::linux::process::{Instruction, signals};
 use crate::sync::locked;
 
@@ -80,7 +80,7 @@ impl Tracer {
             serve(&thread_shared, handover);
         })?;
         match seized.recv() {
-            Ok(Err(error)) => Err(Error::new(format!("cannot trace the command: {error}")).with_hint(
+            Ok(Err(error)) => Err(Error::new(format!("cannot trace the command: {error}")).of_kind(ErrorKind::TracingForbidden).with_hint(
                 "ptrace is forbidden here, or evarc itself runs under strace, gdb or another evarc; see `evarc doctor`",
             )),
             _ => Ok(Self { shared, ended }),

@@ -43,6 +43,25 @@ impl Key {
         Self::Env(path::of(name.as_ref()).into())
     }
 
+    pub fn hardware(fact: &str) -> Self {
+        Self::Hardware(fact.into())
+    }
+
+    pub fn variable_name(self) -> Option<BString> {
+        if let Self::Env(name) = self { Some(name) } else { None }
+    }
+
+    /// Whether it goes into the command lines of a matrix.
+    pub fn starts_cells(&self) -> bool {
+        matches!(self, Self::Subject(_) | Self::Instance(_) | Self::Factor(_))
+    }
+
+    /// Its name without its kind: `train.py` for `file:train.py`.
+    pub fn bare(&self) -> String {
+        let name = self.to_string();
+        name.split_once(':').map_or(name.as_str(), |(_, bare)| bare).into()
+    }
+
     /// Reads a name as format 1 and reports have it. Hardware has no prefix, so it takes all that has no other kind.
     pub fn named(name: &str) -> Self {
         let with_prefix = name.split_once(':').and_then(|(kind, rest)| {

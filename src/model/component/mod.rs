@@ -18,6 +18,7 @@ pub use key::Key;
 
 use super::{Bundle, Condition, Digest, Exit, Hardware, Layer, Rules, StreamKind, World, path};
 use crate::error::{Error, Result};
+use crate::model::fact;
 
 /// Stands for the project's own path, so that two checkouts are not different for where they lie.
 const PROJECT_MARK: &str = "{project}";
@@ -160,8 +161,7 @@ fn settings(world: &World) -> Components {
         (Key::Hostname, Component::of_value(Layer::Support, &process.hostname)),
     ]);
     all.extend(job::components(process).map(|(key, value)| (key, support(value))));
-    // The affinity is how `cpu:count` is restored, and no component beside it.
-    let hardware = world.hardware.iter().filter(|(name, _)| *name != "cpu:affinity");
+    let hardware = world.hardware.iter().filter(|(name, _)| *name != fact::AFFINITY);
     all.extend(hardware.map(|(name, value)| (Key::Hardware(name.clone()), support(value.clone()))));
     all
 }

@@ -14,6 +14,7 @@ use bstr::{BStr, BString, ByteSlice};
 use super::component::{Comparison, Difference, Files, Key, compare};
 use super::{Bundle, Entry, Layer, Node, World, layer, path};
 use crate::error::{Error, Result};
+use crate::model::fact;
 
 /// Something that a hybrid can take from the second world.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,6 +43,12 @@ pub struct Hybrid<'a> {
 impl From<Key> for Swap {
     fn from(key: Key) -> Self {
         Self::Component(key)
+    }
+}
+
+impl Swap {
+    pub fn key(&self) -> Option<&Key> {
+        if let Self::Component(key) = self { Some(key) } else { None }
     }
 }
 
@@ -163,8 +170,7 @@ impl<'a> Hybrid<'a> {
 
     /// `None` for what is no component, and for one file of a package.
     pub fn difference(&self, swap: &Swap) -> Option<&Difference> {
-        let Swap::Component(key) = swap else { return None };
-        self.places.get(key).map(|place| &self.comparison.differences[*place])
+        self.places.get(swap.key()?).map(|place| &self.comparison.differences[*place])
     }
 
     fn entries(&self, name: &[u8]) -> [Option<&'a Entry>; 2] {
@@ -182,7 +188,7 @@ impl<'a> Hybrid<'a> {
 
 /// Components, each with an entry of the fingerprint that goes with it.
 const SWAPPABLE_HARDWARE: [(&str, &str); 3] =
-    [("cpu:count", "cpu:count"), ("cpu:count", "cpu:affinity"), ("cpu:features", "cpu:features")];
+    [(fact::CPU_COUNT, fact::CPU_COUNT), (fact::CPU_COUNT, fact::AFFINITY), (fact::CPU_FEATURES, fact::CPU_FEATURES)];
 
 /// Git's state acts only through the files, which are components of their own.
 fn is_swappable(key: &Key) -> bool {

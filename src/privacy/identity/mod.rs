@@ -18,6 +18,7 @@ use self::marks::{Mark, Marks};
 use super::content::{self, Reach};
 use super::files;
 use crate::error::Result;
+use crate::model::component::Key;
 use crate::model::{Blob, Bundle, Node, Variable, layer, path};
 use crate::store::{Signatures, Staging};
 
@@ -88,11 +89,11 @@ fn statements(bundle: &Bundle) -> Vec<(String, Vec<u8>)> {
     let mut add = |name: &str, text: &[u8]| texts.push((name.into(), text.into()));
     if let Some(world) = &bundle.world {
         add("hostname", &world.process.hostname);
-        world.process.args.iter().enumerate().for_each(|(index, arg)| add(&format!("arg:{index}"), arg));
-        world.process.env.iter().for_each(|Variable(name, value)| add(&format!("env:{}", path::text(name)), value));
+        world.process.args.iter().enumerate().for_each(|(index, arg)| add(&Key::Arg(index).to_string(), arg));
+        world.process.env.iter().for_each(|Variable(name, value)| add(&Key::Env(name.clone()).to_string(), value));
         world.hardware.iter().for_each(|(name, value)| add(name, value.as_bytes()));
         for git in &world.git {
-            let name = format!("git:{}", path::shown(&git.path, &world.project));
+            let name = Key::Git(path::portable(&git.path, &world.project).into()).to_string();
             git.remote.iter().chain(&git.branch).for_each(|text| add(&name, text.as_bytes()));
         }
         let mut paths: Vec<BString> = vec![world.project.clone(), world.process.cwd.clone()];

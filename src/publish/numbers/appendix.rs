@@ -2,6 +2,7 @@
 
 use super::{Line, Piece};
 use crate::formula::{Summary, shown};
+use crate::model::fact;
 use crate::model::{Bundle, CommandLine, Evaluation, SampleKind, path};
 use crate::store::Found;
 use crate::text::{command_line, count, seconds, shortened, size, some_of, word};
@@ -58,11 +59,11 @@ fn hardware(bundle: &Bundle) -> Option<String> {
     let fact = |name: &str| hardware.get(name).cloned();
     let number = |name| fact(name)?.parse::<u64>().ok();
     let facts = [
-        fact("cpu:model"),
-        number("cpu:count").map(|cpus| count(cpus as usize, "CPU")),
+        fact(fact::CPU_MODEL),
+        number(fact::CPU_COUNT).map(|cpus| count(cpus as usize, "CPU")),
         number("memory").map(|bytes| format!("{} of memory", size(bytes))),
         fact("gpu"),
-        fact("kernel").map(|release| format!("Linux {release}")),
+        fact(fact::KERNEL).map(|release| format!("Linux {release}")),
     ];
     Some(facts.into_iter().flatten().collect::<Vec<_>>().join(", "))
 }

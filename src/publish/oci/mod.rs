@@ -17,6 +17,7 @@ use crate::error::{Context, Error, Result};
 use crate::linux::process::startup;
 use crate::linux::sandbox::image;
 use crate::model::component::Key;
+use crate::model::fact;
 use crate::model::thin::Lack;
 use crate::model::{Digest, Entry, Node, Tree, World, path};
 use crate::session::Workspace;
@@ -60,7 +61,7 @@ fn check(world: &World, files: &Tree) -> Result<()> {
         return Err(Error::new("this evarc needs shared libraries, so it cannot be the entry point of an image")
             .with_hint("install the static C library (libc6-dev or glibc-static), and build evarc again"));
     }
-    if let Some(arch) = world.hardware.get("arch").filter(|arch| *arch != std::env::consts::ARCH) {
+    if let Some(arch) = world.hardware.get(fact::ARCH).filter(|arch| *arch != std::env::consts::ARCH) {
         return Err(Error::new(format!("the bundle was recorded on {arch}")).with_hint("export it on such a machine"));
     }
     let is_reserved = |file: &&BStr| path::name(file).starts_with(b".wh.") || *file == image::HOME;

@@ -6,6 +6,7 @@ use super::model::{Replay, ReportModel};
 use super::outcomes::{seen, verdict_of};
 use super::parts::{self, code, percent, table, text, truth};
 use crate::formula::{Summary, shown};
+use crate::model::OutcomeId;
 use crate::model::judgement::{Judged, Seen};
 use crate::text::count;
 
@@ -16,7 +17,7 @@ fn judged<'a>(replay: Option<&'a Replay>, name: &str) -> Option<&'a Judged> {
 pub fn claims(model: &ReportModel) -> Option<Markup> {
     let (claims, replay) = (&model.summary.results.claims, model.beside());
     let rows = claims.iter().map(|claim| {
-        let judged = judged(replay, &format!("claim:{}", claim.name));
+        let judged = judged(replay, &OutcomeId::Claim(claim.name.clone()).to_string());
         let computed = |results: &Summary| results.claims.iter().find(|it| it.name == claim.name).map(|it| it.holds);
         let kept = |seen: &Option<Seen>| if let Some(Seen::Holds(holds)) = seen { Some(*holds) } else { None };
         let recorded = model.recorded.as_ref().and_then(computed).or(judged.map(|it| kept(&it.recorded)));

@@ -10,7 +10,7 @@ pub fn section(ReportModel { bundle, summary, .. }: &ReportModel) -> Markup {
     let gaps = bundle.gaps.iter().map(|gap| vec![html! { b { (word(gap.kind)) } }, text(gap.to_string())]);
     let lacking = summary.lacking.iter().map(|it| {
         let package = [&it.package, &it.version].into_iter().flatten().cloned().collect::<Vec<_>>().join(" ");
-        vec![code(it.name.trim_start_matches("file:")), text(size(it.size)), parts::id(&it.digest), text(package)]
+        vec![code(it.file()), text(size(it.size)), parts::id(&it.digest), text(package)]
     });
     html! {
         @if bundle.world.is_none() { p { "Nothing of the run was captured: neither its files nor its software." } }

@@ -4,6 +4,7 @@ use maud::{Markup, html};
 
 use super::model::ReportModel;
 use super::parts::{self, Tone, in_groups, text};
+use crate::model::component::Key;
 use crate::model::judgement::{Evidence, Judgement};
 use crate::model::{Exit, Kind, SampleKind, Verdict};
 use crate::text::{count, short_id, some_of};
@@ -67,7 +68,7 @@ fn verdicts(model: &ReportModel) -> Markup {
 fn gist(judgement: &Judgement) -> Markup {
     let counting: Vec<_> = judgement.outcomes.iter().filter(|it| it.counts).collect();
     let mut worst: Vec<_> = counting.iter().filter(|it| it.verdict == judgement.verdict).map(|it| &it.name).collect();
-    worst.sort_by_key(|name| (!name.starts_with("claim:"), name.contains('(')));
+    worst.sort_by_key(|name| (!matches!(Key::named(name), Key::Claim(_)), name.ends_with(')')));
     let proven = judgement.causes.iter().filter(|cause| cause.evidence == Evidence::Proven);
     let causes: Vec<_> =
         in_groups(proven, |it| &it.components).iter().map(|it| it[0].components.join(" with ")).collect();

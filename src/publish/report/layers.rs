@@ -4,9 +4,10 @@ use maud::{Markup, html};
 
 use super::model::ReportModel;
 use super::parts::{self, Tone, code, fold, table, text};
-use crate::engine::show::{self, ComponentSummary};
+use crate::engine::show::{self, ComponentSummary, Content};
 use crate::formula::Summary;
 use crate::model::Layer;
+use crate::model::component::Key;
 use crate::text::{count, shortened, some_of, word};
 
 const OPEN_COMPONENTS: usize = 4;
@@ -68,19 +69,21 @@ fn meaning(layer: Layer) -> &'static str {
 }
 
 fn components(all: &[&ComponentSummary]) -> Markup {
-    let is_of = |it: &ComponentSummary, kinds: &[&str]| kinds.iter().any(|kind| it.name.starts_with(kind));
     // Values of variables, and the names of the user and the host, would tell a reviewer who the author is.
-    let is_private = |it: &ComponentSummary| is_of(it, &["env:", "user", "hostname"]);
+    let is_private = |it: &ComponentSummary| matches!(it.key, Key::Env(_) | Key::User | Key::Hostname);
     let is_detail = |it: &ComponentSummary| {
-        is_of(it, &["order:"])
-            || is_of(it, &["file:"]) && (it.layer == Layer::Support || !it.value.contains(" bytes, "))
+        matches!(it.key, Key::Order(_))
+            || matches!(it.key, Key::File(_)) && (it.layer == Layer::Support || it.content == Content::None)
     };
     let rows = |wanted: &dyn Fn(&ComponentSummary) -> bool| -> Vec<_> {
         let listed = all.iter().filter(|it| !is_private(it) && !is_detail(it) && wanted(it));
         listed.map(|it| vec![code(&it.name), text(shortened(&it.value, 200))]).collect()
     };
-    let groups = [("package", rows(&|it| is_of(it, &["pkg:"]))), ("component", rows(&|it| !is_of(it, &["pkg:"])))];
-    let variables: Vec<_> = all.iter().filter_map(|it| it.name.strip_prefix("env:")).collect();
+    let groups = [
+        ("package", rows(&|it| matches!(it.key, Key::Package(_)))),
+        ("component", rows(&|it| !matches!(it.key, Key::Package(_)))),
+    ];
+    let variables: Vec<_> = all.iter().filter(|it| matches!(it.key, Key::Env(_))).map(|it| it.key.bare()).collect();
     let details = all.iter().filter(|it| is_detail(it)).count();
     html! {
         @for (noun, rows) in groups {

@@ -5,22 +5,23 @@ use maud::{Markup, html};
 
 use super::model::ReportModel;
 use super::parts::{self, OPEN_ROWS, Tone, code, fold, list, table, text};
-use crate::model::{Blob, Exit};
+use crate::model::component::Key;
+use crate::model::{Blob, Exit, OutcomeId};
 use crate::text::{command_line, count, seconds, size};
 
 const EXCERPT_LINES: usize = 30;
 
 pub fn section(ReportModel { bundle, summary, streams, .. }: &ReportModel) -> Option<Markup> {
     let first = bundle.runs.first()?;
-    let subjects = summary.components.iter().filter(|it| it.name.starts_with("subject:") || it.name == "prepare");
-    let subjects = subjects.map(|it| vec![html! { b { (it.name.trim_start_matches("subject:")) } }, code(&it.value)]);
+    let subjects = summary.components.iter().filter(|it| matches!(it.key, Key::Subject(_) | Key::Prepare));
+    let subjects = subjects.map(|it| vec![html! { b { (it.key.bare()) } }, code(&it.value)]);
     let failures = bundle.runs.iter().filter(|run| run.exit != Exit::Code(0));
     let failures =
         failures.map(|run| Tone::Bad.badge(&format!("{} {}", bundle.outcome_name("exit", run.cell), run.exit)));
-    let files: Vec<_> = summary.outputs.iter().filter(|output| output.name.starts_with("file:")).collect();
+    let files: Vec<_> = summary.outputs.iter().filter(|output| matches!(output.id, OutcomeId::File(_))).collect();
     let rows = files.iter().map(|it| {
         let digest = it.digest.as_deref().map(parts::id).unwrap_or_default();
-        vec![code(&it.name["file:".len()..]), text(it.state()), digest]
+        vec![code(Key::named(&it.name).bare()), text(it.state()), digest]
     });
     Some(html! {
         @if summary.command.is_empty() { div.pairs { (table(&["Subject", "Command"], subjects)) } } @else {

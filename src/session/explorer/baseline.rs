@@ -7,9 +7,10 @@ use std::path::PathBuf;
 use crate::formula;
 use crate::model::component::Key;
 use crate::model::judgement::Note;
+use crate::model::notice::Notice;
 use crate::model::{Bundle, Quantity, Sample, SampleKind, World, path};
 use crate::session::Meter;
-use crate::session::changes::locate;
+use crate::session::supply::locate;
 use crate::stats::{agree, mean};
 use crate::text::change;
 
@@ -61,9 +62,6 @@ pub fn given_components(bundle: &Bundle, env: &[(OsString, OsString)], with: &[(
 /// What was withheld from the recording and has not been given, with the way to supply it.
 pub fn still_withheld(bundle: &Bundle, given: &[String]) -> Option<Note> {
     let is_given = |name: &str| given.iter().any(|own| path::is_within(name.as_bytes(), own));
-    let names: Vec<_> = bundle.withheld.iter().map(String::as_str).filter(|name| !is_given(name)).collect();
-    let variable = names.iter().find_map(|name| if let Key::Env(name) = Key::named(name) { Some(name) } else { None });
-    let variable = variable.unwrap_or("NAME".into());
-    let hint = format!("supply what the run uses: --env {variable}=VALUE, or for a file --with PATH=LOCAL");
-    (!names.is_empty()).then(|| Note::new(format!("withheld from the recording: {}", names.join(", ")), hint))
+    let names: Vec<_> = bundle.withheld.iter().filter(|name| !is_given(name)).cloned().collect();
+    (!names.is_empty()).then(|| Notice::StillWithheld(names).into())
 }

@@ -4,6 +4,7 @@ mod baseline;
 mod figure;
 mod options;
 mod output;
+mod paired;
 
 use std::collections::HashMap;
 use std::rc::Rc;

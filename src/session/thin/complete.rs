@@ -11,7 +11,7 @@ use super::refusal::refusal;
 use crate::error::{Context, Error, Result};
 use crate::model::{Blob, Entry, World, path};
 use crate::session::Workspace;
-use crate::session::changes::locate;
+use crate::session::supply::locate;
 use crate::store::{Staging, open_of_size};
 
 /// Paths of the bundle, each with the local file or folder where it is.

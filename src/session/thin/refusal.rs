@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::error::Error;
+use crate::model::component::Key;
 use crate::model::path;
 use crate::model::thin::Lack;
 use crate::text::{command_line, count, safe, size};
@@ -28,7 +29,12 @@ pub fn refusal(lacks: &[Lack]) -> Error {
     }
     let mut lines = vec![format!("this machine does not have {} that the bundle lacks", count(lacks.len(), "file"))];
     lines.extend(packages.iter().map(|((name, version), lacks)| {
-        format!("  pkg:{name} {version}: {}, such as {}", count(lacks.len(), "file"), described(lacks[0], false))
+        format!(
+            "  {} {version}: {}, such as {}",
+            Key::Package(name.to_string()),
+            count(lacks.len(), "file"),
+            described(lacks[0], false)
+        )
     }));
     lines.extend(files.iter().take(MOST_FILES).map(|lack| format!("  {}", described(lack, true))));
     if files.len() > MOST_FILES {
@@ -39,7 +45,7 @@ pub fn refusal(lacks: &[Lack]) -> Error {
     let mut hints = Vec::from_iter((!installs.is_empty()).then(|| "install these very versions:".to_owned()));
     hints.extend(installs.iter().map(|line| format!("  {line}")));
     hints.extend(files.first().map(|lack| {
-        let name = lack.name.strip_prefix("file:").unwrap_or(&lack.name);
+        let name = lack.file();
         format!("say where a file or its folder is: --with {}", command_line(&[format!("{name}=LOCAL")]))
     }));
     if lacks.iter().any(|lack| !lack.digest_only) {

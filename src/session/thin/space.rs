@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 
+use crate::model::component::Key;
 use crate::model::{Blob, Bundle, Layer, layer, path};
 
 const LARGEST: usize = 10;
@@ -49,7 +50,7 @@ impl Space {
         for (file, entry) in bundle.world.iter().flat_map(|world| &world.files) {
             let Some(blob) = entry.held_content() else { continue };
             match (&entry.package, layer::of_file(file, entry, project)) {
-                (Some(package), _) => add(Kind::Packages, format!("pkg:{package}"), blob),
+                (Some(package), _) => add(Kind::Packages, Key::Package(package.clone()).to_string(), blob),
                 (None, Layer::Instance) => add(Kind::Data, name_of(file), blob),
                 (None, Layer::Implementation) => add(Kind::Code, name_of(file), blob),
                 (None, _) => add(Kind::Software, name_of(file), blob),

@@ -98,7 +98,12 @@ fn check_targets(cases: &[Case], valued: usize, false_diverged: f64) {
     let valued = &cases[..valued.min(cases.len())];
     let size = |index: usize| [5, 10, 20, 30][index % 4];
     let covers = |a: &[Sample], b: &[Sample], pairing| {
-        compare((&one, a), (&one, b), pairing).unwrap().outcomes[0].interval.unwrap().contains(1.0)
+        compare((&one, a), (&one, b), pairing).unwrap().outcomes[0]
+            .outcome
+            .interval
+            .map(|[low, high]| crate::stats::Interval { low, high })
+            .unwrap()
+            .contains(1.0)
     };
     let coverage = [
         share("coverage, paired", cases, |at, [rounds, _]| {

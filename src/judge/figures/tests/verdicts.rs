@@ -167,13 +167,16 @@ fn compared(units: [&str; 2], levels: [f64; 2], pairing: Pairing) -> Compared {
 #[test]
 fn compare_converts_units_and_respects_direction() {
     let slower = compared(["ms", "ns"], [1.0, 2e6], OtherSession);
-    assert!(slower.verdict == Standing::Worse && slower.interval.unwrap().contains(2.0));
+    assert!(
+        slower.standing() == Standing::Worse
+            && slower.outcome.interval.is_some_and(|[low, high]| low < 2.0 && 2.0 < high)
+    );
     assert!((slower.ratio.unwrap() - 2.0).abs() < 0.02);
-    assert_eq!(compared(["MB/s", "GB/s"], [500.0, 1.0], ByRound).verdict, Standing::Better);
-    assert_eq!(compared(["s", "ms"], [1.0, 1000.0], OtherSession).verdict, Standing::Equivalent);
-    assert_eq!(compared(["s", "B"], [1.0, 1.0], OtherSession).verdict, Standing::Incomparable);
-    assert_eq!(compared(["s", "s"], [1.0, 2.0], OtherHardware).verdict, Standing::Incomparable);
-    assert_eq!(compared(["widgets", "widgets"], [1.0, 2.0], ByRound).verdict, Standing::Inconclusive);
+    assert_eq!(compared(["MB/s", "GB/s"], [500.0, 1.0], ByRound).standing(), Standing::Better);
+    assert_eq!(compared(["s", "ms"], [1.0, 1000.0], OtherSession).standing(), Standing::Equivalent);
+    assert_eq!(compared(["s", "B"], [1.0, 1.0], OtherSession).standing(), Standing::Incomparable);
+    assert_eq!(compared(["s", "s"], [1.0, 2.0], OtherHardware).standing(), Standing::Incomparable);
+    assert_eq!(compared(["widgets", "widgets"], [1.0, 2.0], ByRound).standing(), Standing::Inconclusive);
 }
 
 #[test]
@@ -183,5 +186,5 @@ fn compare_lists_what_only_one_side_has() {
     let samples = trials("time", &[&around(1.0, 0.0), &around(2.0, 0.0)]);
     let comparison = compare((&a, &samples), (&b, &samples), OtherSession).unwrap();
     assert_eq!([comparison.only_in_a, comparison.only_in_b], [["time(x)"], ["time(z)"]]);
-    assert_eq!((comparison.outcomes.len(), comparison.outcomes[0].verdict), (1, Standing::Better));
+    assert_eq!((comparison.outcomes.len(), comparison.outcomes[0].standing()), (1, Standing::Better));
 }

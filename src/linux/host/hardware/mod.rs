@@ -13,15 +13,16 @@ use sysinfo::{MemoryRefreshKind, System};
 use super::inquire;
 use crate::linux::arch::cpuid;
 use crate::model::Hardware;
+use crate::model::fact;
 
 /// What is unknown is left out.
 pub fn fingerprint() -> Hardware {
     let mut asked = cpuid::facts();
     let affinity = rustix::thread::sched_getaffinity(None).ok().map(|mask| mask.count().to_string());
     let facts = [
-        ("arch", Some(System::cpu_arch())),
-        ("kernel", System::kernel_version()),
-        ("cpu:affinity", affinity),
+        (fact::ARCH, Some(System::cpu_arch())),
+        (fact::KERNEL, System::kernel_version()),
+        (fact::AFFINITY, affinity),
         ("memory", Some(installed_memory().to_string())),
     ];
     set(&mut asked, facts);
@@ -30,7 +31,7 @@ pub fn fingerprint() -> Hardware {
 
 /// The instruction sets of `recorded` that `here` lacks; none if those of `here` are unknown.
 pub fn missing_features(recorded: &Hardware, here: &Hardware) -> Vec<String> {
-    let (Some(recorded), Some(here)) = (recorded.get("cpu:features"), here.get("cpu:features")) else {
+    let (Some(recorded), Some(here)) = (recorded.get(fact::CPU_FEATURES), here.get(fact::CPU_FEATURES)) else {
         return Vec::new();
     };
     let is_missing = |feature: &&str| !here.split_whitespace().any(|present| present == *feature);
@@ -42,9 +43,9 @@ pub fn missing_features(recorded: &Hardware, here: &Hardware) -> Vec<String> {
 pub fn same_machine_kind(a: &Hardware, b: &Hardware) -> bool {
     let equal = |key: &str| a.get(key) == b.get(key);
     let [gpus_a, gpus_b] = [a, b].map(|hardware| hardware.get("gpu").map(|gpu| gpu::models(gpu)));
-    a.contains_key("cpu:model")
-        && ["arch", "cpu:model", "cpu:features", "cpu:count"].into_iter().all(equal)
-        && (equal("cpu:caches") || !a.contains_key("cpu:caches") || !b.contains_key("cpu:caches"))
+    a.contains_key(fact::CPU_MODEL)
+        && [fact::ARCH, fact::CPU_MODEL, fact::CPU_FEATURES, fact::CPU_COUNT].into_iter().all(equal)
+        && (equal(fact::CPU_CACHES) || !a.contains_key(fact::CPU_CACHES) || !b.contains_key(fact::CPU_CACHES))
         && gpus_a == gpus_b
 }
 
@@ -69,9 +70,9 @@ fn complete(mut hardware: Hardware, root: &Path) -> Hardware {
         Some(limit.map_or(whole, |limit| limit.min(whole)).to_string())
     };
     let facts = [
-        ("cpu:count", at_most("cpu:affinity", limits.cpus)),
+        (fact::CPU_COUNT, at_most(fact::AFFINITY, limits.cpus)),
         ("memory", at_most("memory", limits.memory)),
-        ("cpu:caches", cpu::caches(root)),
+        (fact::CPU_CACHES, cpu::caches(root)),
         ("cpu:governor", cpu::governor(root)),
         ("virtualisation", virtualisation(root, hardware.get("virtualisation").cloned())),
         ("gpu", gpu::describe(root)),

@@ -65,7 +65,9 @@ impl AccessLog {
     fn read(&mut self, path: &BStr) {
         self.keep(path);
         // Python only checks the date of a source file whose compiled form it reads, yet depends on it.
-        path::python_source(path).inspect(|source| self.keep_if_available(source.as_bstr()));
+        if let Some(source) = path::python_source(path) {
+            self.keep_if_available(source.as_bstr());
+        }
         self.has_read_git_index |= path::name(path) == "index" && path::has_component(path, &[".git"]);
     }
 

@@ -2,20 +2,31 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::net::SocketAddr;
+use std::sync::{Arc, Mutex};
 
 use bstr::BString;
 
+use super::call::{Call, decode, shape_of};
 use super::files::AccessLog;
+use super::followed::{self, Shape, StreamCalls};
+use crate::linux::process::Instruction;
 use crate::linux::tracer::socket_table::{abstract_sockets, listeners};
-use crate::linux::tracer::{Address, Socket, Tracee};
+use crate::linux::tracer::{Address, Handler, Resume, Socket, SystemCall, Tracee};
 use crate::model::{GapKind, Node, path};
 use crate::privacy::is_account_service;
+use crate::sync::locked;
 
 /// A scan or a crawl would otherwise fill the manifest.
 const MOST_PEERS: usize = 50;
 
+pub struct Peers {
+    /// A socket may be a file, and its gaps are kept there.
+    files: Arc<Mutex<AccessLog>>,
+    network: Network,
+}
+
 #[derive(Default)]
-pub struct Network {
+struct Network {
     sockets: HashSet<Socket>,
     ports: HashSet<u16>,
     abstract_names: HashSet<BString>,
@@ -24,8 +35,40 @@ pub struct Network {
     reached_own_server: bool,
 }
 
+impl Peers {
+    pub(super) fn new(files: Arc<Mutex<AccessLog>>) -> Self {
+        Self { files, network: Network::default() }
+    }
+
+    pub fn finish(self) {
+        self.network.note_gaps(&mut locked(&self.files));
+    }
+}
+
+impl Handler for Peers {
+    fn filter(&self) -> Vec<Instruction> {
+        followed::filter(&StreamCalls::default())
+    }
+
+    fn on_call(&mut self, tracee: Tracee, call: &SystemCall) -> Resume {
+        if !shape_of(call).is_some_and(Shape::names_a_peer) {
+            return Resume::Run;
+        }
+        let (files, network) = (&mut *locked(&self.files), &mut self.network);
+        match decode(tracee, call, files.view()) {
+            Ok(Some(Call::Connect(address))) => network.connect(tracee, address, files),
+            Ok(Some(Call::Bind(address, socket))) => network.bind(tracee, address, socket, files),
+            Ok(Some(Call::Listen(socket))) => network.listen(socket),
+            Ok(Some(Call::Accept)) => network.accept(tracee),
+            // The observer of files reports a process that cannot be read.
+            _ => {}
+        }
+        Resume::Run
+    }
+}
+
 impl Network {
-    pub fn bind(&mut self, tracee: Tracee, address: Address, socket: Socket, files: &mut AccessLog) {
+    fn bind(&mut self, tracee: Tracee, address: Address, socket: Socket, files: &mut AccessLog) {
         self.sockets.insert(socket);
         match address {
             Address::Path(path) => files.create(tracee, &path),
@@ -34,15 +77,15 @@ impl Network {
         }
     }
 
-    pub fn listen(&mut self, socket: Socket) {
+    fn listen(&mut self, socket: Socket) {
         self.sockets.insert(socket);
     }
 
-    pub fn accept(&mut self, tracee: Tracee) {
+    fn accept(&mut self, tracee: Tracee) {
         self.accepting.get_or_insert_with(|| tracee.name());
     }
 
-    pub fn connect(&mut self, tracee: Tracee, address: Address, files: &mut AccessLog) {
+    fn connect(&mut self, tracee: Tracee, address: Address, files: &mut AccessLog) {
         let (is_own, peer) = match address {
             Address::Internet(address) => (self.is_own_server(tracee, address), address.to_string()),
             Address::Path(path) => {
@@ -84,7 +127,7 @@ impl Network {
         Some(true)
     }
 
-    pub fn note_gaps(self, files: &mut AccessLog) {
+    fn note_gaps(self, files: &mut AccessLog) {
         for peer in self.peers {
             files.note(GapKind::Network, format!("connected to {peer}, which is outside the run"));
         }

@@ -1,0 +1,168 @@
+//! The words of each notice, and the next step. The library's reports and a replay's bundle hold them too.
+
+use crate::model::GapKind;
+use crate::model::component::Key;
+use crate::model::judgement::Note;
+use crate::model::notice::{NotJudged, Notice, Whose};
+use crate::model::path;
+use crate::text::some_of;
+
+const CHANGES_NAMED: usize = 6;
+
+impl From<Notice> for Note {
+    fn from(notice: Notice) -> Self {
+        Self { text: text(&notice), hint: hint(&notice) }
+    }
+}
+
+fn text(notice: &Notice) -> String {
+    use Notice::*;
+    match notice {
+        WithoutGpu(lack) => format!("the replay ran without a GPU: the recorded command {lack}"),
+        Gap(gap) => format!("when recorded, {gap}"),
+        SecretTakenFrom(file @ Key::File(_)) => format!("the secrets of {file} were withheld"),
+        SecretTakenFrom(key) => format!("a secret in {key} was withheld"),
+        Withheld(key, _) => format!("{key} was withheld"),
+        StillWithheld(names) => format!("withheld from the recording: {}", names.join(", ")),
+        Refused(text) | FromRun(text) => text.clone(),
+        NoProc => "this container has no /proc".into(),
+        OrderNotRestored(order) => format!("a container cannot restore {order}"),
+        TimedOut { seconds } => format!("the replay was ended after {seconds:.0} s"),
+        Failed(failure) => failure.detail.clone(),
+        NeedsInstructions(sets) => {
+            format!("the program needs instructions that this CPU lacks, among: {}", sets.join(" "))
+        }
+        LacksInstructions(sets) => format!("this CPU lacks instructions that the recording had: {}", sets.join(" ")),
+        ReadPlaceholder(file) => format!("the run read {file}, which the recording saw but did not read"),
+        WantedHistory(folder) => format!("the run wanted history of {folder}, which the bundle leaves out"),
+        WantedFiles(files) => format!("the run wanted what the bundle lacks: {}", files.join(", ")),
+        UnusedFile { given, .. } => format!("--with names {given}, which the recorded run did not use"),
+        NotExplained(error) => format!("the divergence could not be explained: {error}"),
+
+        PrepareNotRepeated => {
+            "`prepare` cannot be repeated here, so what it made is as recorded, whatever was changed".into()
+        }
+        PreparedByChance(file) => {
+            format!("data that `prepare` makes differently every time is as recorded, such as {file}")
+        }
+        PreparedWithout(gap) => format!("`prepare` ran again without a device: when recorded, it {gap}"),
+
+        NoTrials(obstacle) => format!("no trial was run, since the recorded command {obstacle}"),
+        NotPaired(error) => format!("the recorded world does not run here ({error}), so the trials are not paired"),
+        RoundFails { round, why } => {
+            format!("round {} was not recorded and fails ({why}), so it is left out and is the last", round + 1)
+        }
+        MoreTrials { done, more, is_over_budget, .. } => {
+            let cause = if *is_over_budget { "the budget ran out" } else { "the trials ended" };
+            format!("{cause} after round {done}; about {more} more would settle what is open")
+        }
+        RoundsNotJudged { first, last, why } => rounds_not_judged(first + 1, last + 1, *why),
+        MixedMachines { whose: Whose::Recorded, mixture } => format!("as recorded, {mixture}"),
+        MixedMachines { whose: Whose::Replayed, mixture } => format!("as replayed, {mixture}"),
+        MixedMachines { whose: Whose::A, mixture } => format!("in A, {mixture}"),
+        MixedMachines { whose: Whose::B, mixture } => format!("in B, {mixture}"),
+        NoFigureJudged { file, was_run_once } => {
+            let why = if *was_run_once { ": it was recorded in one run" } else { "" };
+            format!("no figure of {file} is confirmed or refuted{why}")
+        }
+        QuickRunsAll { why } => format!("--quick runs everything, since {why}"),
+        Subset { instances, of, unjudged } => subset(instances, *of, unjudged),
+
+        SameSubject => "the subject is the same on both sides".into(),
+        WithheldConfounders(names) => format!("withheld, and so a possible confounder: {}", names.join(", ")),
+        OtherWork(key) => format!("the two did not do the same work: {key} differs"),
+        TwoSittings { has_confounders: false, .. } => {
+            "these figures come from two sittings, between which timings drift".into()
+        }
+        TwoSittings { .. } => "these figures come from two sittings, and any confounder may account for a ratio".into(),
+        OtherMachines(_) => "the two come from different kinds of machine".into(),
+        ImportsSayLittle { know_machine: true } => {
+            "imported results do not say what code, inputs and settings made them".into()
+        }
+        ImportsSayLittle { .. } => {
+            "it is not known whether both ran on one kind of machine, with the same inputs and settings".into()
+        }
+        NothingInCommon => "the two have no measurement in common".into(),
+        HarnessHidesDrift => {
+            "timings drift between processes and sittings, and the results of a harness do not show by how much".into()
+        }
+        ControlUnlikeRecording(changes) => {
+            let named = changes.iter().take(CHANGES_NAMED).map(|(name, change)| format!("{name} {change}"));
+            format!("A's world does not give A's recorded results here: {}", Vec::from_iter(named).join(", "))
+        }
+
+        BaseUnlikeRecording => "the unchanged world does not give the recorded result here".into(),
+    }
+}
+
+fn hint(notice: &Notice) -> Option<String> {
+    use Notice::*;
+    Some(match notice {
+        Gap(gap) if gap.kind == GapKind::Network => {
+            "--network lets the replay reach it, and all else on your network".into()
+        }
+        SecretTakenFrom(Key::File(file)) => format!("supply it: --with {}=LOCAL", path::text(file)),
+        SecretTakenFrom(Key::Subject(_) | Key::Instance(_) | Key::Factor(_)) => {
+            "only its author can put that right, by passing it in a variable".into()
+        }
+        Withheld(_, label) => format!("if the run uses it: --env {label}=VALUE"),
+        StillWithheld(names) => {
+            let variable = names.iter().find_map(|name| Key::named(name).variable_name()).unwrap_or("NAME".into());
+            format!("supply what the run uses: --env {variable}=VALUE, or for a file --with PATH=LOCAL")
+        }
+        Refused(_) => "replay it where user namespaces are allowed; see `evarc doctor`".into(),
+        NoProc => "mount it, as container runtimes do".into(),
+        OrderNotRestored(_) => "EVARC_ISOLATION=translation does, if the container allows ptrace".into(),
+        TimedOut { .. } => "allow it more time with --timeout".into(),
+        NeedsInstructions(_) => "replay it on a CPU that has them".into(),
+        WantedHistory(folder) => {
+            format!("supply it: --with {folder}=LOCAL; its author can record with --reveal {folder}")
+        }
+        WantedFiles(files) => format!("supply it: --with {}=LOCAL", files.first()?),
+        UnusedFile { nearest, .. } => format!("did you mean {}?", nearest.as_ref()?),
+        NotExplained(error) => error.hint()?.into(),
+        MoreTrials { done, more, has_budget, .. } => {
+            format!("replay with --trials {}{}", done + more, if *has_budget { " and a larger --budget" } else { "" })
+        }
+        MixedMachines { whose: Whose::Recorded | Whose::Replayed, .. } => {
+            "--sbatch=--constraint=NAME keeps to one kind".into()
+        }
+        NoFigureJudged { was_run_once: true, .. } => "`evarc record -n 5 --read` adds untraced runs".into(),
+        Subset { .. } => "replay without --quick to check every instance".into(),
+        OtherWork(_) => "if that is what you compare, name it with --subject".into(),
+        TwoSittings { has_subject, .. } => {
+            let flags = if *has_subject { "--control" } else { "--subject PATTERN --control" };
+            format!("{flags} runs both subjects side by side in A's world")
+        }
+        OtherMachines(fact) => format!("if the machines are what you compare, say so with --subject {fact}"),
+        HarnessHidesDrift => "record each side with `evarc record --read FILE`, and run them side by side with \
+             `evarc compare --subject PATTERN --control`"
+            .into(),
+        BaseUnlikeRecording => "`evarc replay` says what the run lacks; --outcome leaves other outcomes aside".into(),
+        _ => return None,
+    })
+}
+
+fn rounds_not_judged(first: u32, last: u32, why: NotJudged) -> String {
+    let which = if first == last { format!("trial {first}") } else { format!("trials {first} to {last}") };
+    let why = match why {
+        NotJudged::EarlierDiverged => "an earlier trial has diverged",
+        NotJudged::OverBudget => "the budget ran out",
+        NotJudged::OnlyFirstIsHeld => "the bundle holds only the first trial's",
+        NotJudged::NotInBothWorlds => "they were not run in both worlds",
+    };
+    format!("where a command holds {{trial}}, the stdout and files of {which} were not judged: {why}")
+}
+
+fn subset(instances: &[String], of: usize, unjudged: &[String]) -> String {
+    let mut text = format!(
+        "the verdict rests on a random subset, {} of {of} instances ({}); the others were not run, and the values \
+         and claims are estimated from these",
+        instances.len(),
+        some_of(instances, 6)
+    );
+    if !unjudged.is_empty() {
+        text += &format!("; only the whole suite can judge {}", some_of(unjudged, 4));
+    }
+    text
+}

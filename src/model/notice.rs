@@ -1,0 +1,117 @@
+//! What a command has to tell its reader, as data. `cli/notes.rs` turns each into the `Note` that a report holds.
+
+use super::component::Key;
+use super::{Failure, Gap};
+use crate::error::Error;
+
+pub enum Notice {
+    // What a replay lacks, or could not do.
+    /// What the recorded command used.
+    WithoutGpu(String),
+    Gap(Gap),
+    /// A file, a stream or a line of evarc.toml.
+    SecretTakenFrom(Key),
+    /// With the name under which it can be supplied.
+    Withheld(Key, String),
+    StillWithheld(Vec<String>),
+    /// What a run tried, and could have done in the full sandbox.
+    Refused(String),
+    NoProc,
+    OrderNotRestored(Key),
+    TimedOut {
+        seconds: f64,
+    },
+    Failed(Failure),
+    NeedsInstructions(Vec<String>),
+    LacksInstructions(Vec<String>),
+    ReadPlaceholder(String),
+    /// Of this git folder.
+    WantedHistory(String),
+    WantedFiles(Vec<String>),
+    UnusedFile {
+        given: String,
+        nearest: Option<String>,
+    },
+    NotExplained(Error),
+
+    // Of `prepare`.
+    PrepareNotRepeated,
+    /// One of the files.
+    PreparedByChance(String),
+    PreparedWithout(Gap),
+
+    // Of trials. Rounds count from 0.
+    /// What the recorded command used.
+    NoTrials(String),
+    NotPaired(Error),
+    RoundFails {
+        round: u32,
+        why: String,
+    },
+    MoreTrials {
+        done: u32,
+        more: u32,
+        has_budget: bool,
+        is_over_budget: bool,
+    },
+    RoundsNotJudged {
+        first: u32,
+        last: u32,
+        why: NotJudged,
+    },
+    MixedMachines {
+        whose: Whose,
+        mixture: String,
+    },
+    /// What a run or its harness has noted.
+    FromRun(String),
+    NoFigureJudged {
+        file: String,
+        was_run_once: bool,
+    },
+    QuickRunsAll {
+        why: String,
+    },
+    Subset {
+        instances: Vec<String>,
+        of: usize,
+        unjudged: Vec<String>,
+    },
+
+    // Of a comparison.
+    SameSubject,
+    WithheldConfounders(Vec<String>),
+    OtherWork(Key),
+    TwoSittings {
+        has_confounders: bool,
+        has_subject: bool,
+    },
+    /// The fact that tells them apart.
+    OtherMachines(Key),
+    ImportsSayLittle {
+        know_machine: bool,
+    },
+    NothingInCommon,
+    HarnessHidesDrift,
+    /// Outcomes, each with its change.
+    ControlUnlikeRecording(Vec<(String, String)>),
+
+    // Of a search for what a result is fragile to.
+    BaseUnlikeRecording,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum NotJudged {
+    EarlierDiverged,
+    OverBudget,
+    OnlyFirstIsHeld,
+    NotInBothWorlds,
+}
+
+#[derive(Clone, Copy)]
+pub enum Whose {
+    Recorded,
+    Replayed,
+    A,
+    B,
+}
