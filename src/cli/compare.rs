@@ -8,6 +8,7 @@ use super::{Context, Status, figures};
 use crate::engine::compare::{self, CompareOptions, CompareReport, Control};
 use crate::error::{Error, Result};
 use crate::judge::figures::{Compared, Standing};
+use crate::model::component::Equivalence;
 use crate::model::judgement::Difference;
 use crate::text::{short_id, shortened, some_of, word};
 
@@ -63,7 +64,12 @@ fn write(report: &CompareReport, page: &mut Page) {
         None if report.differences.is_empty() => page.row(GOOD, "confounders", "none"),
         None => report.differences.iter().for_each(|difference| page.row(DOUBTFUL, "confounder", change(difference))),
     }
-    page.row(BOLD, "equivalence", word(report.equivalence));
+    let meaning = match report.equivalence {
+        Equivalence::Eec => "the same conditions",
+        Equivalence::Leec => "the same problem and instance",
+        Equivalence::None => "another problem or instance",
+    };
+    page.row(BOLD, "equivalence", format!("{}: {meaning}", word(report.equivalence)));
     for outcome in &report.figures.outcomes {
         let style = match outcome.standing() {
             Standing::Better | Standing::Equivalent => GOOD,

@@ -105,6 +105,7 @@ pub fn write_causes(causes: &[Cause], unexplained: &[Unexplained], no_effect: &[
         let evidence = match (is_proven, cause.components.first().map(|name| Key::named(name))) {
             (false, _) => "not proven".into(),
             (true, Some(Key::Value(_) | Key::Constant(_))) => "proven by scoring again".into(),
+            (true, _) if runs == 0 => "proven by the paired rounds".into(),
             (true, _) => format!("proven in {}", count(runs, "run")),
         };
         page.row(DIM, "", format!("{} layer, {evidence}: {}", word(cause.layer), some_of(&moved, 4)));

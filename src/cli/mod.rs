@@ -58,7 +58,7 @@ use crate::store::Store;
 const AFTER_HELP: &str =
     "A BUNDLE is a file, a PDF that has one attached, a web address, an id prefix, a name or `latest`.
 
-Exit codes: 0 identical or reproduced, 1 diverged or a failed check, 2 error, 3 inconclusive.
+Exit codes: 0 identical, reproduced or consistent, 1 diverged or a failed check, 2 error, 3 inconclusive.
 `record` ends as its command does; its own failures are 125, 126 and 127.";
 
 /// Record an experiment once, replay it anywhere from one file, and learn why a number differs.

@@ -1,17 +1,16 @@
 //! The words of each notice, and the next step. The library's reports and a replay's bundle hold them too.
 
-use crate::model::GapKind;
 use crate::model::component::Key;
-use crate::model::judgement::Note;
+use crate::model::judgement::{Note, Step};
 use crate::model::notice::{NotJudged, Notice, Whose};
-use crate::model::path;
-use crate::text::some_of;
+use crate::model::{GapKind, OutcomeId, path};
+use crate::text::{command_line, some_of};
 
 const CHANGES_NAMED: usize = 6;
 
 impl From<Notice> for Note {
     fn from(notice: Notice) -> Self {
-        Self { text: text(&notice), hint: hint(&notice) }
+        Self { text: text(&notice), hint: hint(&notice), step: step(&notice) }
     }
 }
 
@@ -38,6 +37,24 @@ fn text(notice: &Notice) -> String {
         WantedFiles(files) => format!("the run wanted what the bundle lacks: {}", files.join(", ")),
         UnusedFile { given, .. } => format!("--with names {given}, which the recorded run did not use"),
         NotExplained(error) => format!("the divergence could not be explained: {error}"),
+        CannotApply(key) => format!("{key} may have had no effect: neither the bundle nor this machine has its files"),
+        ReadKernelFiles(files) => format!("the run read {}, which a replay cannot restore", some_of(files, 3)),
+        LastWords(words) => format!("its standard error ends with: {words}"),
+
+        RecordingFailed(exit) => {
+            format!("the recorded run failed with exit status {exit}, so it may have no result to confirm")
+        }
+        LeftToDaemon(gap, _) => format!("the recording has a gap: {gap}"),
+        Open(outcome, _) => format!("{} is not settled", outcome.name),
+        ReaderChose(flags) => format!("the reader, not the author, chose what is judged: {}", command_line(flags)),
+        NotRepeated { seconds } => {
+            format!("a run takes {seconds:.0} s, so it was not repeated to see whether it differs by chance")
+        }
+        Guessed(outputs) => {
+            format!("some fields of {} were taken for timings or dates by their looks alone", some_of(outputs, 3))
+        }
+        FilesByChance(_) => "a file that comes out otherwise in every run cannot be confirmed".into(),
+        PrintedByChance { .. } => "the recording has too few runs to confirm a result that varies by chance".into(),
 
         PrepareNotRepeated => {
             "`prepare` cannot be repeated here, so what it made is as recorded, whatever was changed".into()
@@ -72,9 +89,11 @@ fn text(notice: &Notice) -> String {
         WithheldConfounders(names) => format!("withheld, and so a possible confounder: {}", names.join(", ")),
         OtherWork(key) => format!("the two did not do the same work: {key} differs"),
         TwoSittings { has_confounders: false, .. } => {
-            "these figures come from two sittings, between which timings drift".into()
+            "these figures were measured at different times, and timings drift".into()
         }
-        TwoSittings { .. } => "these figures come from two sittings, and any confounder may account for a ratio".into(),
+        TwoSittings { .. } => {
+            "these figures were measured at different times, and any confounder may account for a ratio".into()
+        }
         OtherMachines(_) => "the two come from different kinds of machine".into(),
         ImportsSayLittle { know_machine: true } => {
             "imported results do not say what code, inputs and settings made them".into()
@@ -84,7 +103,7 @@ fn text(notice: &Notice) -> String {
         }
         NothingInCommon => "the two have no measurement in common".into(),
         HarnessHidesDrift => {
-            "timings drift between processes and sittings, and the results of a harness do not show by how much".into()
+            "timings drift between processes and over time, and the results of a harness do not show by how much".into()
         }
         ControlUnlikeRecording(changes) => {
             let named = changes.iter().take(CHANGES_NAMED).map(|(name, change)| format!("{name} {change}"));
@@ -121,6 +140,11 @@ fn hint(notice: &Notice) -> Option<String> {
         WantedFiles(files) => format!("supply it: --with {}=LOCAL", files.first()?),
         UnusedFile { nearest, .. } => format!("did you mean {}?", nearest.as_ref()?),
         NotExplained(error) => error.hint()?.into(),
+        LeftToDaemon(..) => "its author can record a command that waits for all that it starts".into(),
+        CannotApply(_) => "supply them with --with".into(),
+        NotRepeated { .. } => "--budget allows more runs".into(),
+        FilesByChance(_) => "set a seed, or leave it out with --ignore-file".into(),
+        PrintedByChance { .. } => "its author can set a seed, or record it with -n and --metric".into(),
         MoreTrials { done, more, has_budget, .. } => {
             format!("replay with --trials {}{}", done + more, if *has_budget { " and a larger --budget" } else { "" })
         }
@@ -141,6 +165,49 @@ fn hint(notice: &Notice) -> Option<String> {
         BaseUnlikeRecording => "`evarc replay` says what the run lacks; --outcome leaves other outcomes aside".into(),
         _ => return None,
     })
+}
+
+fn step(notice: &Notice) -> Option<Step> {
+    use Notice::*;
+    let flag = |name: &str, value: String| vec![name.into(), value];
+    let supply = |place: &String| flag("--with", format!("{place}=LOCAL"));
+    Some(Step::Flags(match notice {
+        Gap(gap) if gap.kind == GapKind::Network => vec!["--network".into()],
+        SecretTakenFrom(file @ Key::File(_)) => supply(&file.bare()),
+        Withheld(_, label) => flag("--env", format!("{label}=VALUE")),
+        TimedOut { seconds } => flag("--timeout", format!("{:.0}s", 10.0 * seconds.max(1.0))),
+        WantedHistory(place) | ReadPlaceholder(place) => supply(place),
+        WantedFiles(files) => supply(files.first()?),
+        Refused(_) => return Some(Step::Command(vec!["evarc".into(), "doctor".into()])),
+        NotRepeated { seconds } => flag("--budget", format!("{:.0}m", (seconds / 10.0).ceil())),
+        FilesByChance(files) => {
+            files.iter().take(CHANGES_NAMED).flat_map(|file| flag("--ignore-file", globset::escape(file))).collect()
+        }
+        PrintedByChance { label, command } if !command.is_empty() => {
+            let pattern =
+                label.as_ref().map_or("REGEX".into(), |label| format!(r"{}\W+?(-?[\d.]+)", regex::escape(label)));
+            let words =
+                ["evarc", "record", "-n", "20", "--metric", &format!("result={pattern}"), "--"].map(String::from);
+            return Some(Step::Command([&words[..], command].concat()));
+        }
+        // `cat` ends only once every process that has the command's output has ended.
+        LeftToDaemon(_, command) if !command.is_empty() => {
+            let line = format!("{} | cat", command_line(command));
+            return Some(Step::Command(["evarc", "record", "--", "sh", "-c", &line].map(String::from).into()));
+        }
+        Open(outcome, runs) => match (&outcome.id, &outcome.lines) {
+            (OutcomeId::File(file), _) => flag("--ignore-file", globset::escape(file)),
+            (_, Some([line, _])) => {
+                let words = line.split(|letter: char| letter.is_ascii_digit() || ".-+ ".contains(letter));
+                let words: Vec<_> = words.filter(|word| !word.is_empty()).map(regex::escape).collect();
+                flag("--ignore", format!(r"^[-+.\d ]*{}[-+.\d ]*$", words.join(r"[-+.\d ]*")))
+            }
+            _ if outcome.interval.is_some() => flag("--trials", (3 * runs).to_string()),
+            _ => return None,
+        },
+        MoreTrials { done, more, .. } => flag("--trials", (done + more).to_string()),
+        _ => return None,
+    }))
 }
 
 fn rounds_not_judged(first: u32, last: u32, why: NotJudged) -> String {

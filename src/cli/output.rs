@@ -82,7 +82,7 @@ impl Page {
 
 pub fn style_of(verdict: Verdict) -> Style {
     match verdict {
-        Verdict::Identical | Verdict::Reproduced => GOOD,
+        Verdict::Identical | Verdict::Reproduced | Verdict::Consistent => GOOD,
         Verdict::Diverged => BAD,
         Verdict::Inconclusive => DOUBTFUL,
         Verdict::Incomparable | Verdict::Unjudged => DIM,

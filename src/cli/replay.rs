@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use super::amounts::duration;
 use super::changes::Changes;
-use super::output::{BOLD, DIM, Page, style_of};
+use super::output::{BOLD, DIM, Page, ROWS_SHOWN, style_of};
 use super::placement::PlacementFlags;
 use super::{Context, Status, diff, explain, figures};
 use crate::engine::remedy;
-use crate::engine::replay::{self, Next, ReplayOptions, ReplayReport};
+use crate::engine::replay::{self, Next, ReplayOptions, ReplayReport, Scope};
 use crate::error::Result;
 use crate::model::{Outcome, OutcomeId, Verdict};
 use crate::session::{self, Workspace};
@@ -41,13 +41,38 @@ pub struct Args {
     /// Draw that subset with a seed of your own [default: the bundle's]
     #[arg(long, value_name = "N", requires = "quick")]
     seed: Option<u64>,
+    /// Take this number as the result: the last match in the output, such as 'loss=loss (\S+)'
+    #[arg(long, value_name = "NAME=REGEX")]
+    metric: Vec<String>,
+    /// Take the results from this file that the command writes, in a format that `import` knows; `-` is stdout
+    #[arg(long, value_name = "FILE")]
+    read: Option<String>,
+    /// Do not judge the fields of the output that match
+    #[arg(long, value_name = "REGEX")]
+    ignore: Vec<String>,
+    /// Do not judge these output files
+    #[arg(long, value_name = "GLOB")]
+    ignore_file: Vec<String>,
     #[command(flatten)]
     placement: PlacementFlags,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     let placement = args.placement.placement(context);
-    let Args { keep, timeout, trials, budget, no_explain, quick, seed, .. } = args;
+    let Args {
+        keep,
+        timeout,
+        trials,
+        budget,
+        no_explain,
+        quick,
+        seed,
+        read,
+        ignore,
+        metric: metrics,
+        ignore_file: ignore_files,
+        ..
+    } = args;
     let session::Changes { host, cpus, env, with, network, .. } = args.changes.changes()?;
     let options = ReplayOptions {
         host,
@@ -62,6 +87,10 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         no_explain,
         quick,
         seed,
+        ignore,
+        ignore_files,
+        metrics,
+        read,
         placement,
     };
     if let Some(task) = &context.task {
@@ -85,7 +114,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
 fn conclude(report: &ReplayReport, context: &Context) -> Result<Status> {
     context.out.show(report, |page| write(report, page))?;
     Ok(match report.verdict {
-        Verdict::Identical | Verdict::Reproduced => Status::Yes,
+        Verdict::Identical | Verdict::Reproduced | Verdict::Consistent => Status::Yes,
         Verdict::Diverged => Status::No,
         _ => Status::Inconclusive,
     })
@@ -99,7 +128,14 @@ fn write(report: &ReplayReport, page: &mut Page) {
         counting.sort_by_key(|outcome| (!matches!(outcome.id, OutcomeId::Claim(_)), outcome.is_of_part));
         let (told, named): (Vec<_>, Vec<_>) =
             counting.into_iter().partition(|outcome| verdict != Verdict::Reproduced || !outcome.is_of_part);
-        page.rows(style_of(verdict), &word(verdict), told.into_iter().map(describe));
+        for outcome in told.iter().take(ROWS_SHOWN) {
+            page.row(style_of(verdict), &word(verdict), describe(outcome));
+            if let Some([recorded, replayed]) = outcome.lines.as_ref().filter(|_| verdict != Verdict::Reproduced) {
+                page.row(DIM, "  recorded", recorded);
+                page.row(DIM, "  replayed", replayed);
+            }
+        }
+        page.rows_left_out(style_of(verdict), &word(verdict), told.len().saturating_sub(ROWS_SHOWN));
         if !named.is_empty() {
             page.row(
                 style_of(verdict),
@@ -126,6 +162,9 @@ fn write(report: &ReplayReport, page: &mut Page) {
             page.row(DIM, &word(verdict), format!("{names}: {why} (not counted)"));
         }
     }
+    page.rows(DIM, "measured", of(Verdict::Consistent).map(measured));
+    let asides = report.outcomes.iter().filter_map(|it| Some(format!("{} {}", it.name, it.aside.as_ref()?)));
+    page.rows(DIM, "not counted", asides);
     page.rows(DIM, "volatile", report.outcomes.iter().filter_map(volatile_fields));
     let unjudged: Vec<_> = of(Verdict::Unjudged).filter_map(unjudged).collect();
     if !unjudged.is_empty() {
@@ -136,7 +175,8 @@ fn write(report: &ReplayReport, page: &mut Page) {
         let differences = report.differences.iter().filter(|_| report.causes.is_empty());
         page.rows(DIM, "differs", differences.map(diff::describe));
     } else if !report.differences.is_empty() {
-        page.row(DIM, "despite", some_of(&report.differences.iter().map(|it| &it.component).collect::<Vec<_>>(), 6));
+        let changed = some_of(&report.differences.iter().map(|it| &it.component).collect::<Vec<_>>(), 6);
+        page.row(DIM, "changed", format!("{changed}, and the results still agree"));
     }
     page.notes(&report.notes);
     if let Some(caveat) = report.isolation.caveat() {
@@ -148,12 +188,40 @@ fn write(report: &ReplayReport, page: &mut Page) {
     let subset =
         report.subset.as_ref().map(|it| format!(" on a subset, {} of {} instances", it.instances.len(), it.of));
     let verdict = verdict + &subset.unwrap_or_default();
-    page.row(BOLD, "verdict", format!("{verdict}, after {} (kept as {id})", count(report.runs, "run")));
+    page.row(BOLD, "verdict", format!("{verdict}{} after {} (kept as {id})", scope(report), count(report.runs, "run")));
     match &report.next {
         Some(Next::Agree(command)) => page.row(BOLD, "to agree", command_line(command)),
         Some(Next::GoOn(command)) => page.row(BOLD, "to explain", command_line(command)),
+        Some(Next::Further(command)) => page.row(BOLD, "next", command_line(command)),
         None => {}
     }
+}
+
+/// What a verdict that passes has and has not confirmed, up to the mark before the rest of its line.
+fn scope(ReplayReport { verdict, scope, .. }: &ReplayReport) -> String {
+    let Scope { unconfirmed, chosen, recording_failed, left_a_daemon } = scope;
+    let verb = if *unconfirmed == 1 { "is" } else { "are" };
+    let limits = [
+        (*unconfirmed > 0).then(|| {
+            format!("every result agrees, and {} {verb} not confirmed", count(*unconfirmed as usize, "measurement"))
+        }),
+        recording_failed.then(|| "the recorded run failed, and so does the replay".into()),
+        left_a_daemon.then(|| "what a daemon did after the command had ended is not checked".into()),
+        (!chosen.is_empty()).then(|| "judged by the reader's own flags".into()),
+    ];
+    let limits: Vec<String> = limits.into_iter().flatten().filter(|_| *verdict < Verdict::Inconclusive).collect();
+    if limits.is_empty() { ",".into() } else { format!(": {};", limits.join("; ")) }
+}
+
+fn measured(outcome: &Outcome) -> String {
+    let ratios = outcome.readings.iter().filter_map(|it| Some(it.range.map(|end| Some(end / it.recorded?))));
+    let mut ratios: Vec<f64> = ratios.flatten().flatten().filter(|ratio| ratio.is_normal() && *ratio > 0.0).collect();
+    ratios.sort_by(f64::total_cmp);
+    let range =
+        ratios.first().zip(ratios.last()).map(|(low, high)| format!(", at {low:.2} to {high:.2} times the recording"));
+    let example = outcome.first_change.as_ref().map(|change| format!("; {}", change.text));
+    let number = count(outcome.measurements as usize, "measurement");
+    format!("{} agrees but for {number}{}{}", outcome.name, range.unwrap_or_default(), example.unwrap_or_default())
 }
 
 fn describe(outcome: &Outcome) -> String {
@@ -194,7 +262,6 @@ fn unjudged(outcome: &Outcome) -> Option<String> {
             Some(format!("{} {} -> {}", outcome.name, shown(recorded), shown(replayed)))
         }
         (Some(_), Some(_)) => None,
-        _ if outcome.is_same => None,
-        _ => outcome.detail.is_some().then(|| format!("{} differs", outcome.name)),
+        _ => (outcome.id.is_output() && outcome.detail.is_some()).then(|| format!("{} differs", outcome.name)),
     }
 }

@@ -91,9 +91,10 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     Ok(Status::Yes)
 }
 
-pub fn attestation(Attestation { parent, verdict, equivalence, subset }: &Attestation) -> String {
+pub fn attestation(Attestation { parent, verdict, equivalence, subset, chosen }: &Attestation) -> String {
     let result = verdict.zip(*equivalence).map(|(verdict, equivalence)| {
-        format!(", with the verdict {} (equivalence: {})", word(verdict), word(equivalence))
+        let chosen = if chosen.is_empty() { String::new() } else { format!(", judged with {}", command_line(chosen)) };
+        format!(", with the verdict {} (equivalence: {}){chosen}", word(verdict), word(equivalence))
     });
     let part = subset.map(|[run, all]| format!(" on {run} of its {all} instances")).unwrap_or_default();
     format!("the signer vouches for a replay of {}{part}{}", short_id(parent), result.unwrap_or_default())

@@ -14,6 +14,7 @@ use crate::linux::arch::instructions;
 use crate::linux::host::hardware;
 use crate::model::component::Key;
 use crate::model::fact;
+use crate::model::judgement::{Cause, Evidence, Note, Step};
 use crate::model::notice::Notice;
 use crate::model::{Bundle, Node, Verdict, World, path};
 use crate::session::explorer::ExplainOptions;
@@ -26,13 +27,17 @@ use crate::store::Found;
 const BUDGET: Duration = Duration::from_secs(60);
 
 pub fn replay(workspace: &Workspace, found: &Found, options: &ReplayOptions) -> Result<ReplayReport> {
-    explain_replay(workspace, replay::replay(workspace, found, options)?, options)
+    let found = replay::as_read(workspace, found, options)?;
+    explain_replay(workspace, replay::replay(workspace, &found, options)?, options)
 }
 
 /// Adds the causes of what diverged to the report and to its bundle. The verdict stands, whatever the search does.
 /// The replay is kept already, so that a crash here loses no run.
 pub fn explain_replay(workspace: &Workspace, replayed: Replayed, options: &ReplayOptions) -> Result<ReplayReport> {
     let Replayed { recorded, kept, mut report, secrets, runs } = replayed;
+    if report.verdict == Verdict::Inconclusive {
+        report.next = Some(Next::Further(further([recorded, &kept], options, &report)?));
+    }
     if report.verdict != Verdict::Diverged {
         return Ok(report);
     }
@@ -49,6 +54,41 @@ pub fn explain_replay(workspace: &Workspace, replayed: Replayed, options: &Repla
     Ok(ReplayReport { replay: explained.id.to_string(), ..report })
 }
 
+/// The step that a note names; else the search for what the two differ by.
+fn further(bundles: [&Found; 2], options: &ReplayOptions, report: &ReplayReport) -> Result<Vec<String>> {
+    let [bundle, replay] = bundles.map(|found| found.id.short().to_string());
+    let secrets = secrets_among(options, world_of(&bundles[1].bundle)?);
+    let open = report.outcomes.iter().find(|outcome| outcome.counts && outcome.verdict == Verdict::Inconclusive);
+    let of_outcome = || Note::from(Notice::Open(Box::new(open?.clone()), report.runs)).step;
+    Ok(match report.notes.iter().find_map(|note| note.step.clone()).or_else(of_outcome) {
+        Some(Step::Flags(flags)) => {
+            [command(["replay", &bundle], &options.changes(), &secrets), options.choices(), flags].concat()
+        }
+        Some(Step::Command(words)) => words,
+        None => command(["explain", &bundle, &replay], &secrets.supplies(), &secrets),
+    })
+}
+
+/// Paired rounds have proven that the changes as a whole move these measurements, which no search follows.
+fn add_causes_of_measurements(report: &mut ReplayReport) {
+    let changes: Vec<_> = report
+        .differences
+        .iter()
+        .filter(|it| !matches!(it.key(), Key::Hardware(name) if name != fact::CPU_COUNT))
+        .cloned()
+        .collect();
+    for (outcome, [from, to]) in report.outcomes.iter().filter_map(|it| Some((&it.name, it.paired?))) {
+        let evidence = if changes.len() == 1 { Evidence::Proven } else { Evidence::Suspected };
+        let (share, factor) =
+            (Some(1.0).filter(|_| changes.len() == 1), Some(to / from).filter(|it| it.is_normal() && *it > 0.0));
+        report.causes.extend((!changes.is_empty()).then(|| Cause {
+            share,
+            factor,
+            ..Cause::new(outcome, evidence, changes.clone())
+        }));
+    }
+}
+
 fn add_causes(
     workspace: &Workspace,
     bundles: [&Found; 2],
@@ -57,17 +97,24 @@ fn add_causes(
     report: &mut ReplayReport,
 ) -> Result<()> {
     let [recorded, replayed] = bundles.map(|found| &found.bundle);
-    let diverged = report.outcomes.iter().filter(|outcome| outcome.verdict == Verdict::Diverged);
+    let diverged =
+        report.outcomes.iter().filter(|outcome| outcome.verdict == Verdict::Diverged && outcome.paired.is_none());
     let secrets = secrets_among(options, world_of(replayed)?);
     let wanted =
         ExplainOptions { outcomes: diverged.map(|it| it.name.clone()).collect(), budget: Some(BUDGET), ..secrets };
     let [bundle, replay] = bundles.map(|found| found.id.short().to_string());
+    if wanted.outcomes.is_empty() {
+        add_causes_of_measurements(report);
+        return Ok(());
+    }
     let explanation =
         (!options.no_explain).then(|| explain(workspace, recorded, replayed, runs, &wanted)).transpose()?;
     report.next = match &explanation {
         Some(explanation) if explanation.unexplained.is_empty() && !explanation.causes.is_empty() => {
             let agreeing = without(&options.changes(), explanation, world_of(recorded)?);
-            agreeing.map(|options| Next::Agree(command(["replay", &bundle], &options, &wanted)))
+            agreeing.map(|changes| {
+                Next::Agree([command(["replay", &bundle], &changes, &wanted), options.choices()].concat())
+            })
         }
         Some(explanation) if explanation.stopped.is_none() => None,
         _ => Some(Next::GoOn(command(["explain", &bundle, &replay], &wanted.supplies(), &wanted))),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::observe::{Observer, Peers};
+use super::observe::{FastClocks, Observer, Peers};
 use super::process::protocol::Containment;
 use super::process::{Ends, Launch, Spawned, Supervisor};
 use super::sandbox::{Layout, Translated, Translator};
@@ -22,6 +22,7 @@ pub struct Command {
     pub cpus: Option<usize>,
     /// Switches address randomisation off.
     pub fixed_addresses: bool,
+    pub has_fast_clocks: bool,
     /// With it, nothing of the command is left after `Supervisor::finish`.
     pub containment: Option<Containment>,
     pub observer: Option<Observer>,
@@ -37,12 +38,15 @@ pub struct Running {
 
 impl Command {
     pub fn launch(self, supervisor: &Supervisor) -> Result<Running> {
-        let Self { process, ends, cpus, fixed_addresses, containment, observer, layout } = self;
+        let Self { process, ends, cpus, fixed_addresses, has_fast_clocks, containment, observer, layout } = self;
         // The observers have to see a path before it is translated.
         let peers = observer.as_ref().and_then(Observer::peers).map(|peers| Box::new(peers) as Box<dyn Handler>);
         let observer = observer.map(|observer| Box::new(observer) as Box<dyn Handler>);
         let translator = layout.map(|layout| Box::new(Translator::new(layout)) as Box<dyn Handler>);
-        let handlers: Vec<_> = peers.into_iter().chain(observer).chain(translator).collect();
+        let mut handlers: Vec<_> = peers.into_iter().chain(observer).chain(translator).collect();
+        if has_fast_clocks {
+            handlers.push(Box::new(FastClocks::after(handlers.last().map(|handler| handler.filter()))));
+        }
         let filter = handlers.last().map(|handler| handler.filter());
         let is_traced = filter.is_some();
         tracing::debug!(is_traced, cpus, arguments = process.args.len(), "launching a command");

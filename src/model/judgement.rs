@@ -26,6 +26,9 @@ pub struct Judgement {
     pub runs: u64,
     /// The further runs that the explanation took.
     pub explain_runs: u64,
+    /// The flags with which the reader chose what is judged.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub chosen: Vec<String>,
 }
 
 /// An outcome with its verdict.
@@ -139,6 +142,16 @@ pub struct Note {
     pub text: String,
     /// The next step.
     pub hint: Option<String>,
+    /// That step as words to type, where it gets an inconclusive replay further.
+    #[serde(skip)]
+    pub(crate) step: Option<Step>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Step {
+    /// For the same replay.
+    Flags(Vec<String>),
+    Command(Vec<String>),
 }
 
 /// An outcome that is not the same in two bundles.
@@ -186,14 +199,22 @@ impl Judgement {
             differences.iter_mut().for_each(of_difference);
         }
         self.unexplained.iter_mut().flat_map(|it| [&mut it.outcome, &mut it.reason]).for_each(&change);
-        self.notes.iter_mut().flat_map(|Note { text, hint }| [text].into_iter().chain(hint)).for_each(&change);
-        self.no_effect.iter_mut().for_each(&change);
+        self.notes.iter_mut().flat_map(|Note { text, hint, .. }| [text].into_iter().chain(hint)).for_each(&change);
+        self.no_effect.iter_mut().chain(&mut self.chosen).for_each(&change);
+    }
+
+    /// Whether it says what format 1 has no words for.
+    pub(super) fn needs_format_2(&self) -> bool {
+        let mut verdicts = self.outcomes.iter().map(|outcome| outcome.verdict).chain([self.verdict]);
+        !self.chosen.is_empty() || verdicts.any(|verdict| verdict == Verdict::Consistent)
     }
 
     /// What no replay would have written.
     pub(super) fn fault(&self) -> Option<&'static str> {
         let counting = self.outcomes.iter().filter(|outcome| outcome.counts);
-        if self.verdict != Verdict::overall(counting.map(|outcome| outcome.verdict)) {
+        let worst = Verdict::overall(counting.map(|outcome| outcome.verdict));
+        // A figure that is not confirmed does not count, and yet makes a replay consistent at best.
+        if self.verdict != worst && (self.verdict != Verdict::Consistent || worst > Verdict::Consistent) {
             return Some("its verdict is not the worst of its outcomes");
         }
         self.causes.iter().any(|cause| cause.components.is_empty()).then_some("a cause names no component")

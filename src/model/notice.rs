@@ -1,7 +1,7 @@
 //! What a command has to tell its reader, as data. `cli/notes.rs` turns each into the `Note` that a report holds.
 
 use super::component::Key;
-use super::{Failure, Gap};
+use super::{Exit, Failure, Gap, Outcome};
 use crate::error::Error;
 
 pub enum Notice {
@@ -33,6 +33,31 @@ pub enum Notice {
         nearest: Option<String>,
     },
     NotExplained(Error),
+    /// A variable whose time zone or locale is not to be had.
+    CannotApply(Key),
+    /// What the run read in /proc and /sys.
+    ReadKernelFiles(Vec<String>),
+    /// The last lines of a run that ended otherwise than the recorded one.
+    LastWords(String),
+
+    // What a verdict rests on.
+    RecordingFailed(Exit),
+    /// With the recorded command.
+    LeftToDaemon(Gap, Vec<String>),
+    /// With the number of runs that have not settled it.
+    Open(Box<Outcome>, usize),
+    ReaderChose(Vec<String>),
+    NotRepeated {
+        seconds: f64,
+    },
+    /// Looks have stood in for a run in these outputs.
+    Guessed(Vec<String>),
+    FilesByChance(Vec<String>),
+    /// With the label of a number that varies, and the recorded command.
+    PrintedByChance {
+        label: Option<String>,
+        command: Vec<String>,
+    },
 
     // Of `prepare`.
     PrepareNotRepeated,

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::judgement::{Judged, Seen};
-use super::{Usage, Verdict};
+use super::{Usage, Verdict, is_default};
 
 /// One result of a run, such as `stdout` or `file:results.csv`.
 #[derive(Clone, Debug, Serialize)]
@@ -34,9 +34,33 @@ pub struct Outcome {
     pub(crate) more_volatile: usize,
     #[serde(skip)]
     pub(crate) id: OutcomeId,
-    /// It is not judged, and is the same on both sides.
+    /// A file whose path holds a stamp has another one in the replay.
     #[serde(skip)]
-    pub(crate) is_same: bool,
+    pub(crate) replayed_as: OutcomeId,
+    /// How many of its fields are measurements that are not as recorded.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) measurements: u64,
+    /// Those of its numbers that vary.
+    #[serde(rename = "measured", skip_serializing_if = "Vec::is_empty", serialize_with = "first_few")]
+    pub(crate) readings: Vec<Reading>,
+    /// The whole line that differs, as recorded and as replayed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) lines: Option<[String; 2]>,
+    /// A difference that is shown and does not count.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) aside: Option<String>,
+    /// Something in it varies, and is neither a stamp nor a measurement.
+    #[serde(skip)]
+    pub(crate) is_by_chance: bool,
+    /// Numbers among its readings vary by chance, and all else agrees.
+    #[serde(skip)]
+    pub(crate) varies_only_in_readings: bool,
+    /// The looks of a field have stood in for a run.
+    #[serde(skip)]
+    pub(crate) is_guessed: bool,
+    /// Where it has diverged in paired rounds: the typical number in each world.
+    #[serde(skip)]
+    pub(crate) paired: Option<[f64; 2]>,
     /// Of one cell or instance, and not of the whole evaluation.
     #[serde(skip)]
     pub(crate) is_of_part: bool,
@@ -90,16 +114,52 @@ impl std::fmt::Display for OutcomeId {
 pub struct FirstChange {
     /// Such as `line 3`.
     pub place: String,
+    pub label: String,
     /// The place with both values.
     pub text: String,
+    pub values: [String; 2],
     /// The two values, if both are finite numbers.
     pub numbers: Option<(f64, f64)>,
+    pub lines: Option<[String; 2]>,
+}
+
+/// A number in an output that is not the same in every run, in its base unit.
+#[derive(Clone, Debug, Serialize)]
+pub struct Reading {
+    /// Its place in the replay's output.
+    #[serde(skip)]
+    pub id: u64,
+    #[serde(serialize_with = "its_text")]
+    pub change: FirstChange,
+    pub recorded: Option<f64>,
+    /// In the first replay.
+    pub replayed: f64,
+    /// In all that were not slowed.
+    pub range: [f64; 2],
+    /// More than 1 where it is the geometric mean of a long column.
+    pub rows: u64,
+    /// One unit of its last digit.
+    #[serde(skip)]
+    pub resolution: f64,
+    #[serde(skip)]
+    pub least_change: f64,
+    /// It does not move when the run is slowed.
+    pub is_chance: bool,
+}
+
+fn its_text<S: serde::Serializer>(change: &FirstChange, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&change.text)
+}
+
+fn first_few<S: serde::Serializer>(readings: &[Reading], serializer: S) -> Result<S::Ok, S::Error> {
+    const MOST_LISTED: usize = 100;
+    serializer.collect_seq(readings.iter().take(MOST_LISTED))
 }
 
 /// A field that differs and does not count.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Volatile {
-    /// Such as `date`, `duration` or `pid`.
+    /// Such as `date` or `pid`.
     pub kind: &'static str,
     pub place: String,
     pub recorded: String,
@@ -132,11 +192,25 @@ impl Outcome {
             scale: Scale::Ratio,
             volatile: Vec::new(),
             more_volatile: 0,
+            replayed_as: id.clone(),
             id,
-            is_same: false,
+            measurements: 0,
+            readings: Vec::new(),
+            lines: None,
+            aside: None,
+            is_by_chance: false,
+            varies_only_in_readings: false,
+            is_guessed: false,
+            paired: None,
             is_of_part: false,
             first_change: None,
         }
+    }
+
+    /// Makes this the difference that it reports.
+    pub(crate) fn show(&mut self, change: FirstChange) {
+        [self.recorded, self.replayed] = change.values.clone().map(Into::into);
+        (self.lines, self.first_change) = (change.lines.clone(), Some(change));
     }
 
     /// With its whole name, which may add that of a cell.
@@ -172,12 +246,13 @@ impl Outcome {
 impl From<&Outcome> for Judged {
     fn from(outcome: &Outcome) -> Self {
         let seen = |value: &serde_json::Value| serde_json::from_value::<Seen>(value.clone()).ok();
+        let line = |side: usize| outcome.lines.as_ref().map(|lines| Seen::Text(lines[side].clone()));
         Self {
             name: outcome.name.clone(),
             verdict: outcome.verdict,
             counts: outcome.counts,
-            recorded: seen(&outcome.recorded),
-            replayed: seen(&outcome.replayed),
+            recorded: line(0).or(seen(&outcome.recorded)),
+            replayed: line(1).or(seen(&outcome.replayed)),
             control: outcome.control,
             unit: outcome.unit.clone(),
             ratio: outcome.interval.filter(|_| outcome.scale == Scale::Ratio),

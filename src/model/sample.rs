@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Exit, is_default};
 
+/// The calibration kernel that copies memory.
+pub const MEMORY_KERNEL: &str = "memory";
+
 /// One run of one cell, or of the calibration kernels.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sample {
@@ -38,6 +41,9 @@ pub struct Sample {
     /// By quantity: where `values` has only another tool's mean, what that tool said of its spread.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reported: BTreeMap<String, ReportedSpread>,
+    /// Of a command that declares no result: the numbers that it printed, by `judge::outputs::printed_numbers`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub printed: BTreeMap<String, f64>,
     /// Of a harness's run: what it wrote for each cell. A bundle has these in place of the run; see `rows::unfold`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rows: Vec<Sample>,
@@ -86,6 +92,14 @@ pub struct ReportedSpread {
 }
 
 impl Sample {
+    /// The recorded output has the numbers that are the same in every run.
+    pub fn keep_what_varies(samples: &mut [Self]) {
+        let mut printed = samples.iter().map(|sample| &sample.printed).filter(|printed| !printed.is_empty());
+        let mut steady = printed.next().cloned().unwrap_or_default();
+        printed.for_each(|other| steady.retain(|key, number| other.get(key) == Some(number)));
+        samples.iter_mut().for_each(|sample| sample.printed.retain(|key, _| !steady.contains_key(key)));
+    }
+
     /// Why its values are no measurement of the subject, if they are not.
     pub fn fault(&self) -> Option<String> {
         match (&self.failure, self.exit) {

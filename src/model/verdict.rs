@@ -11,10 +11,12 @@ pub enum Verdict {
     Unjudged,
     /// An absolute time or size from other hardware.
     Incomparable,
-    /// The same bytes, but for volatile fields.
+    /// All is equal but for stamps, such as dates and process ids.
     Identical,
     /// Numbers agree within tolerance.
     Reproduced,
+    /// Every result agrees and nothing is refuted, but some measurement is not confirmed.
+    Consistent,
     /// The data cannot tell.
     Inconclusive,
     /// The results differ.

@@ -5,6 +5,7 @@
 
 mod accounts;
 mod content;
+mod dummies;
 mod edit;
 mod files;
 mod find;
@@ -59,6 +60,7 @@ use crate::error::Result;
 use crate::model::component::Key;
 use crate::model::{Blob, Process, Variable, World, path};
 use crate::sync::locked;
+pub use dummies::dummy;
 
 const MOST_LINES_OF_CREDENTIALS: usize = 200;
 

@@ -49,6 +49,9 @@ impl Secrets {
                 .chain(changed)
                 .collect();
         }
+        if !self.state().cut_streams.is_empty() {
+            bundle.samples.iter_mut().for_each(|sample| sample.printed.clear());
+        }
         bundle.withheld.sort();
         bundle.withheld.dedup();
         bundle.condition = Condition::of(&bundle.components()?);

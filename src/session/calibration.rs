@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use crate::model::Digest;
+use crate::model::{Digest, MEMORY_KERNEL};
 
 /// Long enough to be interrupted as often as a trial is.
 const LENGTH: Duration = Duration::from_millis(20);
@@ -28,7 +28,7 @@ impl CalibrationLoops {
     pub fn time(&mut self) -> BTreeMap<String, f64> {
         let cpu = seconds_each(|| _ = black_box(Digest::of(&self.source[..HASHED])));
         let memory = seconds_each(|| black_box(&mut self.target).copy_from_slice(&self.source));
-        [("cpu".into(), cpu), ("memory".into(), memory)].into()
+        [("cpu".into(), cpu), (MEMORY_KERNEL.into(), memory)].into()
     }
 }
 

@@ -17,8 +17,9 @@ use crate::model::{Exit, Failure, FailureCause, Interrupt, Run, Tree, path};
 use crate::session::runner::Job;
 use crate::store::Staging;
 
-const PAUSES: u32 = 20;
-const SHORTEST_PAUSE: Duration = Duration::from_millis(120);
+/// A slowed run is paused about this often, each time for twice as long as it ran.
+const PAUSES: u32 = 200;
+const SHORTEST_SLICE: Duration = Duration::from_millis(2);
 const ATTENTION: Duration = Duration::from_millis(100);
 
 pub struct Site<'a> {
@@ -41,6 +42,7 @@ impl Site<'_> {
             ends,
             cpus: self.cpus,
             fixed_addresses: job.fixed_addresses,
+            has_fast_clocks: matches!(probe, Probe::Slowed(_)) && job.may_trace,
             containment: Some(Containment { server: job.server.clone() }),
             observer,
             layout: self.layout.clone(),
@@ -102,9 +104,9 @@ fn kills_for_memory() -> Option<u64> {
 /// Also says why evarc ended it, if it did.
 fn wait(spawned: &mut Spawned, site: &Site, job: &Job, probe: Probe) -> Result<(Ending, Option<FailureCause>)> {
     let all = site.supervisor.signaller();
-    let mut pauses = if matches!(probe, Probe::Slowed(_)) { 2 * PAUSES } else { 0 };
+    let is_slowed = matches!(probe, Probe::Slowed(_));
     let slice = match probe {
-        Probe::Slowed(usual) => (usual / PAUSES).max(Duration::from_micros(500)),
+        Probe::Slowed(usual) => (usual / PAUSES).max(SHORTEST_SLICE),
         _ => ATTENTION,
     };
     // A run that killed itself must get as far as doing so again.
@@ -117,12 +119,11 @@ fn wait(spawned: &mut Spawned, site: &Site, job: &Job, probe: Probe) -> Result<(
         // The clock stands until a server is ready.
         let running = spawned.running_for().saturating_sub(paused);
         let next_event = interrupt.map_or(job.time_limit, |(_, due)| due.min(job.time_limit));
-        let patience = if pauses > 0 { slice } else { ATTENTION };
-        let patience = if cut_off.is_some() { patience } else { patience.min(next_event.saturating_sub(running)) };
+        let patience = if cut_off.is_some() { slice } else { slice.min(next_event.saturating_sub(running)) };
         match spawned.next_change(Some(Instant::now() + patience))? {
             Some(Change::Ended(ending)) => return Ok((ending, cut_off)),
             // Whoever continued the recorded run is not here.
-            Some(Change::Stopped(_)) if pauses == 0 => all.signal_all(libc::SIGCONT),
+            Some(Change::Stopped(_)) if !is_slowed => all.signal_all(libc::SIGCONT),
             Some(_) => continue,
             None => {}
         }
@@ -139,11 +140,11 @@ fn wait(spawned: &mut Spawned, site: &Site, job: &Job, probe: Probe) -> Result<(
             all.signal_all(libc::SIGKILL);
         } else if let Some((signal, _)) = interrupt.take_if(|(_, due)| running >= *due) {
             all.signal_all(signal);
-        } else if pauses > 0 && !running.is_zero() {
+        } else if is_slowed && !running.is_zero() {
             all.signal_all(libc::SIGSTOP);
-            std::thread::sleep(slice.max(SHORTEST_PAUSE));
+            std::thread::sleep(2 * slice);
             all.signal_all(libc::SIGCONT);
-            (pauses, paused) = (pauses - 1, paused + slice.max(SHORTEST_PAUSE));
+            paused += 2 * slice;
         }
     }
 }

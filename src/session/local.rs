@@ -89,10 +89,10 @@ impl Executor for Local<'_> {
             ..job
         };
         let observation = match runner.run_job(world, &job, spec.probe, spec.repeat) {
-            // Where ptrace is forbidden, a plain run will do.
-            Err(error) if spec.probe == Probe::Traced && error.kind() == ErrorKind::TracingForbidden => {
-                spec.probe = Probe::Plain;
-                runner.run_job(world, &job, spec.probe, spec.repeat)?
+            // Where ptrace is forbidden, a plain run will do, or one that is only paused.
+            Err(error) if spec.probe != Probe::Plain && error.kind() == ErrorKind::TracingForbidden => {
+                spec.probe = if spec.probe == Probe::Traced { Probe::Plain } else { spec.probe };
+                runner.run_job(world, &Job { may_trace: false, ..job }, spec.probe, spec.repeat)?
             }
             result => result?,
         };

@@ -1,5 +1,6 @@
 //! From a cell to its job, and from its run to a sample.
 
+use std::collections::BTreeMap;
 use std::io::Read;
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use super::workspace::Workspace;
 use crate::error::{Error, Result};
 use crate::formats::spec::{Extractor, Placeholders, tail};
 use crate::judge::figures;
+use crate::judge::outputs::printed_numbers;
 use crate::linux::process::Server;
 use crate::model::{
     Blob, Cell, CommandLine, Evaluation, Node, Process, Quantity, Run, Sample, SampleKind, Source, World, path,
@@ -18,6 +20,8 @@ use crate::model::{
 
 /// Of a longer output, quantities are looked for in this much at its end.
 const LONGEST_TEXT: u64 = 256 << 20;
+/// Of a longer stream, no undeclared number is sampled.
+const LONGEST_SAMPLED: u64 = 1 << 20;
 const SERVER_PATIENCE: Duration = Duration::from_secs(60);
 
 /// The place of one run in an evaluation.
@@ -111,6 +115,7 @@ impl<'a> Meter<'a> {
             time_limit: timeout.unwrap_or(time_limit),
             is_timed: true,
             fixed_addresses: false,
+            may_trace: true,
             result_files: files.chain(results).collect(),
             keeps_outputs: slot.round == 0,
             watches_placeholders: false,
@@ -157,6 +162,10 @@ impl<'a> Meter<'a> {
             };
             sample.values.insert(quantity.name.clone(), value);
         }
+        let has_trials = self.evaluation.requirements.trials.is_some_and(|trials| trials > 1);
+        if has_trials && !self.evaluation.is_matrix() && self.extractors.is_empty() && self.results_files.is_empty() {
+            sample.printed = self.printed(&ran.run)?;
+        }
         let (mut unread, outputs) = (Vec::new(), Outputs { world, run: &ran.run, staging: &self.workspace.staging });
         for (quantity, extractor) in &self.extractors {
             let found = match self.file_of(quantity, world, slot) {
@@ -187,6 +196,16 @@ impl<'a> Meter<'a> {
             unread.extend(results.err().filter(|_| sample.fault().is_none()).map(|error| (file.to_string(), error)));
         }
         Ok(Measured { sample, unread })
+    }
+
+    pub fn printed(&self, run: &Run) -> Result<BTreeMap<String, f64>> {
+        let mut numbers = BTreeMap::new();
+        for (name, stream) in [("stdout", run.stdout), ("stderr", run.stderr)] {
+            if stream.size <= LONGEST_SAMPLED {
+                numbers.extend(printed_numbers(name, &self.read(stream)?));
+            }
+        }
+        Ok(numbers)
     }
 
     /// The run with the numbers of the chosen quantities blanked, and each such output with its quantity.

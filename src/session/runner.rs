@@ -13,7 +13,7 @@ use crate::linux::process::Server;
 use crate::linux::sandbox::{Isolation, Sandbox, SandboxOptions};
 use crate::model::fact;
 use crate::model::{Failure, FailureCause, Hardware, Process, Run, Sealed, World};
-use crate::privacy::Secrets;
+use crate::privacy::{Secrets, dummy};
 use crate::store::Staging;
 
 /// Where worlds run: this machine, or in tests a fake.
@@ -42,6 +42,8 @@ pub struct Runner {
     pub time_limit: Duration,
     pub staging: Staging,
     pub secrets: Arc<Secrets>,
+    /// The withheld variables that get a made-up value, unless a run has them.
+    pub dummies: Vec<BString>,
 }
 
 impl Runner {
@@ -49,11 +51,15 @@ impl Runner {
     pub fn new(workspace: &Workspace, world: World, secrets: Arc<Secrets>, time_limit: Duration) -> Result<Self> {
         let staging = workspace.staging.clone();
         let launcher = workspace.machine.lay_out(&secrets.seal_world(world, &staging)?, secrets.clone(), &staging)?;
-        Ok(Self { launcher, options: SandboxOptions::default(), time_limit, staging, secrets })
+        Ok(Self { launcher, options: SandboxOptions::default(), time_limit, staging, secrets, dummies: Vec::new() })
     }
 
     pub fn run_job(&self, world: &World, job: &Job, probe: Probe, repeat: u32) -> Result<Observation> {
-        let observation = self.launcher.run(world, &self.options, job, probe, repeat)?;
+        let mut job = job.clone();
+        for name in self.dummies.iter().filter(|name| world.process.variable(name).is_none()) {
+            job.process.set_variable(name.clone(), dummy(name, repeat));
+        }
+        let observation = self.launcher.run(world, &self.options, &job, probe, repeat)?;
         let Run { exit, usage, .. } = observation.run;
         tracing::debug!(?probe, repeat, %exit, seconds = usage.time, "a run has ended");
         Ok(observation)
@@ -76,6 +82,8 @@ pub struct Job {
     pub watches_placeholders: bool,
     /// Switches address randomisation off.
     pub fixed_addresses: bool,
+    /// Otherwise a slowed run is only paused.
+    pub may_trace: bool,
     /// Asked whether to break off.
     pub watcher: Arc<dyn Watcher>,
 }
@@ -91,6 +99,7 @@ impl Job {
             keeps_outputs: true,
             watches_placeholders: false,
             fixed_addresses: false,
+            may_trace: true,
             watcher,
         }
     }
@@ -99,7 +108,7 @@ impl Job {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Probe {
     Plain,
-    /// Paused at intervals, so that every duration changes. It holds the time of a plain run.
+    /// With fast clocks, and paused at intervals, so that every measurement moves. It holds the time of a plain run.
     Slowed(Duration),
     Traced,
 }

@@ -1,8 +1,10 @@
 //! Runs any world on this machine, each time in a fresh sandbox.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::os::fd::AsFd;
 use std::sync::Arc;
+
+use bstr::BString;
 
 use super::calibration::CalibrationLoops;
 use super::execution::Site;
@@ -10,7 +12,7 @@ use super::runner::{Calibration, Job, Launcher, Machine, Observation, Probe, usa
 use crate::error::{Error, ErrorKind, Result};
 use crate::linux::observe::files::{AccessLog, Copier, Given};
 use crate::linux::observe::streams::StreamHooks;
-use crate::linux::observe::view::View;
+use crate::linux::observe::view::{Identity, View};
 use crate::linux::observe::{Observer, outputs};
 use crate::linux::process::Bind;
 use crate::linux::sandbox::{
@@ -47,7 +49,7 @@ impl Machine for LocalMachine {
 
 impl Launcher for Sandboxes {
     fn run(&self, world: &World, given: &SandboxOptions, job: &Job, probe: Probe, repeat: u32) -> Result<Observation> {
-        if self.mode == Mode::Container && probe == Probe::Traced {
+        if self.mode == Mode::Container && probe != Probe::Plain && job.may_trace {
             return Err(Error::new("the entry point of an image does not trace")
                 .of_kind(ErrorKind::TracingForbidden)
                 .with_hint("set EVARC_ISOLATION=translation, if the container allows ptrace"));
@@ -70,11 +72,17 @@ impl Launcher for Sandboxes {
         let observer = observer.map(|observer| observer.watching(space.clone()));
         let observer = observer.map(|all| if probe == Probe::Traced { all } else { all.only_ordering_listings() });
         let placeholders = job.watches_placeholders.then(|| Placeholders::watch(sandbox.root.as_fd(), world)).flatten();
+        let view = View::new(sandbox.root.try_clone()?);
+        let rewritten = given.rewritten.iter().filter_map(|file| Some((file, view.entry(file).ok()?.1)));
+        let rewritten: HashMap<_, _> = rewritten.collect();
         let mut ran = site.execute(job, probe, observer)?;
         space.check(&scratch)?;
         ran.placeholders_read = placeholders.map_or(Some(BTreeSet::new()), Placeholders::read);
         if job.keeps_outputs || !job.result_files.is_empty() {
-            ran.run.outputs = self.outputs(&sandbox, &world.files, &options.binds)?;
+            let is_new = |file: &BString, now: Identity| {
+                rewritten.get(file).is_some_and(|before| (before.inode, before.ctime) != (now.inode, now.ctime))
+            };
+            ran.run.outputs = self.outputs(&sandbox, &world.files, &options.binds, &is_new)?;
         }
         sandbox.hand_back(&self.base);
         self.secrets.mask_run(&mut ran.run, &job.process, &self.staging)?;
@@ -95,12 +103,12 @@ impl Sandboxes {
         Ok(Observer::new(AccessLog::new(copier, world.project.clone(), None, Some(given)), StreamHooks::default()))
     }
 
-    fn outputs(&self, sandbox: &Sandbox, before: &Tree, binds: &[Bind]) -> Result<Tree> {
+    fn outputs(&self, sandbox: &Sandbox, before: &Tree, binds: &[Bind], is_new: outputs::IsNew) -> Result<Tree> {
         let mut candidates = outputs::candidates_in(sandbox, before)?;
         let is_mounted = |path: &[u8]| binds.iter().any(|bind| path::is_within(path, &bind.target));
         candidates.retain(|path, _| !path::is_kernel(path) && !is_mounted(path));
         let (mut outputs, _) =
-            outputs::collect(&View::new(sandbox.root.try_clone()?), candidates, before, &self.staging)?;
+            outputs::collect(&View::new(sandbox.root.try_clone()?), candidates, before, is_new, &self.staging)?;
         let holds_mount = |dir: &[u8]| {
             path::is_within(b"/dev/shm", dir) || binds.iter().any(|bind| path::is_within(&bind.target, dir))
         };

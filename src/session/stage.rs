@@ -8,11 +8,12 @@ use bstr::BString;
 
 use super::runner::{Job, Observation, Probe, Runner, usable_cpus, usual_time_limit};
 use super::workspace::{Workspace, new_bundle, world_of};
-use super::{Meter, Slot, Variant, changes, thin};
+use super::{Meter, Slot, Variant, changes, supply, thin};
 use crate::error::{Error, Result};
 use crate::linux::host::{hardware, packages};
 use crate::linux::observe::files::Files;
 use crate::linux::sandbox::{Mode, SandboxOptions, clear_outputs, host};
+use crate::model::component::Key;
 use crate::model::fact;
 use crate::model::{Bundle, Entry, Gap, GapKind, Hardware, Kind, Node, Sample, Tree, World, path};
 use crate::privacy::Secrets;
@@ -26,6 +27,8 @@ pub struct Stage {
     pub world: World,
     /// Paths given to `--with` that the recording does not know.
     pub unknown: Vec<String>,
+    /// The variables whose time zone or locale neither the bundle nor this machine has.
+    pub cannot_apply: Vec<Key>,
     /// The places that were given from outside, and that `prepare` must leave as they are.
     pub supplied: Vec<BString>,
     /// A `--with` that only says where the recorded content is changes nothing.
@@ -54,13 +57,30 @@ impl Stage {
         let longest = recorded.runs.iter().map(|run| run.usage.time).fold(0.0, f64::max);
         let time_limit = changes.timeout.unwrap_or(usual_time_limit(longest));
         let mut runner = Runner::new(workspace, world.clone(), Arc::new(Secrets::for_replay(recorded)), time_limit)?;
+        let (support, cannot_apply) =
+            if changes.host { Default::default() } else { supply::for_settings(&changes.env, &world) };
         let mut variant = Variant::of(&runner, Cow::Owned(world));
+        variant.edit(&support, None)?;
         let supplied = variant.edit(&changes.edits(), None)?;
         let world = variant.world.into_owned();
         if changes.network {
             binds.extend(changes::resolver_files(&binds));
         }
-        let options = SandboxOptions { network: changes.network, binds, ..SandboxOptions::default() };
+        // A real server would take a made-up token for an attack.
+        if !changes.network {
+            runner.dummies = recorded.withheld_components().filter_map(Key::variable_name).collect();
+        }
+        let is_rewritten = |(file, entry): &(&BString, &Entry)| {
+            entry.content().is_some() && recorded_world.files.get(*file).is_some_and(|old| old.mtime == entry.mtime)
+        };
+        let rewritten = recorded
+            .runs
+            .iter()
+            .flat_map(|run| &run.outputs)
+            .filter(is_rewritten)
+            .map(|(file, _)| file.clone())
+            .collect();
+        let options = SandboxOptions { network: changes.network, binds, rewritten, ..SandboxOptions::default() };
         runner.options = options.with_gpus(&recorded.gaps, &world);
         warn(workspace, &runner.options)?;
         Ok(Self {
@@ -68,6 +88,7 @@ impl Stage {
             runner,
             world,
             unknown: supplied.unknown,
+            cannot_apply,
             supplied: supplied.places,
             secret_files: supplied.secret_files,
             takes_host_software: changes.host,

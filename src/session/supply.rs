@@ -1,15 +1,18 @@
 //! Puts local files in the place of a world's.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bstr::BString;
 
 use super::workspace::now;
 use crate::error::{Context, Error, Result};
+use crate::linux::host::settings;
+use crate::model::component::Key;
 use crate::model::notice::Notice;
-use crate::model::{Entry, Node, World, path};
+use crate::model::{Edit, Entry, Node, World, path};
 use crate::privacy::Secrets;
 use crate::store::Staging;
 
@@ -43,6 +46,28 @@ pub fn supply(
     let holds_large_data = path::range_below(&world.files, &place).any(|(_, entry)| entry.digest_only.is_some());
     let mut supplier = Supplier { world, secrets, staging, supplied, holds_large_data };
     supplier.supply(&place, local, 0).with_context(|| format!("cannot use {}", local.display()))
+}
+
+/// The files without which a new time zone or locale would silently be UTC or C, as far as the world lacks them.
+/// Also returns the variables for which this machine has none either.
+pub fn for_settings(variables: &[(OsString, OsString)], world: &World) -> (Vec<Edit>, Vec<Key>) {
+    let (mut edits, mut lacking) = (Vec::new(), Vec::new());
+    for (name, value) in
+        variables.iter().filter(|(name, value)| world.process.variable(path::of(name)) != Some(path::of(value)))
+    {
+        let Some(places) = settings::files_for(path::of(name), path::of(value)) else { continue };
+        let is_held = |place: &PathBuf| {
+            let place = world.resolve(path::of(place)).unwrap_or_default();
+            let below = path::range_below(&world.files, &place).map(|(_, entry)| entry);
+            below.chain(world.files.get(&place)).any(|entry| entry.content().is_some())
+        };
+        match places.iter().find(|place| place.exists()) {
+            _ if places.iter().any(is_held) => {}
+            Some(place) => edits.push(Edit::Supply { name: place.clone(), local: place.clone() }),
+            None => lacking.push(Key::variable(name)),
+        }
+    }
+    (edits, lacking)
 }
 
 /// A relative name is the project's, as in a component's name; failing that, the command's own.

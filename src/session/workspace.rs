@@ -11,7 +11,7 @@ use crate::error::{Context, Error, ErrorKind, Result};
 use crate::formula;
 use crate::linux::sandbox::{Base, Mode};
 use crate::model::component::Components;
-use crate::model::{Bundle, Condition, Kind, Rules, World, rows};
+use crate::model::{Bundle, Condition, Kind, Rules, Sample, World, rows};
 use crate::privacy::Secrets;
 use crate::remote::{Downloaded, Link};
 use crate::store::{Found, Staging, Store};
@@ -64,6 +64,7 @@ impl Workspace {
         if let Cow::Owned(samples) = rows::unfold(&bundle.samples) {
             bundle.samples = samples;
         }
+        Sample::keep_what_varies(&mut bundle.samples);
         let bundle = secrets.seal(bundle, &self.staging)?;
         check_evaluation(&bundle)?;
         let id = match self.staging.commit(&bundle) {

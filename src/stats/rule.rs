@@ -26,6 +26,8 @@ pub fn agree(base: f64, fresh: f64, tolerance: Option<f64>) -> bool {
 pub struct Rule {
     /// Reproduced needs an interval inside ± this.
     pub inner: f64,
+    /// The error rate of that interval.
+    pub inner_alpha: f64,
     /// Diverged needs an interval wholly outside ± this.
     pub outer: f64,
     pub alpha: f64,
@@ -53,7 +55,8 @@ impl Evidence {
         let interval = self.interval(rule.alpha);
         let is_outside = |interval: Interval| interval.low > rule.outer || interval.high < -rule.outer;
         let shared = rule.alpha / rule.outcomes.max(1) as f64;
-        if interval.low >= -rule.inner && interval.high <= rule.inner {
+        let near = self.interval(rule.inner_alpha);
+        if near.low >= -rule.inner && near.high <= rule.inner {
             Verdict::Reproduced
         } else if is_outside(interval) && is_outside(self.hull(self.drifts.iter().chain(&self.caveats), shared)) {
             Verdict::Diverged

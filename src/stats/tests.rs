@@ -56,7 +56,7 @@ fn evidence(center: f64, error: f64) -> Evidence {
     Evidence { contrast: Contrast { base: Estimate::exact(0.0), fresh }, drifts: Vec::new(), caveats: Vec::new() }
 }
 
-const RULE: Rule = Rule { inner: 0.05, outer: 0.05, alpha: 0.05, outcomes: 1 };
+const RULE: Rule = Rule { inner: 0.05, outer: 0.05, alpha: 0.05, inner_alpha: 0.05, outcomes: 1 };
 
 #[test]
 fn a_verdict_needs_the_whole_interval_on_one_side_of_the_tolerance() {

@@ -96,3 +96,25 @@ fn tools_that_need_ptrace_or_setuid_are_told_why_they_fail() {
     lab.record("./rights");
     assert_gap(&lab, "untraced", "setuid");
 }
+
+#[test]
+fn a_server_with_a_client_outside_the_run_has_a_gap_although_it_has_one_inside() {
+    needs("python3", "python3");
+    let lab = Lab::new().with_file(
+        "main.py",
+        "import os, socket
+server = socket.create_server(('127.0.0.1', 0))
+own = socket.create_connection(server.getsockname())
+server.accept()
+open('new', 'w').write(str(server.getsockname()[1]))
+os.rename('new', 'port')
+server.accept()[0].recv(1)",
+    );
+    let mut child =
+        lab.command("evarc").args(["record", "--", "python3", "main.py"]).stderr(Stdio::null()).spawn().unwrap();
+    lab.wait_for("port");
+    let mut client = std::net::TcpStream::connect(format!("127.0.0.1:{}", lab.read("port"))).unwrap();
+    client.write_all(b"x").unwrap();
+    assert!(child.wait().unwrap().success());
+    assert_gap(&lab, "network", "");
+}

@@ -12,3 +12,4 @@ mod replaying;
 mod sequences;
 mod streams;
 mod terminal;
+mod verdicts;

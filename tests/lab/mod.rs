@@ -218,7 +218,7 @@ impl Lab {
         let done = self.evarc(&[&["replay", bundle, "--json"], flags].concat());
         let replay = Replay(done.json());
         let code = match replay.0["verdict"].as_str() {
-            Some("identical" | "reproduced") => 0,
+            Some("identical" | "reproduced" | "consistent") => 0,
             Some("diverged") => 1,
             Some("inconclusive") => 3,
             _ => panic!("no verdict: {done:?}"),

@@ -15,7 +15,7 @@ static STAMPS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
         (r"127\.0\.0\.1:\d+", "PEER"),
         (r"\d[\d.]* ?(ms|µs|s|kB|MB)\b", "AMOUNT"),
         (r"\d+ (file|package|further run|run)s?\b", "N ${1}s"),
-        (r"(?m)^(isolation|despite +cpu:).*\n( +a program written.*\n)?", ""),
+        (r"(?m)^(isolation|changed +cpu:).*\n( +a program written.*\n)?", ""),
         (r" {2,}", "  "),
     ];
     stamps.map(|(pattern, mark)| (Regex::new(pattern).unwrap(), mark)).into()

@@ -24,7 +24,7 @@ pub struct Recorded<'a> {
     pub output: Output,
     pub sides: [Side<'a>; 2],
     pub detail: String,
-    /// Otherwise only in a field that may prove volatile.
+    /// Otherwise only in a field that may prove to be a stamp or a measurement.
     pub is_certain: bool,
 }
 
@@ -48,15 +48,15 @@ impl<'a> Choice<'a> {
             for outcome in outputs::judge(&case)?.outcomes {
                 let output = Output { cell, name: outcome.name.clone() };
                 names.push(output.label(&evaluations[0]));
-                if differs(&outcome) && options.wants(&output.label(&evaluations[0])) {
+                if (differs(&outcome) || outcome.is_guessed) && options.wants(&output.label(&evaluations[0])) {
                     // The judge's own words would ask for a rerun, which is what follows.
-                    let open = outcome.first_change.filter(|_| outcome.verdict == Verdict::Inconclusive);
+                    let open = outcome.first_change.filter(|_| outcome.verdict != Verdict::Diverged);
                     let detail = open.map(|change| change.text).or(outcome.detail).unwrap_or_default();
                     outputs.push(Recorded {
                         output,
                         sides: [a, b],
                         detail,
-                        is_certain: outcome.verdict != Verdict::Inconclusive,
+                        is_certain: !matches!(outcome.verdict, Verdict::Inconclusive | Verdict::Consistent),
                     });
                 }
             }

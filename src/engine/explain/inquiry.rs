@@ -20,7 +20,7 @@ const MOST_SUSPECTS: usize = 8;
 const MOST_FILES: usize = 4;
 /// So is one whose halves crash more often than this.
 const MOST_CRASHES: usize = 4;
-const VARIES: &str = "nondeterministic: it differs between two runs of one world";
+const VARIES: &str = "varies by chance: it differs between two runs with nothing changed";
 const UNFINISHED: &str = "the search was stopped before its end";
 
 pub struct Inquiry<'a> {
@@ -215,9 +215,9 @@ impl<'a> Inquiry<'a> {
     fn suspect(&mut self, name: &str, is_repeated: [bool; 2]) {
         let which = match is_repeated {
             [true, true] => return,
-            [false, true] => "the first world does not give its",
-            [true, false] => "the second world does not give its",
-            [false, false] => "neither world gives its",
+            [false, true] => "the first bundle does not give its",
+            [true, false] => "the second bundle does not give its",
+            [false, false] => "neither bundle gives its",
         };
         self.report.leaves(name, format!("{which} recorded result on this machine"));
         let withheld = |name: &String| Difference { component: name.clone(), layer: Layer::Support, a: None, b: None };

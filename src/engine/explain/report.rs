@@ -30,7 +30,7 @@ pub struct ExplainReport {
 }
 
 impl Cause {
-    pub(super) fn new(outcome: &str, evidence: Evidence, differences: Vec<Difference>) -> Self {
+    pub(crate) fn new(outcome: &str, evidence: Evidence, differences: Vec<Difference>) -> Self {
         Self {
             components: differences.iter().map(|difference| difference.component.clone()).collect(),
             needs: Vec::new(),

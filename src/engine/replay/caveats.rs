@@ -11,6 +11,20 @@ use crate::privacy::git;
 use crate::session::runner::Observation;
 
 const MOST_MISSING: usize = 10;
+/// Nearly every program reads these, and they are the same on machines of one kind.
+const USUAL_KERNEL_FILES: [&str; 11] = [
+    "environ",
+    "clear_refs",
+    "maps",
+    "auxv",
+    "cmdline",
+    "filesystems",
+    "cpuinfo",
+    "overcommit_memory",
+    "cpu",
+    "mm",
+    "crypto",
+];
 
 pub struct Setting<'a> {
     pub recorded: &'a Bundle,
@@ -71,6 +85,17 @@ impl Setting<'_> {
             notes.extend(self.unordered_listing().into_iter().chain(absent_proc()));
         }
         notes
+    }
+
+    /// On a machine like the author's, these are the likeliest reasons for a difference that no change accounts for.
+    pub fn unrestored<'f>(&self, kernel_files: impl Iterator<Item = &'f bstr::BString>) -> Option<Notice> {
+        let telling = kernel_files.filter(|file| !path::has_component(file, &USUAL_KERNEL_FILES));
+        let files: Vec<_> = telling.map(|file| path::text(file)).collect();
+        (self.is_on_like_machine() && !files.is_empty()).then_some(Notice::ReadKernelFiles(files))
+    }
+
+    pub fn is_on_like_machine(&self) -> bool {
+        hardware::same_machine_kind(&self.recorded_world.hardware, self.here)
     }
 
     fn unordered_listing(&self) -> Option<Notice> {

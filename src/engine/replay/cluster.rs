@@ -23,7 +23,8 @@ pub struct Judged {
 }
 
 pub fn on_cluster(workspace: &Workspace, found: &Found, options: &ReplayOptions) -> Result<Judged> {
-    let (recorded, watcher) = (&found.bundle, &*workspace.watcher);
+    let as_read = super::as_read(workspace, found, options)?;
+    let (recorded, watcher) = (&as_read.bundle, &*workspace.watcher);
     let world = world_of(recorded)?;
     let (evaluation, _) = evaluation_of(recorded, options)?;
     options.keep.as_deref().map(checkout::check_target).transpose()?;
@@ -96,6 +97,7 @@ pub fn assist(
 ) -> Result<Option<ReplayReport>> {
     let journal = task.journal();
     let found = workspace.resolve(journal.path(RECORDED, BUNDLE).as_os_str())?;
+    let found = super::as_read(workspace, &found, options)?;
     let share = if let Work::Trials(share) = task.work()? { Some(share) } else { None };
     if share.is_some() {
         workspace.watcher.trials_started();

@@ -1,12 +1,16 @@
 //! Runs a recorded world again and judges what comes out.
 
 mod attempt;
+mod beside;
 mod caveats;
 mod cluster;
+mod conclusion;
 mod harness;
 mod numbered;
 mod options;
+mod printed;
 mod quick;
+mod reading;
 mod report;
 mod reruns;
 #[cfg(test)]
@@ -20,7 +24,8 @@ use std::sync::Arc;
 pub use cluster::{assist, on_cluster};
 pub use options::ReplayOptions;
 pub use quick::Subset;
-pub use report::{Next, ReplayReport};
+pub use reading::as_read;
+pub use report::{Next, ReplayReport, Scope};
 
 use caveats::Setting;
 use trials::Plan;

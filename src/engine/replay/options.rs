@@ -34,10 +34,36 @@ pub struct ReplayOptions {
     pub quick: bool,
     /// For the draw of that subset. By default, the bundle's.
     pub seed: Option<u64>,
+    /// Regular expressions for fields of the output that are not judged, beside the author's.
+    pub ignore: Vec<String>,
+    /// Globs for output files that are not judged, beside the author's.
+    pub ignore_files: Vec<String>,
+    /// Results to read from the output, each as `NAME=REGEX`.
+    pub metrics: Vec<String>,
+    /// The file of results that the command writes, or `-` for its standard output.
+    pub(crate) read: Option<String>,
     pub(crate) placement: Placement,
 }
 
 impl ReplayOptions {
+    /// The flags with which the reader chooses what is judged.
+    pub(crate) fn choices(&self) -> Vec<String> {
+        let lists = [
+            ("--metric", &self.metrics[..]),
+            ("--read", self.read.as_slice()),
+            ("--ignore", &self.ignore),
+            ("--ignore-file", &self.ignore_files),
+        ];
+        lists
+            .into_iter()
+            .flat_map(|(flag, values)| values.iter().flat_map(move |value| [flag.into(), value.clone()]))
+            .collect()
+    }
+
+    pub(super) fn names_results(&self) -> bool {
+        !self.metrics.is_empty() || self.read.is_some()
+    }
+
     pub(crate) fn changes(&self) -> Changes {
         let Self { host, cpus, network, timeout, .. } = *self;
         Changes { host, cpus, env: self.env.clone(), with: self.with.clone(), network, timeout }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::linux::sandbox::Isolation;
 use crate::model::component::Equivalence;
 use crate::model::judgement::{Cause, Difference, Judged, Judgement, Note, Unexplained};
-use crate::model::{Digest, Outcome, Verdict};
+use crate::model::{Digest, Outcome, Verdict, is_default};
 
 /// Of outcomes, and of differences: it keeps a judgement within the limits of a part.
 const MOST_KEPT: usize = 20_000;
@@ -34,7 +34,7 @@ pub struct ReplayReport {
     pub no_effect: Vec<String>,
     /// How many further runs the explanation took.
     pub explain_runs: usize,
-    /// The command that follows from a divergence.
+    /// The command that follows from the verdict.
     pub next: Option<Next>,
     /// The instances that were run, where they were not all.
     pub subset: Option<super::Subset>,
@@ -45,6 +45,24 @@ pub struct ReplayReport {
     /// How often the command was run, or any cell.
     pub runs: usize,
     pub(crate) isolation: Isolation,
+    #[serde(flatten)]
+    pub(crate) scope: Scope,
+}
+
+/// What a verdict does not cover.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Scope {
+    /// How many measurements and figures are neither confirmed nor refuted.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unconfirmed: u64,
+    /// The flags with which the reader chose what is judged.
+    #[serde(skip_serializing_if = "is_default")]
+    pub chosen: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub recording_failed: bool,
+    /// The recorded command left some of its work to a process that outlived it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub left_a_daemon: bool,
 }
 
 impl ReplayReport {
@@ -65,11 +83,12 @@ impl ReplayReport {
             notes: self.notes.clone(),
             runs: self.runs as u64,
             explain_runs: self.explain_runs as u64,
+            chosen: self.scope.chosen.clone(),
         }
     }
 }
 
-/// A command that follows from a divergence.
+/// A command that follows from the verdict.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -78,12 +97,14 @@ pub enum Next {
     Agree(Vec<String>),
     /// This goes on with an explanation for which there was no time.
     GoOn(Vec<String>),
+    /// This gets further than a replay that was inconclusive.
+    Further(Vec<String>),
 }
 
 impl Next {
     /// A replay's id changes when its causes are added to it.
     pub(crate) fn rename(&mut self, old: Digest, new: Digest) {
-        let (Self::Agree(words) | Self::GoOn(words)) = self;
+        let (Self::Agree(words) | Self::GoOn(words) | Self::Further(words)) = self;
         words.iter_mut().filter(|word| **word == old.short()).for_each(|word| *word = new.short());
     }
 }

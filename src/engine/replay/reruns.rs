@@ -1,14 +1,16 @@
-//! Runs a cell until it is clear whether a difference in its outputs is stable, volatile or noise.
+//! Runs a cell until it is clear whether a difference in its outputs is steady, a stamp, a measurement or chance.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::Replay;
+use bstr::BString;
+
+use super::{Replay, ReplayOptions};
 use crate::error::Result;
 use crate::judge::outputs::{self, Case, Judgement, Replayed, Side, Wants};
 use crate::model::{Outcome, Run, Verdict};
-use crate::session::runner::Probe;
+use crate::session::runner::{Observation, Probe};
 use crate::session::workspace::world_of;
 use crate::session::{Assessment, Purpose, RunLog, RunSpec, Slot, Trial, edited};
 
@@ -17,10 +19,14 @@ const FEWEST_RUNS: usize = 3;
 const MOST_RUNS: usize = 16;
 /// For all cells together.
 const RERUN_BUDGET: Duration = Duration::from_secs(10);
+/// A run of this many seconds is not repeated unless the reader allows it.
+const LONG_RUN: f64 = 60.0;
+/// A slowed run that takes this many times as long, and ten seconds more, reads its clock too often for the tracer.
+const MOST_SLOWING: u32 = 20;
 
 pub struct Reruns<'a> {
     replay: &'a Replay<'a>,
-    slot: Slot,
+    pub slot: Slot,
     /// The quantities whose numbers are left out of the text, since they are judged as numbers.
     judged_apart: BTreeMap<String, Verdict>,
     /// Each output that has lost a number so, with that quantity.
@@ -53,9 +59,13 @@ impl<'a> Reruns<'a> {
             let (run, _) = meter.blank(&stage.world, self.slot, &trial.observation.run, is_apart)?;
             self.runs.push((trial.clone(), run));
         }
-        let (judgement, count, first) = (self.judge()?, self.runs.len(), &self.runs[0].0.observation);
+        let (judgement, count, first) = (
+            self.judge(Side { run: &self.recorded, world: setting.recorded_world })?,
+            self.runs.len(),
+            &self.runs[0].0.observation,
+        );
         let usual = Duration::from_secs_f64(first.run.usage.time);
-        let has_failed = setting.failure(first).is_some() && first.not_started.is_none();
+        let has_failed = setting.failure(first).is_some() && first.not_started.is_none() || !self.may_repeat();
         let is_affordable = count < FEWEST_RUNS || count < MOST_RUNS && self.start.elapsed() + usual < RERUN_BUDGET;
         let was_slowed = self.runs.iter().any(|(trial, _)| trial.is_slowed());
         let probe = match judgement.wants {
@@ -77,6 +87,11 @@ impl<'a> Reruns<'a> {
             purpose: Purpose::Reference,
             is_timed: false,
             keeps_outputs: true,
+            patience: if let Probe::Slowed(usual) = probe {
+                RERUN_BUDGET + MOST_SLOWING * usual
+            } else {
+                Duration::MAX
+            },
             ..RunSpec::of_round(self.slot)
         }))
     }
@@ -87,12 +102,38 @@ impl<'a> Reruns<'a> {
         missing.find(|paths| !paths.is_empty()).unwrap_or_default()
     }
 
+    /// What its traced runs read in /proc and /sys.
+    pub fn kernel_files(&self) -> impl Iterator<Item = &BString> {
+        self.runs.iter().flat_map(|(trial, _)| &trial.observation.trace).flat_map(|trace| &trace.kernel_files)
+    }
+
+    pub fn first(&self) -> &Observation {
+        &self.runs[0].0.observation
+    }
+
+    pub fn may_repeat(&self) -> bool {
+        let (ReplayOptions { budget, trials, .. }, seconds) = (self.replay.options, self.first().run.usage.time);
+        let fits = |budget: Duration| self.start.elapsed().as_secs_f64() + seconds <= budget.as_secs_f64();
+        seconds < LONG_RUN || budget.map_or(trials.is_some_and(|trials| trials > 1), fits)
+    }
+
+    pub fn is_unrepeated(&self) -> bool {
+        self.runs.len() == 1 && !self.may_repeat()
+    }
+
+    pub fn judge_in_place_of_the_recording(&self, trial: &Trial) -> Result<Vec<Outcome>> {
+        Ok(self.judge(trial.side())?.outcomes)
+    }
+
     fn was_repeated(&self) -> bool {
         self.runs[1..].iter().any(|(trial, _)| !trial.is_slowed())
     }
 
-    /// An output that is the same but for some quantities is no better than they are.
+    /// One run cannot tell a change from chance. An output that is the same but for some quantities is no better than they are.
     fn allow_for(&self, outcome: Outcome) -> Outcome {
+        if outcome.verdict == Verdict::Diverged && self.is_unrepeated() {
+            return Outcome { verdict: Verdict::Inconclusive, ..outcome };
+        }
         let quantities: Vec<&str> =
             self.blanked.iter().filter(|(output, _)| *output == outcome.name).map(|(_, it)| &**it).collect();
         if quantities.is_empty() || outcome.verdict != Verdict::Identical {
@@ -107,7 +148,7 @@ impl<'a> Reruns<'a> {
         }
     }
 
-    fn judge(&self) -> Result<Judgement> {
+    fn judge(&self, recorded: Side) -> Result<Judgement> {
         let Replay { workspace, setting, replayed, .. } = self.replay;
         let world = world_of(replayed)?;
         let replays: Vec<_> = (self.runs.iter())
@@ -118,7 +159,7 @@ impl<'a> Reruns<'a> {
             })
             .collect();
         outputs::judge(&Case {
-            recorded: Side { run: &self.recorded, world: setting.recorded_world },
+            recorded,
             replays: &replays,
             rules: &setting.recorded.rules,
             world_changed: setting.world_changed,

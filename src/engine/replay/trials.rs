@@ -27,6 +27,8 @@ pub struct Trials {
     pub runs: usize,
     /// The nodes that the samples name.
     pub machines: Vec<Hardware>,
+    /// `None` if there are no trials.
+    pub pairing: Option<Pairing>,
 }
 
 /// What is known before the first round.
@@ -111,6 +113,7 @@ impl Plan {
             machines: attempt.machines(setting.recorded),
             outcomes: judgement.outcomes,
             runs,
+            pairing: Some(pairing),
         })
     }
 
@@ -197,12 +200,7 @@ impl Trials {
     }
 }
 
-/// The recorded world, warmed up, where the replay's is another and both can run here.
-pub fn control(replay: &Replay, rounds: u32, notes: &mut Vec<Note>) -> Result<Option<Stage>> {
-    let Replay { workspace, options, meter, setting, comparison, .. } = replay;
-    if !setting.world_changed || rounds < 2 {
-        return Ok(None);
-    }
+pub fn recorded_stage(Replay { workspace, options, setting, comparison, .. }: &Replay) -> Result<Stage> {
     // A secret that was supplied is no change, and the recorded world needs it too.
     let is_change =
         |name: &[u8]| comparison.differences.iter().any(|difference| difference.key == Key::Env(name.into()));
@@ -214,10 +212,20 @@ pub fn control(replay: &Replay, rounds: u32, notes: &mut Vec<Note>) -> Result<Op
     };
     let supplies = Changes {
         host: false,
+        cpus: None,
         env: options.env.iter().filter(|(name, _)| !is_change(path::of(name))).cloned().collect(),
         with: options.with.iter().filter(|(name, _)| is_secret(path::of(name))).cloned().collect(),
         ..options.changes()
     };
+    Stage::set(workspace, setting.recorded, &supplies)
+}
+
+/// The recorded world, warmed up, where the replay's is another and both can run here.
+pub fn control(replay: &Replay, rounds: u32, notes: &mut Vec<Note>) -> Result<Option<Stage>> {
+    let Replay { meter, setting, .. } = replay;
+    if !setting.world_changed || rounds < 2 {
+        return Ok(None);
+    }
     let warm_up = |stage: Stage| {
         for cell in meter.cells() {
             let has_ended_well = setting.recorded.run_of(cell).is_some_and(|run| run.exit.status() == 0);
@@ -227,7 +235,7 @@ pub fn control(replay: &Replay, rounds: u32, notes: &mut Vec<Note>) -> Result<Op
         }
         Ok(stage)
     };
-    match Stage::set(workspace, setting.recorded, &supplies).and_then(warm_up) {
+    match recorded_stage(replay).and_then(warm_up) {
         Ok(stage) => Ok(Some(stage)),
         Err(error) => {
             notes.push(Notice::NotPaired(error).into());

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Instant;
 
+use super::beside::{Beside, Cell};
 use super::numbered::Numbered;
 use super::reruns::Reruns;
 use super::trials::Trials;
-use super::{Replay, ReplayReport, caveats, harness, quick};
+use super::{Replay, ReplayReport, Scope, caveats, harness, quick};
 use crate::error::Result;
 use crate::model::judgement::{Difference, Note};
 use crate::model::notice::{NotJudged, Notice};
@@ -43,24 +44,42 @@ impl Replay<'_> {
             notes,
             runs: 0,
             isolation: self.setting.isolation.clone(),
+            scope: Scope { chosen: self.options.choices(), ..Scope::default() },
         };
         let (start, mut failures) = (Instant::now(), caveats::refusals(firsts.iter().map(|first| &first.observation)));
+        let mut cells = Vec::new();
         for Trial { spec: RunSpec { slot, .. }, observation: first, .. } in firsts.iter().map(Rc::as_ref) {
             let Some(recorded_run) = found.bundle.run_of(slot.cell) else { continue };
             failures.extend(self.setting.failure(first));
-            let usage = trials.outcomes.is_empty().then(|| Outcome::of_usage(recorded_run.usage, first.run.usage));
-            let reruns = Reruns::new(self, *slot, recorded_run, trials.varying(self, slot.cell, 0), start)?;
-            let outcomes = settle(session, reruns, &mut report)?.into_iter();
-            let outcomes = outcomes.map(|outcome| allow_for_cuts(outcome, recorded_run, &found.bundle));
-            report.outcomes.extend(outcomes.chain(usage.into_iter().flatten()).map(|one| self.of_cell(one, slot.cell)));
+            let mut reruns = Reruns::new(self, *slot, recorded_run, trials.varying(self, slot.cell, 0), start)?;
+            cells.push(Cell { outcomes: settle(session, &mut reruns, &mut report)?, reruns });
+        }
+        let (mut beside, has_declared) =
+            (Beside::new(self), trials.outcomes.iter().any(|it| self.is_declared(it) && !it.recorded.is_null()));
+        let is_settled = has_declared || trials.outcomes.iter().any(|outcome| outcome.verdict == Verdict::Diverged);
+        if self.setting.world_changed && !is_settled && failures.is_empty() && Numbered::new(self).cells.is_empty() {
+            report.notes.extend(beside.judge_what_varies(&mut cells).map(Note::from));
+        }
+        if !self.setting.world_changed && !has_declared && failures.is_empty() {
+            cells.iter_mut().try_for_each(|cell| self.judge_printed(cell, trials))?;
+        }
+        for Cell { reruns, outcomes } in &cells {
+            let (cell, first) = (reruns.slot.cell, &reruns.first().run);
+            let Some(recorded_run) = found.bundle.run_of(cell) else { continue };
+            let usage = trials.outcomes.is_empty().then(|| Outcome::of_usage(recorded_run.usage, first.usage));
+            let outcomes = outcomes.iter().map(|outcome| allow_for_cuts(outcome.clone(), recorded_run, &found.bundle));
+            report.outcomes.extend(outcomes.chain(usage.into_iter().flatten()).map(|one| self.of_cell(one, cell)));
         }
         failures.extend(self.judge_later_rounds(session, trials, &mut report)?);
-        report.runs = trials.runs.max(firsts.len()) + session.log.single_runs;
+        if has_declared {
+            report.outcomes.iter_mut().for_each(leave_out_what_varies);
+        }
         report.outcomes.extend(trials.outcomes.iter().cloned());
         quick::qualify(self.meter.evaluation, &mut report);
-        self.weigh_caveats(&mut report, failures);
+        self.weigh_caveats(&mut report, failures, &cells, &mut beside);
         harness::qualify(self.meter.evaluation, trials, &mut report);
-        report.verdict = Verdict::overall(report.outcomes.iter().filter(|it| it.counts).map(|it| it.verdict));
+        report.runs = trials.runs.max(firsts.len()) + session.log.single_runs + beside.runs;
+        self.conclude(&mut report, &cells, has_declared)?;
         Ok(report)
     }
 
@@ -95,8 +114,8 @@ impl Replay<'_> {
                     (Some(control), Some(fresh)) => {
                         failures.extend(setting.failure(&fresh.observation));
                         let judged_apart = trials.varying(self, cell, round);
-                        let reruns = Reruns::new(self, slot, &control.observation.run, judged_apart, start)?;
-                        for outcome in settle(session, reruns, report)? {
+                        let mut reruns = Reruns::new(self, slot, &control.observation.run, judged_apart, start)?;
+                        for outcome in settle(session, &mut reruns, report)? {
                             has_diverged |= outcome.counts && outcome.verdict == Verdict::Diverged;
                             keep_the_worse(&mut report.outcomes, self.of_cell(outcome, cell), round);
                         }
@@ -116,24 +135,49 @@ impl Replay<'_> {
     }
 
     /// A difference says nothing about the recorded result while the replay lacks what the recording had.
-    fn weigh_caveats(&self, report: &mut ReplayReport, failures: Vec<Notice>) {
-        let ReplayReport { outcomes, missing, notes, .. } = report;
+    fn weigh_caveats(&self, report: &mut ReplayReport, failures: Vec<Notice>, cells: &[Cell], beside: &mut Beside) {
+        let (ReplayReport { outcomes, missing, notes, .. }, setting) = (report, &self.setting);
         if !outcomes.iter().any(|outcome| outcome.counts && outcome.verdict >= Verdict::Inconclusive) {
-            notes.extend(self.setting.without_gpu().into_iter().map(Note::from));
+            notes.extend(setting.without_gpu().into_iter().map(Note::from));
             return missing.clear();
         }
-        let lacks = self.setting.lacks().into_iter().chain(self.setting.wanted_history(missing));
-        let caveats: Vec<_> =
-            failures.into_iter().chain(lacks).chain(self.setting.read_a_placeholder(missing)).collect();
+        let lacks = setting.lacks().into_iter().chain(setting.wanted_history(missing));
+        let mut caveats: Vec<_> =
+            failures.into_iter().chain(lacks).chain(setting.read_a_placeholder(missing)).collect();
+        let mut suspects = setting.suspects();
+        let diverged = || outcomes.iter().filter(|outcome| outcome.verdict == Verdict::Diverged);
+        if diverged().any(|outcome| outcome.id.is_output()) {
+            let has_failed = diverged().any(|outcome| outcome.id == OutcomeId::Exit);
+            let is_likely =
+                |it: &mut Notice| matches!(it, Notice::Withheld(..)) && (has_failed || setting.is_on_like_machine());
+            caveats.extend(suspects.extract_if(.., is_likely));
+            caveats.extend(setting.unrestored(cells.iter().flat_map(|cell| cell.reruns.kernel_files())));
+            // The recorded world lacks these too, so a run of it shows whether they matter.
+            let is_shared = |it: &Notice| {
+                matches!(it, Notice::Withheld(..) | Notice::SecretTakenFrom(_) | Notice::ReadKernelFiles(_))
+            };
+            let may_test = setting.world_changed && !caveats.is_empty() && caveats.iter().all(is_shared);
+            // A recorded world that cannot run here shows nothing.
+            if may_test && beside.blames_the_change(cells).unwrap_or(false) {
+                caveats.clear();
+            }
+        }
         for outcome in outcomes.iter_mut().filter(|outcome| outcome.verdict == Verdict::Diverged && !caveats.is_empty())
         {
             outcome.verdict = Verdict::Inconclusive;
         }
         let wanted = (!missing.is_empty()).then(|| Notice::WantedFiles(missing.clone()));
-        notes.extend(caveats.into_iter().chain(self.setting.suspects()).chain(wanted).map(Note::from));
+        notes.extend(caveats.into_iter().chain(suspects).chain(wanted).map(Note::from));
         // Each cell's run may have failed in the same way.
         notes.dedup();
     }
+}
+
+/// Where the author has named the results, other fields count only if they are steady.
+fn leave_out_what_varies(outcome: &mut Outcome) {
+    let varies =
+        outcome.verdict == Verdict::Consistent || outcome.verdict == Verdict::Inconclusive && outcome.is_by_chance;
+    outcome.counts &= !varies || outcome.id == OutcomeId::Exit;
 }
 
 /// What was taken out of a stream is out on both sides, so their agreement says nothing of it.
@@ -151,7 +195,7 @@ fn allow_for_cuts(outcome: Outcome, run: &Run, recorded: &Bundle) -> Outcome {
 }
 
 /// Also names the files that the runs wanted, unless the report has some already.
-fn settle(session: &mut Session<Local>, mut reruns: Reruns, report: &mut ReplayReport) -> Result<Vec<Outcome>> {
+fn settle(session: &mut Session<Local>, reruns: &mut Reruns, report: &mut ReplayReport) -> Result<Vec<Outcome>> {
     let outcomes = session.settle(|log| reruns.assess(log))?;
     if report.missing.is_empty() {
         report.missing = reruns.missing();

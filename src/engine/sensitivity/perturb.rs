@@ -1,10 +1,9 @@
 //! The small changes that another machine or another shell could bring to a world.
 
-use std::path::Path;
-
 use bstr::{BString, ByteSlice};
 
 use crate::linux::arch::instructions;
+use crate::linux::host::settings::{LOCALE_FOLDER, locale_files};
 use crate::model::component::Key;
 use crate::model::{Edit, Hardware, World, fact, path};
 use crate::session::runner::usable_cpus;
@@ -19,7 +18,6 @@ const THREAD_VARIABLES: [&str; 7] = [
     "GOMAXPROCS",
 ];
 const HASH_SEEDS: [&str; 2] = ["PYTHONHASHSEED", "PERL_HASH_SEED"];
-const LOCALE_FOLDER: &str = "/usr/lib/locale";
 /// In the order of preference. The first sorts unlike C, the second also has a decimal comma.
 const LANGUAGES: [&str; 3] = ["C", "en_US", "de_DE"];
 /// These rules need no zone file. At any hour, one of the two is on another day than UTC.
@@ -113,10 +111,6 @@ pub fn families(world: &World, here: &Hardware) -> Vec<Vec<Perturbation>> {
 
 /// Those that this machine has, as a folder or in its archive.
 fn locales() -> impl Iterator<Item = Perturbation> {
-    let archive = std::fs::read(Path::new(LOCALE_FOLDER).join("locale-archive")).unwrap_or_default();
-    let is_installed = move |language: &&str| {
-        let name = format!("{language}.utf8");
-        Path::new(LOCALE_FOLDER).join(&name).is_dir() || archive.contains_str(format!("\0{name}\0"))
-    };
+    let is_installed = |language: &&str| locale_files(&format!("{language}.UTF-8")).iter().any(|place| place.exists());
     LANGUAGES.into_iter().filter(is_installed).map(Perturbation::locale)
 }

@@ -18,7 +18,7 @@ fn only_the_variable_that_is_read_matters() {
 
 #[test]
 fn what_differs_in_every_run_has_no_factor() {
-    let report = report_of(&FakeLab::new(|call| (format!("score {}", call.index), 0.1)));
+    let report = report_of(&FakeLab::new(|call| (format!("score {}", 1000 + call.index), 0.1)));
     assert_eq!(report.nondeterministic, ["stdout"]);
     assert!(report.factors.iter().all(|factor| !factor.matters));
 }

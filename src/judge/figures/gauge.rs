@@ -3,8 +3,9 @@
 use crate::formula::nature::Nature;
 use crate::formula::reading::{Reading, resampled_estimate};
 use crate::formula::table::Column;
-use crate::model::{FailureCause, Outcome, Scale, Verdict};
+use crate::model::{FailureCause, MEMORY_KERNEL, Outcome, Requirements, Scale, Verdict};
 use crate::stats::{self, Contrast, Estimate, Evidence, Interval, Rule};
+use crate::text::count;
 
 /// How the two sets of trials stand to each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -134,7 +135,10 @@ impl Gauge {
             };
         }
         if !is_measured && self.expects_same && repeats(base, fresh) {
-            return open.with(Verdict::Reproduced, "each round gave the number that it gave before");
+            let added = fresh.trials.checked_sub(base.trials).filter(|added| *added > 0);
+            let added = added.map(|added| format!("; the replay's figure also has {}", count(added, "added round")));
+            let note = format!("each round gave the number that it gave before{}", added.unwrap_or_default());
+            return open.with(Verdict::Reproduced, note);
         }
         let is_same_mean = (fresh.is_constant || fresh.trials == 1) && stats::agree(one, other, None);
         if !is_measured && self.expects_same && base.is_from_harness() && is_same_mean {
@@ -155,7 +159,7 @@ impl Gauge {
         }
         let has_own_tolerance = own_tolerance(base).or(absolute_tolerance(base)).is_some();
         let became_random = self.expects_same && base.is_constant && !fresh.is_constant && !is_performance;
-        let nondeterministic = "nondeterministic: the replays disagree with each other";
+        let nondeterministic = "varies by chance: the replays disagree with each other";
         match self.judge_varying(base, fresh, open.clone()) {
             Some(finding) if became_random && !has_own_tolerance && finding.verdict != Verdict::Diverged => {
                 finding.with(Verdict::Inconclusive, nondeterministic)
@@ -214,27 +218,39 @@ impl Gauge {
 
         let is_apart = self.pairing != Pairing::ByRound;
         let slope = if scale == Scale::Ratio { 1.0 } else { base.value? };
-        let drifts = |power: fn(&Nature) -> i32| -> Vec<Contrast> {
+        let drifts = |power: fn(&Nature) -> i32, is_wanted: fn(&str) -> bool| -> Vec<Contrast> {
             let power = Some(base.follows(power)).filter(|power| is_apart && *power != 0.0);
-            let calibration = base.table.calibration.iter().filter_map(|(kernel, before)| {
-                Some(Contrast::unpaired(before, fresh.table.calibration.get(kernel)?)?.times(power? * slope))
-            });
+            let calibration =
+                base.table.calibration.iter().filter(|(kernel, _)| is_wanted(kernel)).filter_map(|(kernel, before)| {
+                    Some(Contrast::unpaired(before, fresh.table.calibration.get(kernel)?)?.times(power? * slope))
+                });
             calibration.collect()
         };
-        let mut evidence = Evidence { contrast, drifts: drifts(|nature| nature.slowdown), caveats: Vec::new() };
+        // The speed of a large copy depends on where its pages lie, and can double between two processes on an idle
+        // machine. So it may excuse a difference, but does not widen the interval.
+        let mut evidence = Evidence {
+            contrast,
+            drifts: drifts(|nature| nature.slowdown, |kernel| kernel != MEMORY_KERNEL),
+            caveats: drifts(|nature| nature.slowdown, |kernel| kernel == MEMORY_KERNEL),
+        };
         let is_uncalibrated = base.is_from_harness() && evidence.drifts.is_empty() && is_absolute(base);
         if is_apart && (self.expects_same || is_uncalibrated) && base.is_performance() {
             outer = outer.max(scaled(UNSEEN_DRIFT));
         } else if self.expects_same {
             // A varying number without a unit may be a duration or a rate under a name that does not say so.
-            let durations = drifts(|nature| i32::from(nature.unit.is_none()));
-            evidence.caveats = durations.into_iter().flat_map(|drift| [drift, drift.times(-1.0)]).collect();
+            let durations = drifts(|nature| i32::from(nature.unit.is_none()), |_| true);
+            evidence.caveats.extend(durations.into_iter().flat_map(|drift| [drift, drift.times(-1.0)]));
         }
 
         // The tolerance is for noise between trials, and must not pass one accuracy for another.
         let is_reported = base.has_reported_errors() && !base.is_performance();
         let (inner, outer) = if is_reported && own_tolerance(base).is_none() { (0.0, 0.0) } else { (inner, outer) };
-        let rule = Rule { inner, outer, alpha: self.alpha, outcomes: self.outcomes };
+        let of_chance = self.tolerance_of_chance(base, fresh, scale).filter(|own| *own < inner);
+        // Between two sittings it may be a timing under a name that does not say so.
+        let (inner, outer) = of_chance.map_or((inner, outer), |own| (own, if is_apart { outer } else { own }));
+        // So narrow a tolerance is met by two one-sided tests. Ten recorded trials could seldom meet it otherwise.
+        let inner_alpha = if of_chance.is_some() { 2.0 * self.shown_alpha } else { self.alpha };
+        let rule = Rule { inner, inner_alpha, outer, alpha: self.alpha, outcomes: self.outcomes };
         let verdict = evidence.judge(rule);
         let is_open = verdict == Verdict::Inconclusive;
         let more_trials = (is_open && fresh.trials > 1).then(|| evidence.more_trials(rule, fresh.trials)).flatten();
@@ -243,9 +259,9 @@ impl Gauge {
             if scale == Scale::Ratio { (center.exp(), interval.exp()) } else { (center, interval) };
         let note = (is_open && more_trials.is_none()).then(|| match is_apart {
             _ if is_reported => "the difference is within the standard errors that the harness reports",
-            true if is_uncalibrated => "within what two sittings of one program can differ by",
+            true if is_uncalibrated => "within what one program can differ by at two times",
             true if base.is_performance() => {
-                "noise and drift between the sittings are too large; more trials won't help"
+                "the noise, and the drift since the recording, are too large; more trials won't help"
             }
             true => {
                 "the first side varies too much, or the difference is too near the tolerance, for more trials to help"
@@ -254,6 +270,20 @@ impl Gauge {
         });
         let note = note.map(String::from).or(open.note);
         Some(Finding { verdict, change: Some(change), interval: Some(interval), scale, more_trials, note })
+    }
+
+    /// Twice the standard deviation of a result that varies by chance and was given no tolerance. An accuracy that
+    /// varies by a thousandth must not pass when it falls by 4%.
+    fn tolerance_of_chance(&self, base: &Reading, fresh: &Reading, scale: Scale) -> Option<f64> {
+        let is_given = own_tolerance(base).or(absolute_tolerance(base)).is_some()
+            || self.tolerance != Requirements::default().tolerance;
+        let estimate = base
+            .estimate()
+            .filter(|_| self.expects_same && !is_given && !base.is_performance() && !base.is_constant)?;
+        let (own, other) = (estimate.variance * base.trials as f64, fresh.estimate()?.variance * fresh.trials as f64);
+        // A few trials often understate it, but a replay that scatters must not earn a wide tolerance.
+        let deviation = other.max(own).min(4.0 * own).sqrt();
+        Some(2.0 * if scale == Scale::Ratio { deviation / estimate.center.abs() } else { deviation })
     }
 
     fn contrast(&self, base: &Reading, fresh: &Reading) -> Option<(Contrast, Scale)> {

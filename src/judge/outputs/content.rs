@@ -64,7 +64,11 @@ pub fn examine(blobs: Sides<Blob>, name: &[u8], setting: &Setting, mut findings:
             Ok(found)
         }
         // It is damaged, or only began like an archive.
-        (None, Err(_)) => compare_bytes(open()?, "", &mut findings).map(|()| findings).map_err(Error::from),
+        (None, Err(_)) => {
+            let inputs = open()?;
+            findings.of_one_value(|findings| compare_bytes(inputs, "", findings))?;
+            Ok(findings)
+        }
     }
 }
 
@@ -96,7 +100,7 @@ pub fn compare(inputs: Sides<Input>, kind: Option<Kind>, at: Location, findings:
     kinds.dedup();
     match kind.unwrap_or(if let [kind] = kinds[..] { kind } else { Kind::Bytes }) {
         Kind::Text => text::compare(inputs, at, findings),
-        Kind::Bytes => compare_bytes(inputs, at.place, findings),
+        Kind::Bytes => findings.of_one_value(|findings| compare_bytes(inputs, at.place, findings)),
         Kind::Packed(format) => packed::compare(inputs, format, at, findings),
     }
 }

@@ -1,76 +1,80 @@
 //! From findings to verdicts, and to the run that is wanted next.
 
-use super::findings::{Change, Findings, Form};
+use super::findings::{Change, Findings, Leniency};
+use super::setting::Setting;
 use super::{Case, Judgement, Wants};
-use crate::model::{FirstChange, Outcome, OutcomeId, Verdict};
+use crate::model::{Outcome, OutcomeId, Verdict};
+use crate::text::count;
 
 /// In an unchanged world a difference is most likely chance, and a coin can fall the same way several times.
 const REPLAYS_OF_THE_SAME_WORLD: usize = 10;
 const REPLAYS_OF_A_CHANGED_WORLD: usize = 4;
-/// The pauses of one slowed run can miss a short interval.
-const SLOWED_REPLAYS: usize = 3;
 
 /// How many replays there are.
 #[derive(Clone, Copy)]
 pub struct Evidence {
-    ordinary: usize,
-    slowed: usize,
-    world_changed: bool,
+    pub ordinary: usize,
+    /// Those that ended as the first replay did.
+    pub slowed: usize,
+    has_failed_slowed: bool,
+    pub world_changed: bool,
 }
 
 impl Evidence {
     pub fn of(case: &Case) -> Self {
-        let slowed = case.replays.iter().filter(|replay| replay.slowed).count();
-        Self { ordinary: case.replays.len() - slowed, slowed, world_changed: case.world_changed }
-    }
-
-    /// Whether a volatile field of this form would have varied by now.
-    pub fn would_show(self, form: Form) -> bool {
-        self.slowed > 0 || (self.ordinary > 1 && !form.follows_the_clock())
+        let all = case.replays.iter().filter(|replay| replay.slowed);
+        let (tried, slowed) = (all.clone().count(), all.filter(|replay| replay.is_usable(&case.replays[0])).count());
+        Self {
+            ordinary: case.replays.len() - tried,
+            slowed,
+            has_failed_slowed: slowed < tried,
+            world_changed: case.world_changed,
+        }
     }
 }
 
 pub struct Examined {
     id: OutcomeId,
+    replayed_as: OutcomeId,
     /// Or why it is not judged.
     findings: Result<Findings, &'static str>,
-    is_same: bool,
 }
 
 impl Examined {
-    pub fn new(id: OutcomeId, findings: Findings) -> Self {
-        Self { id, findings: Ok(findings.finish()), is_same: false }
+    pub fn new(id: OutcomeId, findings: Findings, setting: &Setting) -> Self {
+        Self { replayed_as: id.clone(), id, findings: Ok(findings.finish(setting.evidence.slowed > 0)) }
     }
 
     pub fn unjudged(id: OutcomeId, reason: &'static str) -> Self {
-        Self { id, findings: Err(reason), is_same: false }
+        Self { replayed_as: id.clone(), id, findings: Err(reason) }
     }
 
-    pub fn same(id: OutcomeId) -> Self {
-        Self { is_same: true, ..Self::unjudged(id, "the same") }
+    pub fn replayed_as(self, replayed_as: OutcomeId) -> Self {
+        Self { replayed_as, ..self }
+    }
+
+    pub fn varies(&self) -> bool {
+        self.findings.as_ref().is_ok_and(|findings| findings.variation.is_some())
     }
 }
 
 pub fn decide(examined: Vec<Examined>, evidence: Evidence) -> Judgement {
-    let judged = || examined.iter().filter_map(|one| Some((&one.id, one.findings.as_ref().ok()?)));
-    let unstable = judged().find(|(_, findings)| findings.variation.is_some());
-    let chance = unstable.filter(|_| !evidence.world_changed).map(|(id, _)| id.to_string());
-    let wants = wants(judged().map(|(_, findings)| findings), evidence, chance.is_some());
-    let outcomes = examined.into_iter().map(|one| outcome(one, evidence, chance.as_deref())).collect();
-    Judgement { outcomes, wants }
+    let chance = examined.iter().find(|one| one.varies() && !evidence.world_changed).map(|one| one.id.clone());
+    let wants = wants(examined.iter().filter_map(|one| one.findings.as_ref().ok()), evidence, chance.is_some());
+    Judgement { outcomes: examined.into_iter().map(|one| outcome(one, chance.as_ref())).collect(), wants }
 }
 
 fn wants<'a>(all: impl Iterator<Item = &'a Findings>, evidence: Evidence, by_chance: bool) -> Wants {
-    let (mut differs, mut needs_slowing) = (false, false);
-    for findings in all.filter(|findings| findings.variation.is_none()) {
-        let suspect = findings.first_suspect();
-        differs |= findings.difference.is_some() || suspect.is_some();
-        needs_slowing |= findings.difference.is_none() && suspect.is_some_and(|one| one.form.follows_the_clock());
+    let (mut differs, mut is_open, mut slowed_wanted) = (false, false, 0);
+    for findings in all {
+        differs |= findings.difference.is_some();
+        is_open |= findings.is_guessed || findings.unfinished.is_some() && findings.slowed_runs_wanted > 0;
+        slowed_wanted = slowed_wanted.max(findings.slowed_runs_wanted);
     }
     let enough = if evidence.world_changed { REPLAYS_OF_A_CHANGED_WORLD } else { REPLAYS_OF_THE_SAME_WORLD };
-    if differs && evidence.ordinary < 2 {
+    if (differs || is_open) && evidence.ordinary < 2 {
         Wants::Rerun
-    } else if needs_slowing && evidence.slowed < SLOWED_REPLAYS {
+    } else if evidence.slowed < slowed_wanted && !evidence.has_failed_slowed {
         Wants::SlowedRerun
     } else if differs && !by_chance && evidence.ordinary + evidence.slowed < enough {
         Wants::Rerun
@@ -79,54 +83,52 @@ fn wants<'a>(all: impl Iterator<Item = &'a Findings>, evidence: Evidence, by_cha
     }
 }
 
-/// `chance` names a nondeterministic outcome of an unchanged world.
-fn outcome(examined: Examined, evidence: Evidence, chance: Option<&str>) -> Outcome {
-    let (verdict, change, detail) = match &examined.findings {
-        Err(reason) => (Verdict::Unjudged, None, Some(reason.to_string())),
-        Ok(findings) => match (weigh(findings, evidence), chance) {
-            ((Verdict::Diverged, change, Some(detail)), Some(other)) => {
-                (Verdict::Inconclusive, change, Some(format!("{detail}, but {other} is nondeterministic")))
-            }
-            (weighed, _) => weighed,
-        },
+/// `chance` is an outcome that varies by chance in an unchanged world. Any difference there may be one more draw.
+fn outcome(Examined { id, replayed_as, findings }: Examined, chance: Option<&OutcomeId>) -> Outcome {
+    let mut outcome = Outcome { replayed_as, ..Outcome::new(id, Verdict::Unjudged) };
+    let findings = match findings {
+        Ok(findings) => findings,
+        Err(reason) => return Outcome { detail: Some(reason.into()), ..outcome },
     };
-    let change = change.cloned();
-    let findings = examined.findings.unwrap_or_default();
-    let first_change = |change: &Change| FirstChange {
-        place: change.place.clone(),
-        text: change.to_string(),
-        numbers: change.numbers,
-    };
+    let (verdict, change, detail) = weigh(&findings, chance);
+    if let Some(change) = change {
+        outcome.show(change.clone().into());
+    }
     Outcome {
-        first_change: change.as_ref().map(first_change),
-        recorded: change.as_ref().map(|change| change.from.clone()).into(),
-        replayed: change.map(|change| change.to).into(),
+        verdict,
+        counts: true,
         detail,
+        is_by_chance: findings.variation.is_some() || verdict == Verdict::Inconclusive && findings.difference.is_some(),
+        varies_only_in_readings: findings.variation.is_some()
+            && !findings.varies_otherwise
+            && findings.difference.is_none()
+            && findings.unfinished.is_none(),
+        is_guessed: findings.is_guessed,
+        aside: findings.aside.map(|change| change.to_string()),
+        measurements: findings.measurements,
+        readings: findings.readings,
         volatile: findings.volatile,
         more_volatile: findings.more_volatile as usize,
-        is_same: examined.is_same,
-        ..Outcome::new(examined.id, verdict)
+        ..outcome
     }
 }
 
-fn weigh(findings: &Findings, evidence: Evidence) -> (Verdict, Option<&Change>, Option<String>) {
-    if let Some(variation) = &findings.variation {
-        let detail = format!("nondeterministic: two replays differ ({variation})");
-        (Verdict::Inconclusive, findings.difference.as_ref(), Some(detail))
-    } else if let Some(change) = &findings.difference {
+fn weigh<'f>(findings: &'f Findings, chance: Option<&OutcomeId>) -> (Verdict, Option<&'f Change>, Option<String>) {
+    let difference = findings.difference.as_ref();
+    if let Some(change) = difference.filter(|_| chance.is_none()) {
         (Verdict::Diverged, Some(change), Some(change.to_string()))
+    } else if let Some(variation) = &findings.variation {
+        (Verdict::Inconclusive, difference, Some(format!("varies by chance: two replays differ ({variation})")))
+    } else if let Some((change, other)) = difference.zip(chance) {
+        (Verdict::Inconclusive, Some(change), Some(format!("{change}, but {other} varies by chance")))
     } else if let Some(reason) = &findings.unfinished {
         (Verdict::Inconclusive, None, Some(reason.clone()))
-    } else if let Some(suspect) = findings.first_suspect() {
-        let (change, form) = (&suspect.change, suspect.form.name());
-        if evidence.would_show(suspect.form) {
-            (Verdict::Diverged, Some(change), Some(format!("{change} (the same {form} in every replay)")))
-        } else {
-            (Verdict::Inconclusive, Some(change), Some(format!("{change} (a rerun would show if this {form} varies)")))
-        }
+    } else if findings.measurements > 0 {
+        let detail = format!("agrees but for {}", count(findings.measurements as usize, "measurement"));
+        (Verdict::Consistent, findings.first_measured.as_ref(), Some(detail))
     } else if let Some(change) = &findings.close {
         (Verdict::Reproduced, Some(change), Some(change.to_string()))
-    } else if findings.bytes_differ && findings.volatile.is_empty() {
+    } else if findings.bytes_differ && findings.volatile.is_empty() && findings.leniency != Leniency::OnlyNumbers {
         (Verdict::Reproduced, None, Some("the same content, stored in another way".into()))
     } else {
         (Verdict::Identical, None, None)

@@ -7,28 +7,13 @@ use std::os::unix::ffi::OsStrExt;
 use bstr::{BStr, ByteSlice};
 
 use super::decide::Examined;
-use super::findings::Change;
+use super::findings::{Change, Leniency};
 use super::pairing::Row;
+use super::places::{self, Place};
 use super::setting::Setting;
 use super::{Side, content, text};
 use crate::error::{Context, Result};
 use crate::model::{Blob, Entry, Node, OutcomeId, path};
-
-const CACHE_FOLDERS: &[&str] = &[
-    "__pycache__",
-    ".pytest_cache",
-    ".mypy_cache",
-    ".ruff_cache",
-    ".hypothesis",
-    ".ipynb_checkpoints",
-    ".cache",
-    ".ccache",
-    ".gradle",
-    ".git",
-    ".Rproj.user",
-];
-const CACHE_PREFIXES: &[&str] = &["hsperfdata_", ".java_pid", "torchinductor_", "pymp-"];
-const CACHE_ROOTS: &[&str] = &["/var/cache", "/dev/shm", "/run"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum State<'a> {
@@ -99,13 +84,14 @@ impl fmt::Display for State<'_> {
     }
 }
 
-pub fn examine(row: Row, setting: &Setting) -> Result<Examined> {
+/// Unless the run `has_results` elsewhere, a file counts even in a place for caches.
+pub fn examine(row: Row, setting: &Setting, has_results: bool) -> Result<Examined> {
     let Row { name, paths, mut findings } = row;
     let outcome = OutcomeId::File(path::text(name));
     let histories = paths.map(|&(side, name)| State::history(side, name));
-    let must_be_written = histories
-        .recorded()
-        .is_some_and(|&(before, after)| after.is_some_and(|after| after != before && after != State::Missing));
+    let must_be_written =
+        histories.recorded().is_some_and(|&(_, after)| after.is_some_and(|after| after != State::Missing));
+    let place = paths.iter().map(|&(side, name)| places::of(side, name)).max().unwrap_or(Place::Result);
     let mut states = histories.map(|&history| match history {
         (State::Missing, None | Some(State::Missing)) => State::Missing,
         (_, Some(State::Missing)) => State::Deleted,
@@ -116,16 +102,22 @@ pub fn examine(row: Row, setting: &Setting) -> Result<Examined> {
 
     if !(states.agree() && paths.map(|path| path.1).agree()) {
         if setting.ignored_files.is_match(OsStr::from_bytes(name)) {
-            return Ok(Examined::unjudged(outcome, "differs; ignored by the author"));
+            return Ok(Examined::unjudged(outcome, "differs; ignored"));
         }
-        if paths.iter().any(|&(side, name)| is_scratch(side, name)) {
-            return Ok(Examined::unjudged(outcome, "differs; a cache or scratch file"));
+        if place == Place::Bookkeeping || place == Place::Cache && has_results {
+            return Ok(Examined::unjudged(outcome, "differs; a cache or a tool's bookkeeping"));
         }
+    }
+    if place == Place::TrackerLog {
+        findings.leniency = Leniency::RandomNames;
     }
     states.align(&mut findings, |a, b| (!a.is_like(*b)).then(|| Change::new("", "", a, b)));
     let unread = states.iter().any(|state| matches!(state, State::Unread(_)));
     if unread && findings.difference.is_none() && findings.variation.is_none() {
-        return Ok(Examined::unjudged(outcome, "its content is not in the bundle"));
+        if has_results || !setting.evidence.world_changed {
+            return Ok(Examined::unjudged(outcome, "its content is not in the bundle"));
+        }
+        findings.unfinished = Some("is the run's only result, and its content is not in the bundle".into());
     }
     let targets =
         states.clone().filter_map(|state| if let State::Link(target) = state { Some(&**target) } else { None });
@@ -137,18 +129,8 @@ pub fn examine(row: Row, setting: &Setting) -> Result<Examined> {
     if let Some(contents) = contents {
         findings = content::examine(contents, name, setting, findings).context(format!("cannot compare {outcome}"))?;
     }
-    Ok(Examined::new(outcome, findings))
-}
-
-/// `name` is portable, so the folders above the project do not count.
-fn is_scratch(side: Side, name: &BStr) -> bool {
-    let home = side.world.process.variable("HOME").filter(|home| !home.is_empty());
-    let has_prefix = |part: &[u8]| CACHE_PREFIXES.iter().any(|prefix| part.starts_with_str(prefix));
-    // A test's or a job's own working folder may well be a hidden one in /tmp.
-    let is_hidden = |folder: &BStr, rest: &BStr| rest.starts_with(b".") && (folder != "/tmp" || !rest.contains(&b'/'));
-    path::has_component(name, CACHE_FOLDERS)
-        || name.split_str("/").any(has_prefix)
-        || CACHE_ROOTS.iter().any(|root| path::is_within(name, root))
-        || (home.into_iter().chain([BStr::new("/tmp")]))
-            .any(|folder| path::below(name, folder).is_some_and(|rest| is_hidden(folder, rest)))
+    let examined =
+        Examined::new(outcome.clone(), findings, setting).replayed_as(OutcomeId::File(path::text(paths.first().1)));
+    let is_scratch = place == Place::Cache && examined.varies();
+    Ok(if is_scratch { Examined::unjudged(outcome, "differs; a cache or a tool's bookkeeping") } else { examined })
 }

@@ -1,23 +1,23 @@
 //! What a comparison of one outcome has found, in bounded space.
 
-use std::collections::HashMap;
 use std::fmt::{self, Display};
 
-use crate::model::Volatile;
+use super::columns::Columns;
+use crate::model::{FirstChange, Reading, Volatile};
 use crate::text::shortened;
 
 const MAX_LISTED: usize = 20;
-const MAX_COLUMNS: usize = 65_536;
 const MAX_EXCERPT: usize = 80;
+const MAX_LINE: usize = 300;
 const MAX_PLACE: usize = 200;
 
-/// The forms that a volatile field can have.
+/// The kinds of stamp.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Form {
     Date,
-    Duration,
-    Rate,
+    Id,
     Progress,
+    Size,
     Pid,
     TemporaryName,
     Address,
@@ -30,9 +30,9 @@ impl Form {
     pub fn name(self) -> &'static str {
         match self {
             Self::Date => "date",
-            Self::Duration => "duration",
-            Self::Rate => "rate",
+            Self::Id => "random id",
             Self::Progress => "progress display",
+            Self::Size => "size of an output",
             Self::Pid => "pid",
             Self::TemporaryName => "temporary name",
             Self::Address => "address",
@@ -40,11 +40,6 @@ impl Form {
             Self::Ignored => "ignored",
             Self::Project => "project folder",
         }
-    }
-
-    /// Two ordinary replays may agree on such a field by chance; a slowed one should not.
-    pub fn follows_the_clock(self) -> bool {
-        matches!(self, Self::Date | Self::Duration | Self::Rate | Self::Progress)
     }
 }
 
@@ -56,13 +51,27 @@ pub struct Change {
     pub from: String,
     pub to: String,
     pub numbers: Option<(f64, f64)>,
+    /// The whole line on each side.
+    pub lines: Option<[String; 2]>,
 }
 
 impl Change {
     pub fn new(place: impl Display, label: impl Display, from: impl Display, to: impl Display) -> Self {
         let [label, from, to] =
             [&label as &dyn Display, &from, &to].map(|text| shortened(&text.to_string(), MAX_EXCERPT));
-        Self { place: shortened(&place.to_string(), MAX_PLACE), label, from, to, numbers: None }
+        Self { place: shortened(&place.to_string(), MAX_PLACE), label, from, to, numbers: None, lines: None }
+    }
+
+    pub fn in_lines(self, lines: Option<[String; 2]>) -> Self {
+        Self { lines: lines.map(|lines| lines.map(|line| shortened(&line, MAX_LINE))), ..self }
+    }
+}
+
+impl From<Change> for FirstChange {
+    fn from(change: Change) -> Self {
+        let text = change.to_string();
+        let Change { place, label, from, to, numbers, lines } = change;
+        Self { place, label, text, values: [from, to], numbers, lines }
     }
 }
 
@@ -83,47 +92,79 @@ pub fn within(outer: &str, inner: impl Display) -> String {
     if outer.is_empty() { inner.to_string() } else { format!("{outer}, {inner}") }
 }
 
-/// A field with a volatile form that differs from the recording and that no two replays differ in.
-#[derive(Clone)]
-pub struct Suspect {
-    pub form: Form,
-    pub change: Change,
-    order: u64,
-    count: u64,
-}
-
-#[derive(Clone)]
-enum Column {
-    Varies,
-    Suspect(Box<Suspect>),
+/// What does not count in an output.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Leniency {
+    #[default]
+    None,
+    /// All but the numbers in lines that both sides have. Standard error holds warnings beside results.
+    OnlyNumbers,
+    /// The lines in which words vary. A tracker's log gives each run a random name.
+    RandomNames,
 }
 
 #[derive(Clone, Default)]
 pub struct Findings {
-    /// The first real difference between the recording and the replay.
+    /// The first difference between the recording and the replay in which the replays agree.
     pub difference: Option<Change>,
-    /// The first real difference between two ordinary replays.
+    /// The first difference between two ordinary replays that is down to chance.
     pub variation: Option<Change>,
     /// The first difference that is within tolerance.
     pub close: Option<Change>,
+    /// The first that is shown and does not count.
+    pub aside: Option<Change>,
     /// Why the comparison was given up.
     pub unfinished: Option<String>,
     /// The bytes differ, though no field may: an archive that was compressed in another way.
     pub bytes_differ: bool,
     pub volatile: Vec<Volatile>,
     pub more_volatile: u64,
-    columns: HashMap<u64, Column>,
-    suspect: Option<Suspect>,
-    suspects_seen: u64,
+    pub leniency: Leniency,
+    /// The fields of text, until `finish` has told their kinds.
+    pub columns: Columns,
+    /// How many measurements are not as recorded, and the first of them.
+    pub measurements: u64,
+    pub first_measured: Option<Change>,
+    /// The numbers that vary.
+    pub readings: Vec<Reading>,
+    /// Something varies by chance that is not among them.
+    pub varies_otherwise: bool,
+    /// Looks have stood in for a run.
+    pub is_guessed: bool,
+    pub slowed_runs_wanted: usize,
+    /// A rerun has fallen out of step, so nothing after that is known to be steady.
+    is_blind: bool,
 }
 
 impl Findings {
+    pub fn with(leniency: Leniency) -> Self {
+        Self { leniency, ..Self::default() }
+    }
+
     pub fn differs(&mut self, change: Change) {
-        self.difference.get_or_insert(change);
+        if !self.is_blind {
+            self.difference.get_or_insert(change);
+        }
     }
 
     pub fn varies(&mut self, change: Change) {
         self.variation.get_or_insert(change);
+        self.is_blind = true;
+    }
+
+    pub fn is_blind(&self) -> bool {
+        self.is_blind
+    }
+
+    /// For a part that is one value, as an array or a block of bytes is. If it varies, it is not steady anywhere, and
+    /// says nothing about the other parts.
+    pub fn of_one_value<T>(&mut self, compare: impl FnOnce(&mut Self) -> T) -> T {
+        let (difference, was_blind) = (self.difference.clone(), self.is_blind);
+        let result = compare(self);
+        if std::mem::replace(&mut self.is_blind, was_blind) {
+            self.difference = difference;
+        }
+        result
     }
 
     pub fn list_volatile(&mut self, form: Form, change: impl FnOnce() -> Change) {
@@ -136,45 +177,10 @@ impl Findings {
         self.volatile.push(Volatile { kind: form.name(), place, recorded: from, replayed: to });
     }
 
-    /// Notes a suspect. A `column` names the same field in all lines of one shape: if it varies in any of
-    /// them, it is a measurement in all.
-    pub fn suspects(&mut self, form: Form, column: Option<u64>, change: impl FnOnce() -> Change) {
-        self.suspects_seen += 1;
-        let order = self.suspects_seen;
-        let has_room = self.columns.len() < MAX_COLUMNS;
-        match (column.and_then(|column| self.columns.get_mut(&column)), column) {
-            (Some(Column::Varies), _) => self.list_volatile(form, change),
-            (Some(Column::Suspect(suspect)), _) => suspect.count += 1,
-            (None, Some(column)) if has_room => {
-                let suspect = Suspect { form, change: change(), order, count: 1 };
-                self.columns.insert(column, Column::Suspect(Box::new(suspect)));
-            }
-            (None, _) => drop(self.suspect.get_or_insert_with(|| Suspect { form, change: change(), order, count: 1 })),
-        }
-    }
-
-    pub fn column_varies(&mut self, column: u64) {
-        if self.columns.len() == MAX_COLUMNS && !self.columns.contains_key(&column) {
-            return;
-        }
-        if let Some(Column::Suspect(suspect)) = self.columns.insert(column, Column::Varies) {
-            self.more_volatile += suspect.count - 1;
-            self.list_volatile(suspect.form, || suspect.change);
-        }
-    }
-
-    pub fn first_suspect(&self) -> Option<&Suspect> {
-        let in_columns = self.columns.values().filter_map(|column| match column {
-            Column::Suspect(suspect) => Some(&**suspect),
-            Column::Varies => None,
-        });
-        in_columns.chain(&self.suspect).min_by_key(|suspect| suspect.order)
-    }
-
-    /// Frees what only a running comparison needs.
-    pub fn finish(mut self) -> Self {
-        self.suspect = self.first_suspect().cloned();
-        self.columns = HashMap::new();
+    /// Tells the kind of each field, and frees what only a running comparison needs.
+    pub fn finish(mut self, was_slowed: bool) -> Self {
+        self.varies_otherwise = self.variation.is_some();
+        std::mem::take(&mut self.columns).settle(was_slowed, &mut self);
         self
     }
 }

@@ -3,12 +3,16 @@
 //! All versions of an output are read side by side, once, so that one pass shows both how the replay
 //! differs from the recording and how the replays differ from each other.
 
+mod behaviour;
+mod columns;
 mod content;
 mod decide;
 mod files;
 mod findings;
 mod packed;
 mod pairing;
+mod places;
+mod rounds;
 mod setting;
 mod sides;
 #[cfg(test)]
@@ -17,10 +21,14 @@ mod text;
 
 use std::io::Read;
 
-use decide::{Evidence, Examined};
-use findings::{Change, Findings};
+use decide::Examined;
+use findings::{Change, Findings, Leniency};
+use pairing::Row;
+use places::Place;
+pub use rounds::{MARGIN, Round, judge_rounds};
 use setting::Setting;
 use sides::Sides;
+pub use text::printed_numbers;
 
 use crate::error::{Context, Result};
 use crate::model::{Blob, Outcome, OutcomeId, Rules, Run, World};
@@ -35,10 +43,17 @@ pub struct Side<'a> {
 #[derive(Clone, Copy)]
 pub struct Replayed<'a> {
     pub side: Side<'a>,
-    /// It was paused at intervals. That can show a field to be volatile, but never a run to be nondeterministic.
+    /// Its clocks ran fast, and it was paused at intervals. That shows which fields are measurements.
     pub slowed: bool,
     /// Its process ids in order, if they are known and did not follow `pid_shift`.
     pub pids: &'a [u32],
+}
+
+impl Replayed<'_> {
+    /// A run that does not survive being slowed shows nothing.
+    fn is_usable(&self, first: &Self) -> bool {
+        !self.slowed || self.side.run.exit == first.side.run.exit
+    }
 }
 
 pub struct Case<'a> {
@@ -72,36 +87,49 @@ pub fn check_rules(rules: &Rules) -> Result<()> {
 pub fn judge(case: &Case) -> Result<Judgement> {
     let sides = Sides::of(case)?;
     let mut setting = Setting::new(case, &sides)?;
-    let evidence = Evidence::of(case);
-    let rows = pairing::rows(&sides, &mut setting, evidence);
+    let rows = pairing::rows(&sides, &mut setting);
+    let is_hidden = |row: &Row| places::of(*sides.first(), row.name) >= Place::Cache || row.is_withheld();
+    let has_results = rows.iter().all(|row| !is_hidden(row)) || !rows.iter().all(is_hidden) || prints_a_number(case)?;
 
-    let mut examined = vec![exit(&sides), stdout(&sides, &setting, case.rules)?, stderr(&sides)];
+    let (stdout, stderr) = (sides.map(|side| side.run.stdout), sides.map(|side| side.run.stderr));
+    let mut examined = vec![
+        exit(&sides, &setting),
+        stream(OutcomeId::Stdout, stdout, Findings::default(), &setting, case.rules)?,
+        stream(OutcomeId::Stderr, stderr, Findings::with(Leniency::OnlyNumbers), &setting, case.rules)?,
+    ];
     for row in rows {
-        examined.push(files::examine(row, &setting)?);
+        examined.push(files::examine(row, &setting, has_results)?);
     }
-    Ok(decide::decide(examined, evidence))
+    Ok(decide::decide(examined, setting.evidence))
 }
 
-fn exit(sides: &Sides<Side>) -> Examined {
+/// A few words without a number, such as `done`, are no result.
+fn prints_a_number(case: &Case) -> Result<bool> {
+    const FEW_WORDS: u64 = 200;
+    let stdout = case.recorded.run.stdout;
+    if stdout.size == 0 || stdout.size > FEW_WORDS {
+        return Ok(stdout.size > 0);
+    }
+    Ok(content::read_up_to(&mut (case.open)(stdout)?, FEW_WORDS)?.iter().any(u8::is_ascii_digit))
+}
+
+fn exit(sides: &Sides<Side>, setting: &Setting) -> Examined {
     let mut findings = Findings::default();
     sides.map(|side| side.run.exit).align(&mut findings, |a, b| (a != b).then(|| Change::new("", "status", a, b)));
-    Examined::new(OutcomeId::Exit, findings)
+    Examined::new(OutcomeId::Exit, findings, setting)
 }
 
-fn stdout(sides: &Sides<Side>, setting: &Setting, rules: &Rules) -> Result<Examined> {
-    let contents = sides.map(|side| side.run.stdout);
+fn stream(
+    id: OutcomeId,
+    contents: Sides<Blob>,
+    findings: Findings,
+    setting: &Setting,
+    rules: &Rules,
+) -> Result<Examined> {
     if rules.ignore_stdout && !contents.agree() {
-        return Ok(Examined::unjudged(OutcomeId::Stdout, "differs; it is the harness's report"));
+        return Ok(Examined::unjudged(id, "differs; it is the harness's report"));
     }
-    let findings = content::examine(contents, b"", setting, Findings::default());
-    Ok(Examined::new(OutcomeId::Stdout, findings.context("cannot compare stdout")?))
-}
-
-fn stderr(sides: &Sides<Side>) -> Examined {
-    let (recorded, replayed) = (sides.recorded().map(|side| side.run.stderr), sides.first().run.stderr);
-    if recorded == Some(replayed) {
-        Examined::same(OutcomeId::Stderr)
-    } else {
-        Examined::unjudged(OutcomeId::Stderr, "differs")
-    }
+    let findings =
+        content::examine(contents, b"", setting, findings).with_context(|| format!("cannot compare {id}"))?;
+    Ok(Examined::new(id, findings, setting))
 }

@@ -1,15 +1,14 @@
-//! Finds which output of each run is which, also where their names hold a date, a pid or a temporary name.
+//! Finds which output of each run is which, also where their names hold a date, a pid or a random id.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use bstr::{BStr, BString};
 
-use super::decide::Evidence;
-use super::findings::{Findings, Form};
+use super::findings::Findings;
 use super::setting::Setting;
 use super::sides::{Role, Sides};
 use super::{Side, text};
-use crate::model::{Blob, Entry, path};
+use crate::model::{Blob, Entry, Node, path};
 
 /// One output. Each side has its portable path, which is the row's own name where that side did not change it.
 pub struct Row<'a> {
@@ -19,12 +18,21 @@ pub struct Row<'a> {
     pub findings: Findings,
 }
 
+impl Row<'_> {
+    pub fn is_withheld(&self) -> bool {
+        let is_withheld = |(side, name): &(Side, &BStr)| {
+            side.run.outputs.get(&path::absolute(&side.world.project, name)).is_some_and(|it| it.node == Node::Withheld)
+        };
+        self.paths.iter().any(is_withheld)
+    }
+}
+
 type Output<'a> = (&'a BStr, &'a Entry);
 
 /// What each side wrote, by the side's position.
 type Slots<'a> = BTreeMap<usize, Output<'a>>;
 
-pub fn rows<'a>(sides: &Sides<Side<'a>>, setting: &mut Setting, evidence: Evidence) -> Vec<Row<'a>> {
+pub fn rows<'a>(sides: &Sides<Side<'a>>, setting: &mut Setting) -> Vec<Row<'a>> {
     let mut table = Vec::new();
     for (position, side) in sides.iter().enumerate() {
         add_side(&mut table, position, *side);
@@ -39,8 +47,8 @@ pub fn rows<'a>(sides: &Sides<Side<'a>>, setting: &mut Setting, evidence: Eviden
         if let Some(names) = written.clone().filter_map(|name| name) {
             text::compare_names(&names.map(|name| &***name), "name", setting, &mut findings);
         }
-        let is_stable = findings.first_suspect().is_some_and(|suspect| evidence.would_show(suspect.form));
-        if is_stable || findings.difference.is_some() || findings.variation.is_some() {
+        let of_names = findings.clone().finish(setting.evidence.slowed > 0);
+        if of_names.difference.is_some() || of_names.variation.is_some() {
             let mut names: Vec<_> = slots.values().map(|output| output.0).collect();
             names.sort();
             names.dedup();
@@ -48,8 +56,8 @@ pub fn rows<'a>(sides: &Sides<Side<'a>>, setting: &mut Setting, evidence: Eviden
             rows.extend(names.into_iter().map(apart));
             continue;
         }
-        let pids = findings.volatile.iter().filter(|field| field.kind == Form::Pid.name());
-        setting.pids.extend(pids.map(|field| [&field.recorded, &field.replayed].map(|pid| pid.as_str().into())));
+        let ids = findings.volatile.iter().map(|field| [&field.recorded, &field.replayed].map(|id| id.as_str().into()));
+        setting.ids.extend(ids);
         let mut names = written.iter();
         let paths = sides.map(|side| (*side, names.next().copied().flatten().unwrap_or(name)));
         rows.push(Row { name, paths, findings });
@@ -68,9 +76,10 @@ fn add_side<'a>(table: &mut Vec<Slots<'a>>, position: usize, side: Side<'a>) {
     };
     let mut left: Vec<Output> = side.run.outputs.iter().filter(is_output).map(portable).collect();
     pair_by(table, position, &mut left, |(name, _)| Some(name));
-    let shape = |(name, entry): Output| entry.exists().then(|| text::shape_of_name(name));
+    let shape = |(name, entry): Output| entry.exists().then(|| text::shape_of_name(name, false));
     pair_by(table, position, &mut left, |output| -> Option<(_, Blob)> { shape(output).zip(output.1.content()) });
     pair_by(table, position, &mut left, shape);
+    pair_by(table, position, &mut left, |(name, entry)| entry.exists().then(|| text::shape_of_name(name, true)));
     table.extend(left.into_iter().map(|output| Slots::from([(position, output)])));
 }
 

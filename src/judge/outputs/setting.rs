@@ -7,6 +7,7 @@ use bstr::BString;
 use globset::{Glob, GlobSet, GlobSetBuilder};
 use regex::bytes::Regex;
 
+use super::decide::Evidence;
 use super::findings::Form;
 use super::sides::Sides;
 use super::text::Window;
@@ -16,13 +17,16 @@ use crate::model::{Blob, Rules, path};
 
 pub struct Setting<'a> {
     pub open: &'a dyn Fn(Blob) -> Result<Box<dyn Read + Send>>,
-    /// Text that is volatile outright.
+    /// Text that is a stamp outright.
     pub masks: Vec<(Form, Regex)>,
     pub ignored_files: GlobSet,
     /// Of the recording and of the first replay.
     pub windows: [Window; 2],
-    /// The recorded and the replayed pid of each output that has one in its name.
-    pub pids: HashSet<[BString; 2]>,
+    pub evidence: Evidence,
+    /// The recorded and the replayed pid or random id of each output that has one in its name.
+    pub ids: HashSet<[BString; 2]>,
+    /// Of all files that any run wrote.
+    pub sizes: BTreeSet<u64>,
     /// Those of each replay.
     pub known_pids: Vec<&'a [u32]>,
 }
@@ -36,7 +40,13 @@ impl<'a> Setting<'a> {
             masks: masks.chain(projects(sides).map(|regex| (Form::Project, regex))).collect(),
             ignored_files: ignored.files,
             windows: [case.recorded, *sides.first()].map(|side| Window::of(side.run)),
-            pids: HashSet::new(),
+            evidence: Evidence::of(case),
+            sizes: sides
+                .iter()
+                .flat_map(|side| side.run.outputs.values())
+                .filter_map(|it| Some(it.content()?.size))
+                .collect(),
+            ids: HashSet::new(),
             known_pids: case.replays.iter().map(|replay| replay.pids).collect(),
         })
     }

@@ -21,7 +21,8 @@ impl<'a> Sides<Side<'a>> {
     pub fn of(case: &Case<'a>) -> Result<Self> {
         let (first, rest) = case.replays.split_first().ok_or_else(|| Error::new("there is no replay to judge"))?;
         let mut sides = vec![(Role::Recorded, case.recorded), (Role::First, first.side)];
-        sides.extend(rest.iter().map(|replay| (if replay.slowed { Role::Slowed } else { Role::Rerun }, replay.side)));
+        let rest = rest.iter().filter(|replay| replay.is_usable(first));
+        sides.extend(rest.map(|replay| (if replay.slowed { Role::Slowed } else { Role::Rerun }, replay.side)));
         sides.sort_by_key(|side| side.0);
         Ok(Self(sides))
     }
@@ -88,14 +89,15 @@ impl<T> Sides<T> {
             Role::Rerun => unlike(first, value).map(|change| findings.varies(change)).is_none(),
             Role::Slowed => unlike(first, value).is_none(),
         };
-        let mut keep = self.0.iter().map(alike).collect::<Vec<_>>().into_iter();
+        // The reruns first: what they differ in is not steady.
+        let mut keep = self.0.iter().rev().map(alike).collect::<Vec<_>>().into_iter().rev();
         self.0.retain(|_| keep.next() == Some(true));
     }
 
     /// Whether reading on could change the verdict.
     pub fn can_tell_more(&self, findings: &Findings) -> bool {
         let open = self.recorded().is_some() && findings.difference.is_none();
-        findings.variation.is_none() && (open || self.with(Role::Rerun).next().is_some())
+        !findings.is_blind() && (open || self.with(Role::Rerun).next().is_some())
     }
 }
 

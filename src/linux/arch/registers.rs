@@ -13,6 +13,12 @@ impl Registers {
         self.0.rip
     }
 
+    /// Otherwise it runs a 32-bit program.
+    pub fn is_native(&self) -> bool {
+        const NATIVE_SEGMENT: u64 = 0x33;
+        self.0.cs == NATIVE_SEGMENT
+    }
+
     pub fn stack(&self) -> u64 {
         self.0.rsp
     }

@@ -7,6 +7,7 @@ pub mod mount_table;
 pub mod packages;
 mod person;
 pub mod program;
+pub mod settings;
 
 pub use person::ThisMachine;
 

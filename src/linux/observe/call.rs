@@ -46,7 +46,7 @@ pub enum Call {
     Connect(Address),
     Bind(Address, Socket),
     Listen(Socket),
-    Accept,
+    Accept(Socket),
     IoUring,
     Ptrace,
     UseAffinity,
@@ -132,7 +132,7 @@ impl Arguments<'_> {
             }
             Shape::Bind => Call::Bind(self.address(1)?, self.descriptor(0)?),
             Shape::Listen => Call::Listen(self.descriptor(0)?),
-            Shape::Accept => Call::Accept,
+            Shape::Accept => Call::Accept(self.descriptor(0)?),
             Shape::IoUring => Call::IoUring,
             Shape::Ptrace => Call::Ptrace,
             Shape::UseAffinity => Call::UseAffinity,

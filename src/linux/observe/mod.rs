@@ -1,6 +1,7 @@
 //! Finds what a run depends on, as a handler of the tracer.
 
 mod call;
+mod clocks;
 pub mod files;
 mod followed;
 mod observer;
@@ -9,5 +10,6 @@ mod peers;
 pub mod streams;
 pub mod view;
 
+pub use clocks::FastClocks;
 pub use observer::Observer;
 pub use peers::Peers;

@@ -91,6 +91,7 @@ impl Observer {
             Call::Execute(path) => {
                 if self.started.is_none() {
                     self.started = Some(Instant::now());
+                    files.forget_kernel_files();
                     files.look(tracee, b"/proc/self/cwd", true, 0);
                 }
                 files.execute(tracee, &path);
@@ -100,7 +101,7 @@ impl Observer {
             Call::Remove(path) => files.remove(tracee, &path),
             Call::Rename { from, to, exchange } => files.rename(tracee, &from, &to, exchange),
             Call::Link { from, to, follow } => files.link(tracee, &from, &to, follow),
-            Call::Connect(_) | Call::Bind(..) | Call::Listen(_) | Call::Accept => {}
+            Call::Connect(_) | Call::Bind(..) | Call::Listen(_) | Call::Accept(_) => {}
             Call::IoUring => {
                 note(files, tracee, GapKind::IoUring, "set up io_uring; files opened through it are not recorded")
             }

@@ -6,7 +6,7 @@ use bstr::BString;
 use rayon::prelude::*;
 use rustix::fs::OFlags;
 
-use super::view::View;
+use super::view::{Identity, View};
 use crate::error::{Context, Result};
 use crate::linux::sandbox::{Backing, Sandbox, has_own_shared_memory};
 use crate::model::{Entry, Gap, GapKind, Node, Tree, path};
@@ -20,6 +20,9 @@ pub enum Candidate {
     /// If it is a folder, all that it holds may be new too.
     Tree,
 }
+
+/// Whether a file was written anew, although its size and date may be as before.
+pub type IsNew<'a> = &'a dyn Fn(&BString, Identity) -> bool;
 
 /// What a run in a sandbox may have changed.
 pub fn candidates_in(sandbox: &Sandbox, before: &Tree) -> Result<BTreeMap<BString, Candidate>> {
@@ -61,6 +64,7 @@ pub fn collect(
     view: &View,
     mut candidates: BTreeMap<BString, Candidate>,
     before: &Tree,
+    is_new: IsNew,
     staging: &Staging,
 ) -> Result<(Tree, Vec<Gap>)> {
     let mut opened = OpenedUp { view, modes: Vec::new() };
@@ -70,9 +74,9 @@ pub fn collect(
     // A folder sorts before what it holds, so it has been opened up by the time its files come.
     while let Some((path, candidate)) = candidates.pop_first() {
         let is_cut_off = path::ancestors(&path).any(|dir| no_folders.contains(dir));
-        let entry = match view.entry(&path) {
-            _ if is_cut_off => Entry::absent(),
-            Ok((entry, _)) => entry,
+        let (entry, is_rewritten) = match view.entry(&path) {
+            _ if is_cut_off => (Entry::absent(), false),
+            Ok((entry, identity)) => (entry, is_new(&path, identity)),
             Err(errno) => {
                 gaps.push(unreadable(&path, errno));
                 continue;
@@ -91,12 +95,12 @@ pub fn collect(
             candidates.extend(names.into_iter().map(|name| (path::join(&path, name.0), candidate)));
         }
         if candidate != Candidate::Beside || !entry.exists() {
-            found.push((path, entry));
+            found.push((path, entry, is_rewritten));
         }
     }
-    let read = |(path, mut entry): (BString, Entry)| {
+    let read = |(path, mut entry, is_rewritten): (BString, Entry, bool)| {
         let earlier = before.get(&path);
-        let looks_untouched = earlier.is_some_and(|earlier| same_outline(earlier, &entry));
+        let looks_untouched = !is_rewritten && earlier.is_some_and(|earlier| same_outline(earlier, &entry));
         if matches!(entry.node, Node::Outline(_))
             && (!looks_untouched || earlier.and_then(Entry::held_content).is_some())
         {

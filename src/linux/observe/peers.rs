@@ -1,6 +1,6 @@
 //! Tells the run's own servers from peers outside it, which a replay will not have.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 
@@ -28,7 +28,13 @@ pub struct Peers {
 #[derive(Default)]
 struct Network {
     sockets: HashSet<Socket>,
+    /// Those of its own that the run has connected to.
     ports: HashSet<u16>,
+    /// The run's sockets on the internet that it has not connected to itself.
+    unreached: HashSet<Socket>,
+    /// The threads that wait on one of those.
+    waiting: HashMap<Tracee, Socket>,
+    was_driven: bool,
     abstract_names: HashSet<BString>,
     peers: BTreeSet<String>,
     accepting: Option<String>,
@@ -59,30 +65,46 @@ impl Handler for Peers {
             Ok(Some(Call::Connect(address))) => network.connect(tracee, address, files),
             Ok(Some(Call::Bind(address, socket))) => network.bind(tracee, address, socket, files),
             Ok(Some(Call::Listen(socket))) => network.listen(socket),
-            Ok(Some(Call::Accept)) => network.accept(tracee),
+            Ok(Some(Call::Accept(socket))) => return network.accept(tracee, socket),
             // The observer of files reports a process that cannot be read.
             _ => {}
         }
         Resume::Run
     }
+
+    fn on_return(&mut self, tracee: Tracee) {
+        let Some(socket) = self.network.waiting.remove(&tracee) else { return };
+        if self.network.unreached.contains(&socket) && tracee.registers().is_ok_and(|registers| registers.result() >= 0)
+        {
+            (self.network.accepting, self.network.was_driven) = (Some(tracee.name()), true);
+        }
+    }
 }
 
 impl Network {
     fn bind(&mut self, tracee: Tracee, address: Address, socket: Socket, files: &mut AccessLog) {
-        self.sockets.insert(socket);
+        self.sockets.insert(socket.clone());
         match address {
             Address::Path(path) => files.create(tracee, &path),
             Address::Abstract(name) => drop(self.abstract_names.insert(name)),
-            Address::Internet(_) | Address::Other => {}
+            Address::Internet(_) => drop(self.unreached.insert(socket)),
+            Address::Other => {}
         }
     }
 
     fn listen(&mut self, socket: Socket) {
+        // A port may have a new listener from now on.
+        self.ports.clear();
         self.sockets.insert(socket);
     }
 
-    fn accept(&mut self, tracee: Tracee) {
+    fn accept(&mut self, tracee: Tracee, socket: Socket) -> Resume {
         self.accepting.get_or_insert_with(|| tracee.name());
+        if self.was_driven || !self.unreached.contains(&socket) {
+            return Resume::Run;
+        }
+        self.waiting.insert(tracee, socket);
+        Resume::UntilCallReturns
     }
 
     fn connect(&mut self, tracee: Tracee, address: Address, files: &mut AccessLog) {
@@ -122,6 +144,7 @@ impl Network {
             if !listeners.iter().any(|socket| self.sockets.contains(socket)) {
                 return (!listeners.is_empty()).then_some(false);
             }
+            self.unreached.retain(|socket| !listeners.contains(socket));
             self.ports.insert(address.port());
         }
         Some(true)
@@ -131,7 +154,7 @@ impl Network {
         for peer in self.peers {
             files.note(GapKind::Network, format!("connected to {peer}, which is outside the run"));
         }
-        if let Some(server) = self.accepting.filter(|_| !self.reached_own_server) {
+        if let Some(server) = self.accepting.filter(|_| self.was_driven || !self.reached_own_server) {
             files.note(GapKind::Network, format!("{server} waited for connections from outside the run"));
         }
     }

@@ -58,6 +58,8 @@ pub struct SandboxOptions {
     pub skipped_pids: u32,
     /// The files cost what they would on a machine that has just run the command, and `fsync` does its work.
     pub is_timed: bool,
+    /// Files that the recorded run wrote again with their old date, so that only their inodes tell whether a run does.
+    pub rewritten: Vec<BString>,
 }
 
 impl SandboxOptions {

@@ -23,17 +23,28 @@ pub fn assemble<Decisions: Iterator<Item = (u32, Vec<Instruction>)>>(
 ) -> Vec<Instruction> {
     let mut program = vec![LOAD_CONVENTION];
     for convention in conventions {
-        let mut block = vec![LOAD_NUMBER, Instruction(IF_ANY_BIT, 0, 1, FOREIGN_NUMBERS), TRACE];
-        for (number, decision) in decisions(*convention) {
-            block.push(Instruction(IF_EQUAL, 0, decision.len() as u8, number));
-            block.extend(decision);
-        }
-        block.extend(otherwise);
-        program.extend([Instruction(IF_EQUAL, 1, 0, convention.id()), Instruction(JUMP, 0, 0, block.len() as u32)]);
-        program.extend(block);
+        program.extend(of_convention(*convention, [&tests(decisions(*convention)), otherwise].concat()));
     }
     program.push(TRACE);
     program
+}
+
+/// Decides about these native calls, and leaves all others to `rest`.
+pub fn ahead_of(decisions: impl Iterator<Item = (u32, Vec<Instruction>)>, rest: &[Instruction]) -> Vec<Instruction> {
+    [&[LOAD_CONVENTION], &of_convention(Convention::NATIVE, tests(decisions))[..], rest].concat()
+}
+
+fn tests(decisions: impl Iterator<Item = (u32, Vec<Instruction>)>) -> Vec<Instruction> {
+    let mut block = vec![LOAD_NUMBER, Instruction(IF_ANY_BIT, 0, 1, FOREIGN_NUMBERS), TRACE];
+    for (number, decision) in decisions {
+        block.push(Instruction(IF_EQUAL, 0, decision.len() as u8, number));
+        block.extend(decision);
+    }
+    block
+}
+
+fn of_convention(convention: Convention, block: Vec<Instruction>) -> Vec<Instruction> {
+    [vec![Instruction(IF_EQUAL, 1, 0, convention.id()), Instruction(JUMP, 0, 0, block.len() as u32)], block].concat()
 }
 
 /// Loads it.

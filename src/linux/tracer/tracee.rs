@@ -194,6 +194,19 @@ impl Tracee {
         Err(io::Error::from_raw_os_error(libc::E2BIG))
     }
 
+    /// Where this key is in the auxiliary vector, which follows the arguments and the variables on a new `stack`.
+    pub fn auxiliary_entry(self, stack: u64, key: u64) -> io::Result<Option<u64>> {
+        let variables = stack + 8 * (self.read_word(stack)? + 2);
+        let mut place = variables + 8 * (self.read_list(variables)?.len() as u64 + 1);
+        loop {
+            match self.read_word(place)? {
+                libc::AT_NULL => return Ok(None),
+                found if found == key => return Ok(Some(place)),
+                _ => place += 16,
+            }
+        }
+    }
+
     /// A number from one of its tables in /proc, such as `status`.
     pub fn fact(self, table: impl std::fmt::Display, label: &str) -> Option<i64> {
         let table = std::fs::read(format!("/proc/{}/{table}", self.0)).ok()?;

@@ -12,7 +12,8 @@ use super::{
 };
 use crate::error::{Context, Error, Result};
 
-pub const FORMAT: u64 = 1;
+/// The newest. A bundle is written in the oldest format that holds it, so that its id stays and older releases read it.
+pub const FORMAT: u64 = 2;
 pub const MAX_MANIFEST: u64 = 16 << 20;
 pub const MAX_PART: u64 = 64 << 20;
 pub const MAX_ALL_PARTS: u64 = 1 << 30;
@@ -83,8 +84,10 @@ impl Manifest {
         let runs = bundle.runs.iter().map(|&Run { cell, started, exit, usage, stdout, stderr, ref outputs }| {
             Ok(RunParts { cell, started, exit, usage, stdout, stderr, outputs: put_tree(outputs, put)? })
         });
+        let needs_format_2 = bundle.judgement.as_ref().is_some_and(|it| it.needs_format_2())
+            || bundle.samples.iter().any(|sample| !sample.printed.is_empty());
         let manifest = Self {
-            format: FORMAT,
+            format: if needs_format_2 { 2 } else { 1 },
             name: bundle.name.clone(),
             kind: bundle.kind,
             created: bundle.created,
@@ -115,7 +118,7 @@ impl Manifest {
         Self::refuse_newer(bytes)?;
         Self::check_size(bytes.len() as u64)?;
         let manifest: Self = cbor::decode(bytes).context("the manifest is not valid")?;
-        if manifest.format != FORMAT {
+        if manifest.format == 0 {
             return Err(Error::new(format!("the manifest is not valid: there is no format {}", manifest.format)));
         }
         manifest.check_sizes()?;
@@ -130,7 +133,7 @@ impl Manifest {
         }
         match cbor::decode_leniently(bytes) {
             Ok(Versioned { format }) if format > FORMAT => {
-                Err(Error::new(format!("it has the newer format {format}, and this evarc reads format {FORMAT}"))
+                Err(Error::new(format!("it has the newer format {format}, and this evarc reads up to format {FORMAT}"))
                     .with_hint("upgrade evarc"))
             }
             _ => Ok(()),

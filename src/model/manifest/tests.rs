@@ -186,9 +186,9 @@ fn the_schema_and_the_reader_both_refuse_a_wrong_manifest() {
 
 #[test]
 fn a_newer_format_is_named_whatever_else_it_holds() {
-    let newer = Value::Map(vec![("name".into(), Value::Tag(99, Box::new(1.into()))), ("format".into(), 2.into())]);
+    let newer = Value::Map(vec![("name".into(), Value::Tag(99, Box::new(1.into()))), ("format".into(), 3.into())]);
     let error = Manifest::decode(&cbor::encode(&newer).unwrap()).unwrap_err();
-    assert!(error.to_string().contains("newer format 2") && error.hint() == Some("upgrade evarc"), "{error}");
+    assert!(error.to_string().contains("newer format 3") && error.hint() == Some("upgrade evarc"), "{error}");
 }
 
 #[test]

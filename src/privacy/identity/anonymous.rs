@@ -70,6 +70,8 @@ pub fn anonymous(mut bundle: Bundle, staging: &Staging) -> Result<Anonymous> {
         renamer.stream("stdout", &mut run.stdout)?;
         renamer.stream("stderr", &mut run.stderr)?;
     }
+    // Their keys are digests of lines that may hold a name.
+    bundle.samples.iter_mut().for_each(|sample| sample.printed.clear());
     if let Some(evaluation) = &mut bundle.evaluation {
         evaluation.authors.clear();
     }

@@ -7,7 +7,7 @@ use super::parts::{self, Tone, in_groups, text};
 use crate::model::component::Key;
 use crate::model::judgement::{Evidence, Judgement};
 use crate::model::{Exit, Kind, SampleKind, Verdict};
-use crate::text::{count, short_id, some_of};
+use crate::text::{command_line, count, short_id, some_of};
 
 pub fn header(model: &ReportModel) -> Markup {
     html! { header { (heading(model)) (verdicts(model)) (cautions(model)) } }
@@ -78,9 +78,11 @@ fn gist(judgement: &Judgement) -> Markup {
             _ if counting.is_empty() => "Nothing could be judged.",
             Verdict::Identical => { "The same bytes, but for volatile fields, in " (judged) "." }
             Verdict::Reproduced => { "The numbers agree within tolerance, in " (judged) "." }
+            Verdict::Consistent => { "Every result agrees, in " (judged) ", but some measurements are not confirmed." }
             Verdict::Diverged => { "Different in " (worst.len()) " of " (judged) ": " (some_of(&worst, 3)) "." }
             _ => { "The data cannot tell for " (worst.len()) " of " (judged) ": " (some_of(&worst, 3)) "." }
         }
+        @if !judgement.chosen.is_empty() { " The reader chose what is judged: " code { (command_line(&judgement.chosen)) } "." }
         @if !causes.is_empty() { " Proven cause: " b { (some_of(&causes, 3)) } "." }
         @if uncounted > 0 && judgement.verdict < Verdict::Inconclusive { " Not counted: " (uncounted) " more." }
     }

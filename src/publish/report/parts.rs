@@ -27,7 +27,7 @@ pub enum Tone {
 impl Tone {
     pub fn of(verdict: Verdict) -> Self {
         match verdict {
-            Verdict::Identical | Verdict::Reproduced => Self::Good,
+            Verdict::Identical | Verdict::Reproduced | Verdict::Consistent => Self::Good,
             Verdict::Diverged => Self::Bad,
             Verdict::Inconclusive => Self::Open,
             Verdict::Incomparable | Verdict::Unjudged => Self::Quiet,

@@ -50,6 +50,9 @@ pub struct Attestation {
     pub equivalence: Option<Equivalence>,
     /// For a quick replay: how many instances it ran, and how many the suite has.
     pub subset: Option<[usize; 2]>,
+    /// The flags with which the signer, and not the author, chose what is judged.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub chosen: Vec<String>,
 }
 
 impl Attestation {
@@ -60,6 +63,7 @@ impl Attestation {
         Some(Self {
             parent,
             subset: quick.map(|it| [it.subset.len(), it.instances.len()]),
+            chosen: judgement.map(|it| it.chosen.clone()).unwrap_or_default(),
             verdict: judgement.map(|it| it.verdict),
             equivalence: judgement.map(|it| it.equivalence),
         })

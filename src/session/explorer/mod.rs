@@ -25,7 +25,7 @@ use crate::judge::outputs::{self, Case, Judgement, Replayed, Side, Wants};
 use crate::model::{Bundle, Evaluation, Exit, SampleKind, Verdict};
 use crate::search::{Age, Set, Stopped};
 
-/// A world's first runs show what is volatile in it. Those after them serve only as proof.
+/// A world's first runs show what varies in it. Those after them serve only as proof.
 const REFERENCE_RUNS: usize = 2;
 const SLOWED_RUNS: usize = 2;
 const USUAL_BUDGET: Duration = Duration::from_secs(600);
@@ -156,7 +156,7 @@ impl<'a> Explorer<'a> {
         self.kept_at(world, slot, REFERENCE_RUNS + *count - 1)
     }
 
-    /// How `side` stands to the runs of `world`. That is run again where this can show a field to be volatile.
+    /// How `side` stands to the runs of `world`. That is run again where this can show a field to be a stamp or a measurement.
     pub fn judge(&mut self, side: Side, world: &Set, cell: u32) -> Result<Judgement, Stopped> {
         let usual = Duration::from_secs_f64(self.kept(world, cell, 0)?.observation.run.usage.time);
         let (spec, rules, staging) = (self.spec(world, slot(cell, 0)), &self.bundle.rules, &self.workspace.staging);
@@ -170,10 +170,11 @@ impl<'a> Explorer<'a> {
             let open = &|blob| staging.open(blob);
             let judgement =
                 outputs::judge(&Case { recorded: side, replays: &replays, rules, world_changed: true, open })?;
-            let is_open = judgement.outcomes.iter().any(|outcome| outcome.verdict == Verdict::Inconclusive);
+            let is_open =
+                judgement.outcomes.iter().any(|outcome| outcome.verdict == Verdict::Inconclusive || outcome.is_guessed);
             Ok(if is_open && plain.len() < REFERENCE_RUNS {
                 again(Probe::Plain, plain.len())
-            } else if judgement.wants == Wants::SlowedRerun && slowed.len() < SLOWED_RUNS {
+            } else if is_open && judgement.wants == Wants::SlowedRerun && slowed.len() < SLOWED_RUNS {
                 again(Probe::Slowed(usual), REFERENCE_RUNS + slowed.len())
             } else {
                 Assessment::Settled(judgement)

@@ -18,6 +18,8 @@ pub struct OutputWatch<'b, 'a> {
     output: Output,
     /// Whether the last digits of a number count. They do unless they vary between runs.
     is_strict: bool,
+    /// Some of its fields vary by chance, so only the steady ones tell two results apart.
+    has_chance: bool,
     /// A world for each class. Numbers are those that stand where the first two classes begin to differ.
     classes: Vec<Set>,
     drawn: Drawn,
@@ -38,16 +40,23 @@ pub fn differs(outcome: &Outcome) -> bool {
 }
 
 impl<'b, 'a> OutputWatch<'b, 'a> {
-    /// `None` if the first runs of one of these worlds disagree.
+    /// `None` if chance hides whatever these worlds differ in.
     pub fn new(explorer: &'b mut Explorer<'a>, output: &Output, worlds: &[Set]) -> Result<Option<Self>, Stopped> {
         explorer.is_timing = false;
-        let mut watch =
-            Self { explorer, output: output.clone(), is_strict: true, classes: Vec::new(), drawn: Drawn::new() };
+        let mut watch = Self {
+            explorer,
+            output: output.clone(),
+            is_strict: true,
+            has_chance: false,
+            classes: Vec::new(),
+            drawn: Drawn::new(),
+        };
         for world in worlds {
             let again = watch.explorer.kept(world, output.cell, 1)?;
             let judgement = watch.explorer.judge_trial(&again, world, output.cell)?;
             match watch.difference(&judgement) {
                 Some(outcome) if outcome.verdict == Verdict::Reproduced => watch.is_strict = false,
+                Some(outcome) if outcome.is_by_chance && worlds.len() == 2 => watch.has_chance = true,
                 Some(_) => return Ok(None),
                 None => {}
             }
@@ -55,7 +64,7 @@ impl<'b, 'a> OutputWatch<'b, 'a> {
         for world in worlds {
             watch.see(world, Age::Any)?;
         }
-        Ok(Some(watch))
+        Ok((!watch.has_chance || watch.classes.len() > 1).then_some(watch))
     }
 
     pub fn see(&mut self, world: &Set, age: Age) -> Result<Option<Seen>, Stopped> {
@@ -118,6 +127,7 @@ impl<'b, 'a> OutputWatch<'b, 'a> {
         let named = judgement.outcomes.iter().find(|outcome| outcome.name == self.output.name);
         let outcome =
             named.or_else(|| judgement.outcomes.iter().find(|it| shape(&it.name) == shape(&self.output.name)));
+        let outcome = outcome.filter(|outcome| !self.has_chance || outcome.verdict == Verdict::Diverged);
         outcome.filter(|outcome| differs(outcome) && (self.is_strict || outcome.verdict != Verdict::Reproduced))
     }
 }

@@ -245,8 +245,8 @@ fn deep_nesting_is_refused() {
 fn a_newer_format_or_a_lost_file_is_an_error_and_not_damage() {
     let backend = Backend::new();
     let path = backend.path("newer.evarc");
-    fs::write(&path, changed(|members| members[0].1 = replace(&members[0].1, b"format\x01", b"format\x02"))).unwrap();
-    assert!(message(backend.import(&path, None)).contains("newer format 2"));
+    fs::write(&path, changed(|members| members[0].1 = replace(&members[0].1, b"format\x01", b"format\x03"))).unwrap();
+    assert!(message(backend.import(&path, None)).contains("newer format 3"));
     assert!(message(backend.stage().verify_file(&path)).contains("upgrade evarc"));
     assert!(message(backend.stage().verify_file(Path::new("lost.evarc"))).contains("No such file"));
 }

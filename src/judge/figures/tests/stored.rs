@@ -54,6 +54,7 @@ fn full() -> (Evaluation, Vec<Sample>) {
         machine: Some(0),
         iterations: [("h".into(), vec![1.0])].into(),
         reported: [("h".into(), spread)].into(),
+        printed: [("0a1b2c3d".into(), 1.5)].into(),
         rows: Vec::new(),
     };
     (evaluation, [vec![sample], trials("time", &[&[1.0]])].concat())

@@ -25,8 +25,7 @@ fn members(mut notebook: Value) -> Vec<Member<'static>> {
     let mut members = Vec::new();
     for (index, mut cell) in list(take(&mut notebook, "/cells")).into_iter().enumerate() {
         let name = format!("cell {}", index + 1);
-        let mut stamps =
-            stamps(&mut cell, &[("id", "/id"), ("times", "/metadata/execution"), ("times", "/metadata/ExecuteTime")]);
+        let mut stamps = stamps(&mut cell, &[("id", "/id"), ("metadata", "/metadata")]);
         members.push(text(format!("{name} source"), joined(take(&mut cell, "/source"))));
         // A kernel cuts a stream into pieces wherever it happens to flush.
         let (mut stdout, mut stderr, mut shown) = (String::new(), String::new(), Vec::new());
@@ -52,7 +51,7 @@ fn members(mut notebook: Value) -> Vec<Member<'static>> {
         }
         members.push(Member { stamps, ..text(name, format!("{cell:#}")) });
     }
-    let stamps = stamps(&mut notebook, &[("widgets", "/metadata/widgets")]);
+    let stamps = stamps(&mut notebook, &[("metadata", "/metadata"), ("format", "/nbformat_minor")]);
     members.push(Member { stamps, ..text("metadata".into(), format!("{notebook:#}")) });
     members
 }

@@ -35,38 +35,46 @@ fn a_difference_is_rerun_ten_times_in_the_same_world_and_four_in_a_changed_one()
 }
 
 #[test]
-fn a_coarse_duration_waits_for_a_slowed_run() {
+fn a_timing_takes_a_rerun_and_a_slowed_run_and_looks_stand_in_until_then() {
     let trials = ["took 2s", "took 1s", "took 1s"].map(printing);
-    let state = |judgement: Judgement| (judgement.verdict(), judgement.wants);
-    assert_eq!(state(judged(trials[..2].to_vec())), (Verdict::Inconclusive, Wants::Rerun));
-    assert_eq!(state(judged(trials.clone())), (Verdict::Inconclusive, Wants::SlowedRerun));
+    let state = |judgement: Judgement| (judgement.verdict(), judgement.of("stdout").is_guessed, judgement.wants);
+    assert_eq!(state(judged(trials[..2].to_vec())), (Verdict::Consistent, true, Wants::Rerun));
+    assert_eq!(state(judged(trials.clone())), (Verdict::Consistent, true, Wants::SlowedRerun));
     let with = |slowed| judged(trials.clone().into_iter().chain([printing(slowed).slowed()]));
-    assert_eq!(state(with("took 3s")), (Verdict::Identical, Wants::Nothing));
+    assert_eq!(state(with("took 12s")), (Verdict::Consistent, false, Wants::Nothing));
     assert_eq!(with("took 1s").verdict(), Verdict::Diverged);
 }
 
 #[test]
-fn a_duration_that_varies_in_one_row_is_volatile_in_its_column_only() {
-    let log = |a, b, limit| printing(format!("epoch 1 took {a}s\nepoch 2 took {b}s\ncut off after {limit}s\n"));
-    let verdict = |limit| judged([log(2, 2, limit), log(1, 1, 30), log(1, 3, 30).slowed()]).verdict();
-    assert_eq!((verdict(30), verdict(60)), (Verdict::Identical, Verdict::Diverged));
+fn a_bare_number_that_scatters_has_to_move_in_two_slowed_runs() {
+    let trials = [printing("0.81"), printing("0.42"), printing("0.65"), printing("0.11").slowed()];
+    assert_eq!(judged(trials.clone()).wants, Wants::SlowedRerun);
+    let with = |slowed| judged(trials.clone().into_iter().chain([printing(slowed).slowed()])).verdict();
+    assert_eq!([with("0.07"), with("0.55")], [Verdict::Consistent, Verdict::Inconclusive]);
 }
 
 #[test]
-fn a_slowed_run_never_shows_nondeterminism() {
-    let slowed = printing("steps 5\ntimed out\n").and_writing("extra", "").slowed();
+fn a_steady_field_diverges_beside_chance_in_a_changed_world() {
+    let trials = [(3, 51), (1, 57), (1, 49)].map(|(heat, draw)| printing(format!("Temp {heat}\ndraw {draw}\n")));
+    let judgement = Court { world_changed: true, ..Court::default() }.judge(trials);
+    assert_eq!(judgement.of("stdout").detail(), "line 1: Temp 3 -> 1");
+}
+
+#[test]
+fn a_slowed_run_never_shows_chance() {
+    let slowed = printing("steps 9\ntimed out\n").and_writing("extra", "").slowed();
     let same = judged([printing("steps 9\n"), printing("steps 9\n"), slowed.clone()]);
     assert_eq!((same.verdict(), same.outcomes.len()), (Verdict::Identical, 3));
     assert_eq!(judged([printing("steps 8\n"), printing("steps 9\n"), slowed]).verdict(), Verdict::Diverged);
 }
 
 #[test]
-fn nondeterminism_clouds_other_differences_only_in_an_unchanged_world() {
-    let trials = [("0.1", "a"), ("0.2", "b"), ("0.3", "b")].map(|(draw, file)| printing(draw).and_writing("f", file));
+fn chance_clouds_other_differences_only_in_an_unchanged_world() {
+    let trials = [("x", "a"), ("y", "b"), ("z", "b")].map(|(draw, file)| printing(draw).and_writing("f", file));
     let same = judged(trials.clone());
     assert_eq!((same.verdict(), same.wants), (Verdict::Inconclusive, Wants::Nothing));
-    assert_eq!(same.of("stdout").detail(), "nondeterministic: two replays differ (line 1: 0.2 -> 0.3)");
-    assert!(same.of("file:f").detail().contains("nondeterministic"));
+    assert_eq!(same.of("stdout").detail(), "varies by chance: two replays differ (line 1: y -> z)");
+    assert!(same.of("file:f").detail().contains("stdout varies by chance"));
     let changed = Court { world_changed: true, ..Court::default() }.judge(trials);
     assert_eq!(changed.of("file:f").verdict, Verdict::Diverged);
 }
@@ -78,12 +86,23 @@ fn replays_are_still_compared_after_the_recording_falls_out_of_step() {
 }
 
 #[test]
-fn the_exit_status_counts_and_stderr_does_not() {
+fn the_exit_status_counts() {
     let mut failed = printing("");
-    failed.run.stderr = Blob::of("warning");
-    assert_eq!(judged([printing(""), failed.clone()]).verdict(), Verdict::Identical);
     failed.run.exit = Exit::Signal(11);
     assert_eq!(judged([printing(""), failed]).of("exit").detail(), "status 0 -> SIGSEGV");
+}
+
+#[test]
+fn on_stderr_only_a_number_in_a_line_of_both_sides_counts() {
+    let stderr = |text: &str| {
+        let judgement =
+            judged(["a.py:7: Warning: old\nINFO accuracy 0.93\n", text, text].map(|it| printing("").complaining(it)));
+        (judgement.verdict(), judgement.of("stderr").aside.is_some())
+    };
+    assert_eq!(stderr("a.py:9: Warning: old\nINFO accuracy 0.93\n"), (Verdict::Identical, true));
+    assert_eq!(stderr("INFO accuracy 0.93\nanother warning 5\n"), (Verdict::Identical, true));
+    assert_eq!(stderr("INFO accuracy 0.46\n").0, Verdict::Diverged);
+    assert_eq!(stderr("INFO accuracy nan\n").0, Verdict::Diverged);
 }
 
 #[test]

@@ -12,10 +12,10 @@ fn missing_extra_and_deleted_files_diverge() {
 }
 
 #[test]
-fn an_old_copy_passes_only_if_the_recording_left_it_unchanged() {
+fn an_old_copy_does_not_pass_for_a_file_that_the_recording_wrote() {
     let idle = printing("").finding("out", "new");
     assert_eq!(judged([writing("out", "new").finding("out", "old"), idle.clone()]).verdict(), Verdict::Diverged);
-    assert_eq!(judged([writing("out", "new").finding("out", "new"), idle]).verdict(), Verdict::Identical);
+    assert_eq!(judged([writing("out", "new").finding("out", "new"), idle]).verdict(), Verdict::Diverged);
 }
 
 #[test]
@@ -44,8 +44,16 @@ fn caches_and_ignored_files_are_unjudged_and_unread() {
         rules: Rules { ignore_files: vec!["*.log".into(), "wandb/".into()], ..Rules::default() },
         ..Court::default()
     };
-    for name in ["src/__pycache__/a.pyc", "/tmp/hsperfdata_root/12", "/home/me/.keras/k", "a/b.log", "wandb/x/y"] {
-        let mut trials = ["1", "2"].map(|content| writing(name, content));
+    for name in [
+        "src/__pycache__/a.pyc",
+        "/tmp/hsperfdata_root/12",
+        "/home/me/.keras/k",
+        "a/b.log",
+        "wandb/x/y",
+        ".snakemake/m",
+        "build/CMakeFiles/log",
+    ] {
+        let mut trials = ["1", "2"].map(|content| writing(name, content).and_writing("result", "7"));
         trials.iter_mut().for_each(|trial| trial.world.process.set_variable("HOME", "/home/me"));
         assert_eq!(court.judge(trials).of(&format!("file:{name}")).verdict, Verdict::Unjudged, "{name}");
     }
@@ -59,6 +67,9 @@ fn paths_with_volatile_parts_are_paired_and_their_content_is_judged() {
         ["outputs/2026-03-02/10-00-01/m", "outputs/2026-12-25/09-19-59/m", "outputs/2026-12-25/09-20-01/m"],
         ["log_20260302-100001.txt", "log_20261225-091959.txt", "log_20261225-091959.txt"],
         ["/tmp/tmpab12_cd9/x", "/tmp/tmp0zz9k_q1/x", "/tmp/tmpqwertyui/x"],
+        ["mlruns/0/3f9a1e07c2d4/m", "mlruns/0/99e1b20a77aa/m", "mlruns/0/0123abcd4567/m"],
+        ["run-ab12cd34/m", "run-qwertyui/m", "run-9zz0k1q2/m"],
+        ["Mar02_10-00-01_vm/events.vm.4711.0", "Dec25_09-19-59_vm/events.vm.2.0", "Dec25_09-20-01_vm/events.vm.19.0"],
         ["out.4711", "out.7", "out.19"],
         ["result-1772445601.json", "result-1798190399.json", "result-1798190399.json"],
     ] {
@@ -69,6 +80,15 @@ fn paths_with_volatile_parts_are_paired_and_their_content_is_judged() {
         let changed = judged([writing(names[0], "1"), writing(names[1], "2"), writing(names[2], "2")]);
         assert_eq!(changed.of(&name).detail(), "line 1: 1 -> 2");
     }
+}
+
+#[test]
+fn a_cache_counts_where_it_holds_the_only_result_and_is_steady() {
+    let verdict = |stdout, values: [&str; 3]| {
+        judged(values.map(|it| printing(stdout).and_writing(".cache/result.csv", it))).verdict()
+    };
+    assert_eq!(verdict("done", ["0.93", "0.46", "0.46"]), Verdict::Diverged);
+    assert_eq!([verdict("done", ["a", "b", "c"]), verdict("sum 3", ["0.93", "0.46", "0.46"])], [Verdict::Identical; 2]);
 }
 
 #[test]
@@ -85,6 +105,16 @@ fn a_changed_name_is_a_missing_and_an_extra_file() {
     for names in [["best_epoch_7", "best_epoch_9", "best_epoch_3"], ["acc_0.91", "acc_0.92", "acc_0.93"]] {
         assert_eq!(judged(names.map(|name| writing(name, "x"))).verdict(), Verdict::Inconclusive);
     }
+}
+
+#[test]
+fn the_printed_size_of_a_log_with_timings_is_a_stamp() {
+    let run = |took: &str| {
+        let log = format!("took {took} ms\n");
+        printing(format!("wrote {} bytes\n", log.len())).and_writing("log", log)
+    };
+    let judgement = judged([run("1.25"), run("1.2"), run("1.125"), run("14.0").slowed()]);
+    assert_eq!((judgement.of("stdout").verdict, judgement.verdict()), (Verdict::Identical, Verdict::Consistent));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod archives;
 mod evidence;
 mod files;
+mod rounds;
 mod text;
 
 use std::cell::Cell;
@@ -30,7 +31,12 @@ fn printing(stdout: impl AsRef<[u8]>) -> Trial {
     let outputs = Default::default();
     let run = Run { cell: None, started: 0, exit: Exit::Code(0), usage, stdout: blob, stderr: Blob::of(""), outputs };
     let world = World { project: "/lab".into(), ..World::default() };
-    Trial { run, world, slowed: false, blobs: HashMap::from([(blob, stdout.as_ref().to_vec())]) }
+    Trial {
+        run,
+        world,
+        slowed: false,
+        blobs: HashMap::from([(blob, stdout.as_ref().to_vec()), (Blob::of(""), Vec::new())]),
+    }
 }
 
 fn writing(name: &str, content: impl AsRef<[u8]>) -> Trial {
@@ -56,6 +62,11 @@ impl Trial {
     fn finding(mut self, name: &str, content: &str) -> Self {
         let entry = self.file(content);
         self.world.files.insert(path::absolute(&self.world.project, name.as_bytes()), entry);
+        self
+    }
+
+    fn complaining(mut self, stderr: impl AsRef<[u8]>) -> Self {
+        self.run.stderr = self.file(stderr).content().unwrap();
         self
     }
 

@@ -5,21 +5,22 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 
-/// Expands each `«a¦b¦c»` to its recorded, replayed and rerun value. The rerun repeats `b` if there is no `c`.
-fn versions(template: &str) -> [String; 3] {
+/// Expands each `«a¦b¦c¦d»` to its recorded, replayed, rerun and slowed value. The last one given is repeated.
+fn versions(template: &str) -> [String; 4] {
     let version = |side: usize| {
         let parts = template.split(['«', '»']).map(|part| part.split('¦').take(side + 1).last().unwrap());
         parts.collect()
     };
-    [0, 1, 2].map(version)
+    [0, 1, 2, 3].map(version)
 }
 
 /// A template that starts with `NAME>>` is the content of that file.
 fn outcome(template: &str) -> Outcome {
     let (name, template) =
         template.split_once(">>").filter(|(name, _)| name.starts_with("f.")).unwrap_or(("f", template));
-    let [recorded, replayed, rerun] = versions(template).map(|text| writing(name, text));
-    judged([recorded, replayed, rerun.clone(), rerun.slowed()]).of(&format!("file:{name}")).clone()
+    let [recorded, replayed, rerun, slowed] = versions(template).map(|text| writing(name, text).slowed());
+    let plain = [recorded, replayed, rerun].map(|trial| Trial { slowed: false, ..trial });
+    judged(plain.into_iter().chain([slowed])).of(&format!("file:{name}")).clone()
 }
 
 #[track_caller]
@@ -31,29 +32,36 @@ fn assert_all(verdict: Verdict, templates: &[&str]) {
     assert!(wrong.is_empty(), "not {verdict:?}:\n{}", wrong.join("\n"));
 }
 
-const VOLATILE: &[&str] = &[
-    "accuracy 0.93 in «12 ms¦1.2 s¦1m02s»\n",
-    "loss 0.31 time «1.25¦1.3¦1.41» acc 0.9\n",
-    "Elapsed time for model A: «3.5¦3¦4.25»\n",
-    "took «12¦13¦15» \n",
-    "Training took «2 seconds¦1 second¦1 min 3 s».\n",
-    "latency «3.2 ± 0.1¦3.3 ± 0.2¦3.1 ± 0.4» ms\n",
-    "throughput: «1,204.5¦998.1¦1,310.2», «45 MB/s¦1.2 GB/s¦47 MB/s»\n",
-    "samples_per_second=«12.5¦13.5¦11.0» tokens/s: «100¦101¦102»\n",
-    "fit_times: [«0.1, 0.25¦0.2, 0.3¦0.3, 0.1»]\n",
-    "{'fit_time': array([«0.1, 0.25¦0.2, 0.3¦0.3, 0.1»]), 'test_score': array([0.9, 0.8])}\n",
-    "Zeit: «0,75¦0,81¦0,9» s\n",
-    "real\t«0m1.002s¦0m0,998s¦1m0.100s»\nuser\t«0m0.5s¦0m0.4s¦0m0.3s»\n",
-    "real «1.00¦0.99¦1.20»\n",
-    "CPU times: user «12 µs¦1.1 ms¦15 µs», total: «0:00:01.250¦0:00:01.5¦0:00:02»\n",
-    "«=========¦========¦=========» 3 passed in «0.12s¦10.50s¦0.13s» «=========¦=========¦========»\n",
-    "--- PASS: TestAccuracy («0.01s¦0.02s¦0.03s»)\n",
-    "   user  system elapsed \n  «0.101   0.004   0.105¦0.2     0.000  10.210¦0.103   0.001   0.109» \n",
-    "Time difference of «1.5 secs¦1.02 mins¦2.5 secs»\n",
-    "  model  accuracy  fit time\n0   svm      0.93  «    1.25¦   11.31¦    1.27»\n",
-    "| model | time (s) | acc |\n|---|---|---|\n| svm | «1.2¦1.3¦1.4» | 0.9 |\n",
-    "|    fps    | «1200¦1100¦900 » |\n",
-    "BM_sort   «120 ns 120 ns¦ 99 ns  99 ns¦101 ns 100 ns»   1000\n",
+/// Labels play no part: most of these have none, or one that evarc does not know.
+const MEASURED: &[&str] = &[
+    "accuracy 0.93 in «12 ms¦900 ms¦1.2 s¦1m02s»\n",
+    "loss 0.31 Dauer «1.25¦1.3¦1.41¦15.2» acc 0.9\n",
+    "«3.5¦3.4¦3.6¦40.1»\n",
+    "\"SET\",\"«62696.00¦61000.50¦63012.25¦5112.00»\"\n",
+    "score «1204¦1198¦1210¦101»\n",
+    "Training took «2 seconds¦1 second¦1 second¦1 min 3 s».\n",
+    "latency «3.2 ± 0.1¦3.3 ± 0.2¦3.1 ± 0.4¦35.0 ± 0.3» ms\n",
+    "copy «1,204.5¦998.1¦1,110.2¦90.5», «945 MB/s¦1.2 GB/s¦997 MB/s¦80 MB/s»\n",
+    "IOPS=«453k¦445k¦450k¦9870»\n",
+    "{'fit': array([«0.11, 0.25¦0.12, 0.23¦0.11, 0.24¦1.30, 2.91»]), 'test_score': array([0.9, 0.8])}\n",
+    "Zeit: «0,75¦0,81¦0,9¦9,1» s\n",
+    "real\t«0m1.002s¦0m0,998s¦0m1.100s¦0m12.0s»\nsys\t«0m0.004s¦0m0.000s»\n",
+    "total: «0:00:01.250¦0:00:01.5¦0:00:02¦0:00:19»\n",
+    "«=========¦========¦=========» 3 passed in «0.12s¦10.50s¦9.13s¦99.0s» «=========¦=========¦========»\n",
+    "«-----¦----¦-----» speed «-----¦----¦-----»\nmax «10.5¦9.5¦10.1¦120.0»\n",
+    "BM_sort   «120 ns 120 ns¦ 99 ns  99 ns¦101 ns 100 ns¦990 ns 400 ns»   1000\n",
+    "old «2.000¦2.100¦1.950¦24.00» new «1.000¦1.020¦1.030¦13.00»\nspeed-up «2.00¦2.06¦1.89¦1.85»\n",
+    "peak RSS «51200¦51344¦51100¦51208» kB\n",
+    "«tick 5\ntick 11\n¦tick 4\ntick 9\n¦tick 6\ntick 10\n¦tick 1\ntick 2\ntick 3\ntick 5\ntick 7\ntick 9\ntick 11\n»took «2.1¦2.2¦2.1¦25.0» s\n",
+    "\r  0%|  | 0/9 [00:00<?, ?it/s]«\r 44%|█ | 4/9 [00:01<00:01, 4.0it/s]¦»\r100%|██| 9/9 [«00:02<00:00, 4.2it/s¦00:01<00:00, 5.1it/s¦00:01<00:00, 5.0it/s¦00:20<00:00, 2.2s/it»]\n",
+    "f.csv>>model,accuracy,t\nsvm,0.93,«1.5¦1.6¦1.5¦18.0»\n\"a,b\",0.8,«0.51¦0.49¦0.52¦6.2»\n",
+    "f.csv>>acc;dur\n0,93;«1,5¦1,65¦1,6¦20,5»\n",
+    "f.json>>{\n \"load\": «0.52¦0.61¦0.57¦7.1»,\n \"loss\": NaN\n}\n",
+];
+
+const STAMPS: &[&str] = &[
+    "study «42d25091-9cfb-4d77-8d8e-444f53485305¦084eda20-6fee-4292-a174-876601d99281¦7f4eda20-6fee-4292-a174-876601d99282»\n",
+    "f.html>><td id=\"T_«1a2b3¦99f01¦abcde»_row0\">0.93</td>\n",
     "«2026-03-02 10:00:01,123¦2026-12-25 09:19:59,004» INFO [main] started, pid «4711¦7¦19»\n",
     "«Mar 02, 2026 10:00:01 AM¦Dec 25, 2026 9:19:59 AM» Main run\nINFO: done\n",
     "«Mon Mar  2 11:00:01 CET 2026¦Fri Dec 25 10:20:00 CET 2026»\n",
@@ -63,18 +71,9 @@ const VOLATILE: &[&str] = &[
     "«Mar  2 10:00:01¦Dec 25 09:20:01» host sshd[«4711¦12¦15»]: ready\n",
     "started «10:00¦09:20», stamp «1772445601.25¦1798190399.5», «1772445601250¦1798190399500»\n",
     "<Model object at «0x7f3a2c1b4d90¦0x7f11aa22bb30¦0x7fe4c0de0010»> in «/tmp/tmp.Ab3dE6gH9j¦/tmp/tmp.0000011111¦/tmp/tmp.zzzzzyyyyy»\n",
-    "\x1b[32mepoch 1\x1b[0m time \x1b[1m«1.2¦1.3¦1.4»\x1b[0m\r\n",
-    "\r  0%|  | 0/9 [00:00<?, ?it/s]«\r 44%|█ | 4/9 [00:01<00:01, 4.0it/s]¦»\r100%|██| 9/9 [«00:02<00:00, 1.2s/it¦00:01<00:00, 45.1it/s¦00:03<00:00, 3.0it/s»]\n",
     "\r 0%| | 0/9«\r55%|#| 5/9¦»\r          \rresult 7\n",
-    "\r1/9 [>..] - ETA: 3s - loss: 0.9«\x08\x08\x08\r5/9 [=>.] - ETA: 1s - loss: 0.7¦»\x08\x08\x08\r9/9 [===] - «1s 120ms¦0s 998us¦2s 2ms»/step - loss: 0.5«  ¦»\n",
     "outer 0%\n\rinner 0%\x1b[A«\n\rinner 50%\x1b[A¦»\n\rinner 100%\x1b[A\router 100%\n\n",
     "«\rstep 10\rstep 25¦\rstep 12¦\rstep 14\rstep 20»\rstep 99\n",
-    "f.csv>>model,accuracy,fit_time\nsvm,0.93,«1¦2¦3»\n\"a,b\",0.8,«0.5¦0.25¦1e-05»\n",
-    "f.csv>>\u{feff}metric,value\r\nelapsed,«1.5¦1.6¦1.7»\r\naccuracy,0.9\r\n",
-    "f.csv>>acc;wall_s\n0,93;«1,5¦1,75¦2,1»\n",
-    "f.tsv>>n\ttime_ms\n10\t«15¦16¦17»\n",
-    "f.json>>{\n \"timings\": {\n  \"load\": «0.5¦0.6¦0.7»\n },\n \"epochTimes\": [\n  «1.5¦1.6¦1.7»\n ],\n \"loss\": NaN\n}\n",
-    "f.jsonl>>{\"acc\":0.9,\"elapsed\":«1¦2¦3»,\"at\":\"«2026-03-02T10:00:01Z¦2026-12-25T09:20:01Z»\",\"log\":\"ok\\ntime «1¦2¦3»\"}\n",
     "f.svg>><dc:date>«2026-03-02T10:00:01.5¦2026-12-25T09:20:01.25»</dc:date><g clip-path=\"url(#«p0123456789¦pabcdef0123¦p00000fffff»)\"/>\n",
 ];
 
@@ -141,19 +140,77 @@ const REAL: &[&str] = &[
 
 /// Makes the rerun repeat the replay.
 fn stable(template: &str) -> String {
-    let [recorded, replayed, _] = versions(template);
+    let [recorded, replayed, ..] = versions(template);
     let start = template.find(">>").filter(|_| template.starts_with("f.")).map_or(0, |at| at + 2);
     format!("{}«{}¦{}»", &template[..start], &recorded[start..], &replayed[start..])
 }
 
 #[test]
-fn volatile_fields_are_listed_and_not_failed() {
-    assert_all(Verdict::Identical, VOLATILE);
-    assert!(VOLATILE.iter().all(|template| !outcome(template).volatile.is_empty()));
+fn what_moves_in_a_slowed_run_is_a_measurement_and_is_not_confirmed() {
+    assert_all(Verdict::Consistent, MEASURED);
 }
 
 #[test]
-fn a_result_that_varies_is_nondeterministic_and_never_volatile() {
+fn a_steady_change_diverges_whatever_is_measured_beside_it() {
+    let templates: Vec<_> = MEASURED.iter().map(|template| format!("{template}\nTemp «3¦1»\n")).collect();
+    assert_all(Verdict::Diverged, &templates.iter().map(String::as_str).collect::<Vec<_>>());
+    assert_all(Verdict::Diverged, &["phase 1 time «0.013¦0.012¦0.014¦0.150» s\nphase 2 time «30.0¦60.0» s\n"]);
+}
+
+#[test]
+fn chance_beside_a_timing_or_under_its_name_is_still_chance() {
+    assert_all(
+        Verdict::Inconclusive,
+        &[
+            "epoch 1 loss «0.43¦0.41¦0.45¦0.42» took «1.2¦1.3¦1.2¦14.9» s\n",
+            "pi «3.141¦3.139¦3.144¦3.142»\nload «1.2¦1.3¦1.2¦14.9» s\nfit «2.2¦2.3¦2.2¦25.0» s\n",
+            "mean waiting time «3.2¦3.6¦3.1¦3.4» s\nelapsed «1.2¦1.3¦1.2¦14.9» s\n",
+            "latency «12.5¦17.1¦10.2¦15.8» ms\n",
+        ],
+    );
+}
+
+#[test]
+fn lines_are_paired_although_their_order_varies() {
+    let workers = |last: u8| {
+        format!(
+            "«worker 1 sum 10\nworker 2 sum 20\nworker 3 sum 30\n¦worker 2 sum 20\nworker 1 sum 10\nworker 3 sum {last}\n¦worker 3 sum {last}\nworker 1 sum 10\nworker 2 sum 20\n»"
+        )
+    };
+    assert_eq!(outcome(&workers(30)).verdict, Verdict::Reproduced);
+    assert_eq!(outcome(&workers(31)).detail(), "line 3: sum 30 -> 31");
+    assert_all(Verdict::Diverged, &["«apple\nBerry¦Berry\napple»\n"]);
+}
+
+#[test]
+fn the_last_state_of_a_display_counts_where_little_is_written_over_it() {
+    assert_all(Verdict::Diverged, &[" |-in : 23893 -> «11115¦58», 242.4 MB/s, 352.2 MB/s\r 3#\n"]);
+}
+
+#[test]
+fn a_difference_comes_with_both_whole_lines() {
+    assert_eq!(
+        outcome("step 5 of 9: loss «0.5¦0.6», fine\n").lines.unwrap(),
+        ["step 5 of 9: loss 0.5, fine", "step 5 of 9: loss 0.6, fine"]
+    );
+}
+
+#[test]
+fn an_extra_line_leaves_a_long_text_in_step() {
+    let rows: String = (0..45_000).map(|row| format!("{row}\n")).collect();
+    let stderr = |text: String| printing("").complaining(text);
+    let judgement = judged([stderr(format!("{rows}x 1\n")), stderr(format!("warning\n{rows}x 2\n"))]);
+    assert_eq!(judgement.of("stderr").detail(), "line 45001: x 1 -> 2");
+}
+
+#[test]
+fn stamps_are_listed_and_not_failed() {
+    assert_all(Verdict::Identical, STAMPS);
+    assert!(STAMPS.iter().all(|template| !outcome(template).volatile.is_empty()));
+}
+
+#[test]
+fn a_result_that_varies_and_does_not_move_is_chance() {
     assert_all(Verdict::Inconclusive, REAL);
 }
 
@@ -164,14 +221,8 @@ fn a_result_that_changed_diverges() {
 }
 
 #[test]
-fn a_volatile_form_that_never_varies_diverges() {
-    let templates = [
-        "pause «30 s¦60 s»",
-        "born «1990-01-02¦1990-01-03»",
-        "due «2026-03-02¦2026-03-09»",
-        "pid «1¦2»",
-        "\r«1¦2»%\r9%\n",
-    ];
+fn the_form_of_a_stamp_or_timing_that_never_varies_diverges() {
+    let templates = ["pause «30 s¦60 s»", "born «1990-01-02¦1990-01-03»", "due «2026-03-02¦2026-03-09»", "pid «1¦2»"];
     assert_all(Verdict::Diverged, &templates);
 }
 
@@ -180,7 +231,7 @@ fn floats_within_a_millionth_are_reproduced() {
     assert_all(
         Verdict::Reproduced,
         &[
-            "loss «0.30000000000000004¦0.3¦0.30000001» in «1¦2¦3» ms\n",
+            "loss «0.30000000000000004¦0.3¦0.30000001»\n",
             "x «1¦1.0000001» «-0.0¦0.0» «1e+06¦1000000» «1.5D-03¦1.5000001D-03»\n",
             "Wert «0,75¦0,7500001»\n",
             "f.csv>>a,b\n1,\"«0,75¦0,7500001»\"\n",
@@ -196,7 +247,7 @@ fn a_difference_is_shown_with_its_label() {
         ("Wert «0,75¦0,76»\n", "line 1: Wert 0,75 -> 0,76"),
         ("f.csv>>n,auc\n1,«0.5¦0.6»\n", "line 2: auc 0.5 -> 0.6"),
         ("f.json>>{\"f1\": [\n 1,\n «2¦3»]}", "line 3: f1 2 -> 3"),
-        ("a\n«¦b c\n»", "line 2: the end -> b c"),
+        ("a\n«¦b c\n»", "line 2: no such line -> b c"),
         ("state: «ok¦failed twice»\n", "line 1: state: ok -> state: failed twice"),
         ("a«\n¦\r\n»", r#"line 1: line ending "\n" -> "\r\n""#),
     ] {
@@ -211,11 +262,11 @@ fn text_need_not_be_utf8() {
 }
 
 #[test]
-fn an_endless_line_stays_in_step_and_the_list_stays_short() {
+fn an_endless_line_stays_in_step() {
     let line = |time: &str, last: u8| printing(format!("{}x {last}", format!("took {time}s ").repeat(9000)));
-    let judgement = judged([line("1.5", 1), line("10.25", 1), line("2", 1)]);
+    let judgement = judged([line("1.5", 1), line("10.25", 1), line("2", 1), line("99", 1).slowed()]);
     let stdout = judgement.of("stdout");
-    assert_eq!((stdout.verdict, stdout.volatile.len(), stdout.more_volatile), (Verdict::Identical, 20, 8980));
+    assert_eq!((stdout.verdict, stdout.measurements), (Verdict::Consistent, 9000));
     assert_eq!(judged([line("1.5", 1), line("10.25", 2), line("2", 2)]).of("stdout").detail(), "line 1: x 1 -> 2");
 }
 
@@ -230,7 +281,7 @@ proptest! {
 
     #[test]
     fn no_text_causes_a_panic(texts in prop::array::uniform3(prop::collection::vec(prop::sample::select(NOISE), 6))) {
-        let judgement = judged(texts.each_ref().map(|pieces| printing(pieces.concat())));
+        let judgement = judged(texts.each_ref().map(|pieces| printing(pieces.concat()).complaining(pieces.join("\n"))));
         prop_assert_eq!(judgement.outcomes.len(), 3);
     }
 }

@@ -4,15 +4,19 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use bstr::ByteSlice;
 
-use super::super::findings::{Change, Findings, Form};
+use super::super::behaviour::{Amounts, Behaviour};
+use super::super::columns::{Field, Looks, Part};
+use super::super::findings::{Change, Findings, Form, Leniency};
 use super::super::setting::Setting;
 use super::super::sides::{Role, Sides};
+use super::align::is_no_number;
+use super::amount::amount;
 use super::date::are_clocks_of;
-use super::form::{Field, labels};
 use super::keys::Keys;
+use super::looks::{Spot, labels};
 use super::number::Number;
 use super::table::Row;
-use super::token::{Class, Syntax, Token, plain, tokens};
+use super::token::{Class, Syntax, Token, fields, plain};
 use crate::model::{PID_SHIFTS, path, pid_shift};
 
 /// How much of two unlike lines is shown before the first difference.
@@ -29,11 +33,14 @@ pub struct Layout {
 
 impl Layout {
     pub fn finish(self, findings: &mut Findings) {
-        if let Some(change) = self.difference.filter(|_| !self.recorded_moved) {
-            findings.differs(change);
-        }
-        if let Some(change) = self.variation.filter(|_| !self.replays_moved) {
-            findings.varies(change);
+        match self.variation {
+            Some(change) if !self.replays_moved => drop(findings.variation.get_or_insert(change)),
+            Some(_) => {}
+            None => {
+                if let Some(change) = self.difference.filter(|_| !self.recorded_moved) {
+                    findings.differs(change);
+                }
+            }
         }
     }
 }
@@ -43,13 +50,22 @@ pub struct Comparison<'a> {
     pub place: &'a str,
     pub syntax: Syntax,
     pub row: Option<&'a Row>,
+    /// What the line shares with those like it, and what tells it from them.
+    pub line: [u64; 2],
     /// The line is a file's name, in which a bare number may be a pid.
     pub is_name: bool,
+    /// HTML or SVG, whose ids are made up anew each time.
+    pub is_markup: bool,
+    /// It is the last state of a display, which may hold a spinner.
+    pub is_redrawn: bool,
+    /// The run ended while that display still stood at some state, which depends on when it was last drawn.
+    pub is_abandoned: bool,
+    /// The slowed runs have this line, if there are any.
+    pub was_slowed: bool,
 }
 
 struct Split<'a> {
     text: &'a [u8],
-    /// Without the spaces, which come and go as the widths of fields change.
     tokens: Vec<Token>,
 }
 
@@ -82,43 +98,46 @@ struct Value<'a> {
 }
 
 impl Value<'_> {
-    fn number(self) -> Option<Number> {
+    /// The number and its unit.
+    fn quantity(&self) -> Option<(Number, &[u8])> {
+        let end = self.text.find_not_byteset("0123456789.,").unwrap_or(self.text.len());
         match self.class {
-            Class::Number => Number::parse(self.text),
+            Class::Number => Some((Number::parse(self.text)?, b"")),
+            Class::Duration | Class::Rate | Class::Sized => {
+                Some((Number::parse(&self.text[..end])?, &self.text[end..]))
+            }
             _ => None,
         }
     }
 
-    /// A duration may change its unit, or gain an hour.
-    fn is_like(self, other: Self) -> bool {
-        let is_timing = |class| matches!(class, Class::Clock | Class::Shaped(Form::Duration | Form::Rate));
-        self.class == other.class || (is_timing(self.class) && is_timing(other.class))
+    fn is_number(&self) -> bool {
+        self.class.is_amount() || is_no_number(self.text)
     }
 
-    /// The number and its unit.
-    fn quantity(&self) -> Option<(Number, &[u8])> {
-        let end = self.text.find_not_byteset("0123456789.,").unwrap_or(self.text.len());
-        let has_unit = matches!(self.class, Class::Shaped(Form::Duration | Form::Rate));
-        if has_unit {
-            Some((Number::parse(&self.text[..end])?, &self.text[end..]))
-        } else {
-            Some((self.number()?, b""))
-        }
+    fn is_spinner(&self) -> bool {
+        matches!(self.text, b"|" | b"/" | b"-" | b"\\")
     }
 }
 
 impl Comparison<'_> {
     /// Feeds the first replay's line to `keys`.
     pub fn run(&self, texts: &Sides<&[u8]>, keys: &mut Keys, layout: &mut Layout, findings: &mut Findings) {
-        let mut lines = texts.map(|&text| {
-            let mut tokens = tokens(text, self.syntax, &self.setting.masks);
-            tokens.retain(|token| token.class != Class::Padding || text[token.span.start] != b' ');
-            Split { text, tokens }
-        });
-        lines.align(findings, |a, b| (a.tokens.len() != b.tokens.len()).then(|| self.unlike(a, b)));
-        let first = lines.first();
+        let all = texts.map(|&text| Split { text, tokens: fields(text, self.syntax, &self.setting.masks) });
+        let first = all.first();
+        let is_alike = |line: &Split| line.tokens.len() == first.tokens.len();
+        if !all.iter().all(is_alike) {
+            self.see_unlike(&all, is_alike, findings);
+        }
+        let lines = all.map(|line| line).filter_map(|line| is_alike(line).then_some(line));
+        let has = |lines: &Sides<&Split>, role| all.with(role).next().is_none() || lines.with(role).next().is_some();
+        // Without its reruns, nothing in it is known to be steady.
+        let Some(lines) = lines.filter(|lines| has(lines, Role::Rerun)) else { return keys.feed(first.text) };
+        let was_slowed = self.was_slowed && has(&lines, Role::Slowed) && self.setting.evidence.slowed > 0;
         let (labels, shape) = (labels(first.text, &first.tokens), first.shape());
         let has_words = first.tokens.iter().any(|token| token.class == Class::Word || token.class.is_value());
+        // A title between two rules is as wide as the table under it.
+        let is_title =
+            [first.tokens.first(), first.tokens.last()].iter().flatten().all(|end| end.class == Class::Padding);
         let (mut fed, mut rules) = (0, Layout::default());
         for (index, token) in first.tokens.iter().enumerate() {
             if lines.iter().all(|line| line.value(index) == first.value(index)) {
@@ -126,31 +145,61 @@ impl Comparison<'_> {
             }
             let values = lines.map(|line| line.value(index));
             if values.iter().all(|value| value.class == Class::Padding && value.text[0] == values.first().text[0]) {
-                self.note_padding(&values.map(|value| value.text.len()), if has_words { &mut rules } else { layout });
+                self.note_padding(
+                    &values.map(|value| value.text.len()),
+                    if has_words && !is_title { &mut rules } else { layout },
+                );
                 continue;
             }
             keys.feed(&first.text[fed..token.span.start]);
             fed = token.span.start;
-            let (following, words) = (&first.tokens[index + 1..], labels[index].clone());
-            let field = Field { text: first.text, token, following, words, keys, row: self.row };
+            let spot = Spot { text: first.text, token, words: labels[index].clone(), keys, row: self.row };
             let mut column = shape.clone();
-            (index, keys.path().collect::<Vec<_>>(), self.row.and_then(|row| row.cell(fed)).map(|cell| cell.1))
-                .hash(&mut column);
-            self.weigh(&field, values.clone(), column.finish(), findings);
+            let heading = self.row.and_then(|row| row.cell(fed)).map(|cell| cell.1);
+            (self.line[0], index, keys.path().collect::<Vec<_>>(), heading).hash(&mut column);
+            let whole = lines.recorded().map(|recorded| [recorded.text, first.text]);
+            self.weigh(&spot, &values, whole, (column.finish(), was_slowed), findings);
 
             let widths = values.map(|value| value.text.len());
-            for layout in [&mut rules, &mut *layout] {
-                layout.recorded_moved |= widths.changed().is_some();
-                layout.replays_moved |= widths.vary();
-            }
+            layout.recorded_moved |= widths.changed().is_some();
+            layout.replays_moved |= widths.vary();
+            // A bar or a rule may be as long as a number is large.
+            (rules.recorded_moved, rules.replays_moved) = (true, true);
         }
         keys.feed(&first.text[fed..]);
-        rules.finish(findings);
+        findings.columns.end_line();
+        if findings.leniency != Leniency::OnlyNumbers {
+            rules.finish(findings);
+        }
         for index in 0..=first.tokens.len() {
-            if lines.iter().any(|line| line.gap(index) != first.gap(index)) {
+            if lines.iter().any(|line| line.gap(index) != first.gap(index)) && !self.is_redrawn {
                 self.note_padding(&lines.map(|line| line.gap(index)), layout);
             }
         }
+    }
+
+    /// Some run has more fields in this line, or fewer.
+    fn see_unlike(&self, all: &Sides<Split>, is_alike: impl Fn(&Split) -> bool, findings: &mut Findings) {
+        let (first, recorded) = (all.first(), all.recorded().filter(|line| !is_alike(line)));
+        let change = || self.unlike(recorded.unwrap_or(first), first);
+        if findings.leniency == Leniency::OnlyNumbers {
+            findings.aside = findings.aside.take().or(recorded.map(|_| change()));
+            return;
+        }
+        let behaviour = if all.replays().all(&is_alike) { Behaviour::Steady } else { Behaviour::Varies };
+        let ([line, row], differs) = (self.line, recorded.is_some());
+        let field = Field {
+            column: !line,
+            line,
+            row,
+            part: Part::Words,
+            looks: Looks::Nothing,
+            behaviour,
+            differs,
+            amounts: None,
+        };
+        let variation = || all.with(Role::Rerun).find(|line| !is_alike(line)).map(|line| self.unlike(first, line));
+        findings.columns.see(field, change, variation);
     }
 
     fn note_padding(&self, widths: &Sides<usize>, layout: &mut Layout) {
@@ -163,43 +212,80 @@ impl Comparison<'_> {
         }
     }
 
-    fn weigh(&self, field: &Field, mut values: Sides<Value>, column: u64, findings: &mut Findings) {
-        let change = |a: &Value, b: &Value| Change {
+    /// `whole` has the recorded line and the replayed one.
+    fn weigh(
+        &self,
+        spot: &Spot,
+        values: &Sides<Value>,
+        whole: Option<[&[u8]; 2]>,
+        (column, was_slowed): (u64, bool),
+        findings: &mut Findings,
+    ) {
+        let (first, recorded) = (values.first(), values.recorded());
+        let between = |a: &Value, b: &Value| Change {
             numbers: a.quantity().zip(b.quantity()).filter(|(a, b)| a.1 == b.1).map(|(a, b)| (a.0.value, b.0.value)),
-            ..Change::new(self.place, field.label(), path::text(a.text), path::text(b.text))
+            ..Change::new(self.place, spot.label(), path::text(a.text), path::text(b.text))
         };
-        let first = *values.first();
-        let is_now = self.is_now(&values);
-        let names_a_file = |recorded: &Value| self.setting.pids.contains(&[recorded.text.into(), first.text.into()]);
-        let may_be_pid = self.is_name || values.recorded().is_some_and(names_a_file);
-        let form = if is_now {
-            Some(Form::Date)
-        } else {
-            moves_as_pids_do(&values, &self.setting.known_pids).then_some(Form::Pid).or(field.form())
+        let change = || {
+            between(recorded.unwrap_or(first), first).in_lines(whole.map(|lines| lines.map(|line| around(line, spot))))
         };
-        let Some(form) = form.or_else(|| field.form_in_name().filter(|_| may_be_pid)) else {
-            values.align(findings, |a, b| (a != b && !self.are_close(field, *a, *b)).then(|| change(a, b)));
-            if let Some((a, b)) = values.changed() {
-                findings.close.get_or_insert_with(|| change(a, b));
+        let versions: Vec<&[u8]> = values.iter().map(|value| value.text).collect();
+        let looks = spot.looks(&versions, self.is_markup);
+        let looks = spot.looks_in_name().filter(|_| self.is_name && !matches!(looks, Looks::Stamp(_))).unwrap_or(looks);
+        if let Some(form) = self.stamp(values, looks) {
+            if values.changed().is_some() {
+                findings.list_volatile(form, change);
             }
             return;
+        }
+        let is_number = values.iter().all(Value::is_number);
+        if findings.leniency == Leniency::OnlyNumbers && (!is_number || spot.is_line_number()) {
+            findings.aside = findings.aside.take().or(values.changed().map(|_| change()));
+            return;
+        }
+        let is_same = |other: &Value| other == first || self.are_close(spot, *other, *first);
+        let (differs, varies) = (recorded.is_some_and(|it| !is_same(it)), !values.replays().all(is_same));
+        if !differs && values.changed().is_some() {
+            findings.close.get_or_insert_with(change);
+        }
+        let amounts = Amounts::of(&values.map(|value| amount(value.text, value.class)));
+        let evidence = self.setting.evidence;
+        let behaviour = match (&amounts, looks) {
+            (Some(amounts), _) if varies => amounts.behaviour(looks, evidence.world_changed),
+            _ if varies => Behaviour::Varies,
+            _ if !differs => return,
+            (_, Looks::Stamp(form)) if was_slowed || evidence.ordinary > 1 && form != Form::Date => Behaviour::Steady,
+            (_, Looks::Stamp(_)) => Behaviour::Untested,
+            (Some(amounts), _) if is_number && (!was_slowed || amounts.may_hide_a_change(looks)) => Behaviour::Untested,
+            _ => Behaviour::Steady,
         };
+        let ([line, row], part) = (self.line, if amounts.is_some() { Part::Number } else { Part::Words });
+        let variation = || values.with(Role::Rerun).find(|it| !is_same(it)).map(|other| between(first, other));
+        findings.columns.see(Field { column, line, row, part, looks, behaviour, differs, amounts }, change, variation);
+    }
 
-        values.align(findings, |a, b| (!a.is_like(*b)).then(|| change(a, b)));
-        let column = matches!(form, Form::Duration | Form::Rate).then_some(column);
-        if let Some(column) = column.filter(|_| values.vary()) {
-            findings.column_varies(column);
+    /// The kind of stamp that the field is, if it follows its own run or looks like one and varies.
+    fn stamp(&self, values: &Sides<Value>, looks: Looks) -> Option<Form> {
+        let (first, recorded) = (values.first(), values.recorded());
+        let names_a_file = recorded.is_some_and(|it| self.setting.ids.contains(&[it.text.into(), first.text.into()]));
+        let is_alike = values.iter().all(|value| value.class == first.class);
+        match (first.class, looks) {
+            (Class::Masked(form), _) if is_alike => Some(form),
+            _ if self.is_now(values) => Some(Form::Date),
+            _ if moves_as_pids_do(values, &self.setting.known_pids) => Some(Form::Pid),
+            _ if self.is_redrawn && values.iter().all(Value::is_spinner) => Some(Form::Progress),
+            _ if !values.vary() => None,
+            _ if self.is_abandoned && looks != Looks::Timing && looks != Looks::Result => Some(Form::Progress),
+            (_, Looks::Stamp(form)) if is_alike || form == Form::Id => Some(form),
+            (Class::Sized, _) if values.iter().all(|value| self.is_size_of_an_output(value)) => Some(Form::Size),
+            _ => names_a_file.then_some(Form::Id),
         }
-        match values.changed() {
-            None => {}
-            Some((a, b)) if is_now || values.vary() || matches!(first.class, Class::Masked(_)) => {
-                findings.list_volatile(form, || change(a, b));
-            }
-            Some((a, b)) if form != Form::Date && self.are_close(field, *a, *b) => {
-                findings.close.get_or_insert_with(|| change(a, b));
-            }
-            Some((a, b)) => findings.suspects(form, column, || change(a, b)),
-        }
+    }
+
+    /// That file is judged itself. A program may count its characters, and not its bytes.
+    fn is_size_of_an_output(&self, value: &Value) -> bool {
+        let bytes = amount(value.text, value.class).map_or(0, |amount| amount.value as u64);
+        bytes > 0 && self.setting.sizes.range(bytes..=bytes.saturating_add(bytes / 100 + 1)).next().is_some()
     }
 
     /// Whether the field tells the time at which it was written.
@@ -207,7 +293,11 @@ impl Comparison<'_> {
         let [then, now] = self.setting.windows;
         let (recorded, first) = (values.recorded(), values.first());
         match first.class {
-            Class::Clock => recorded.is_some_and(|recorded| are_clocks_of([then, now], recorded.text, first.text)),
+            Class::Clock => are_clocks_of(
+                [if recorded.is_some() { then } else { now }, now],
+                recorded.unwrap_or(first).text,
+                first.text,
+            ),
             Class::Number if first.text.iter().take_while(|byte| byte.is_ascii_digit()).count() < 8 => false,
             Class::Number | Class::Shaped(Form::Date) => {
                 now.holds(first.text) && recorded.is_none_or(|recorded| then.holds(recorded.text))
@@ -216,7 +306,7 @@ impl Comparison<'_> {
         }
     }
 
-    fn are_close(&self, field: &Field, a: Value, b: Value) -> bool {
+    fn are_close(&self, field: &Spot, a: Value, b: Value) -> bool {
         // A line such as `7,1000001` may be two integers.
         let is_ambiguous = field.token.span.start == 0
             && a.text.contains(&b',')
@@ -226,11 +316,11 @@ impl Comparison<'_> {
         close && !is_ambiguous && !self.is_name && !field.is_version()
     }
 
-    /// Shows two lines from shortly before the first field that cannot be a volatile one.
+    /// Shows two lines from shortly before the first field that cannot be a stamp or a timing.
     fn unlike(&self, a: &Split, b: &Split) -> Change {
         let pairs = (0..a.tokens.len().min(b.tokens.len())).map(|index| (a.value(index), b.value(index)));
         let same =
-            pairs.take_while(|(a, b)| a == b || (a.is_like(*b) && a.class.is_value() && a.class != Class::Number));
+            pairs.take_while(|(a, b)| a == b || (a.class == b.class && a.class.is_value() && a.class != Class::Number));
         let same = same.count();
         let offset =
             |line: &Split, index: usize| line.tokens.get(index).map_or(line.text.len(), |token| token.span.start);
@@ -239,8 +329,17 @@ impl Comparison<'_> {
             [] => "nothing".into(),
             text => path::text(text),
         };
-        Change::new(self.place, "", show(a), show(b))
+        let whole = |line: &Split| path::text(&plain(line.text));
+        Change::new(self.place, "", show(a), show(b)).in_lines(Some([a, b].map(whole)))
     }
+}
+
+/// The line, or of a very long one the part near the field.
+fn around(line: &[u8], spot: &Spot) -> String {
+    const MOST_BEFORE: usize = 160;
+    let start = spot.token.span.start.saturating_sub(MOST_BEFORE).min(line.len());
+    let part = &line[start..line.len().min(start + 4 * MOST_BEFORE)];
+    format!("{}{}", if start > 0 { "..." } else { "" }, path::text(&plain(part)))
 }
 
 /// A number needs no label to be a process id if every rerun moved it just as far as it moved the ids.

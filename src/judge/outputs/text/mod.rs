@@ -1,147 +1,138 @@
 //! Compares text line by line. Tables and JSON are text too: their headers and keys name the fields.
 
+mod align;
+mod amount;
 mod date;
 mod fields;
-mod form;
 mod keys;
-mod label;
+mod lines;
+mod looks;
 mod number;
+mod printed;
 mod screen;
 mod table;
 mod token;
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 
 pub use self::date::Window;
 use self::fields::{Comparison, Layout};
 use self::keys::Keys;
+use self::lines::Lines;
+pub use self::printed::printed_numbers;
 use self::screen::{Line, Screen};
-use self::table::Table;
 use self::token::{Class, Syntax};
 use super::content::{Input, Location};
-use super::findings::{Change, Findings, Form, within};
+use super::findings::{Change, Findings, Form, Leniency, within};
 use super::setting::Setting;
 use super::sides::Sides;
 use crate::model::path;
 
+/// Lines are paired within a stretch of this many, or of this many bytes.
+const STRETCH: (usize, usize) = (20_000, 4 << 20);
+
 struct Reader<'a> {
     screen: Screen<'a>,
-    line: Option<Line>,
+    lines: Vec<Line>,
+    has_ended: bool,
+    /// The first of the lines that the rules ignore as a whole, and a digest of them all.
+    ignored: (Option<Line>, u64),
 }
 
 impl Reader<'_> {
-    fn advance(&mut self) -> io::Result<()> {
-        self.screen.next().map(|line| self.line = line)
+    fn fill(&mut self, setting: &Setting) -> io::Result<()> {
+        let mut bytes: usize = self.lines.iter().map(|line| line.text.len()).sum();
+        while self.lines.len() < STRETCH.0 && bytes < STRETCH.1 && !self.has_ended {
+            match self.screen.next()? {
+                None => self.has_ended = true,
+                Some(line) if line.is_void() => {}
+                Some(line) if is_ignored(&line.text, setting) => {
+                    self.ignored.1 = hashed((self.ignored.1, &line.text));
+                    self.ignored.0.get_or_insert(line);
+                }
+                Some(line) => {
+                    bytes += line.text.len();
+                    self.lines.push(line);
+                }
+            }
+        }
+        Ok(())
     }
+}
+
+fn is_ignored(text: &[u8], setting: &Setting) -> bool {
+    let mut patterns = setting.masks.iter().filter(|(form, _)| *form == Form::Ignored);
+    !text.is_empty() && patterns.any(|(_, regex)| regex.find(text).is_some_and(|found| found.len() == text.len()))
 }
 
 pub fn compare(inputs: Sides<Input>, at: Location, findings: &mut Findings) -> io::Result<()> {
-    let extension = path::extension(at.name).to_ascii_lowercase();
-    let is_table = matches!(&extension[..], b"csv" | b"tsv");
-    let is_json = matches!(&extension[..], b"json" | b"jsonl" | b"ndjson");
-    let is_svg = extension == b"svg" || at.name.ends_with(b"svg+xml");
-    let mut readers = inputs.into_map(|input| Reader { screen: Screen::new(input, is_table), line: None });
-    let (mut table, mut keys, mut layout) = (Table::new(is_table), Keys::default(), Layout::default());
-    while readers.can_tell_more(findings) {
-        readers.iter_mut().try_for_each(Reader::advance)?;
-        skip_ignored_lines(&mut readers, at, findings)?;
-        readers.align(findings, |a, b| unlike_ends(a.line.as_ref(), b.line.as_ref(), at));
-        let Some(lines) = readers.map(|reader| &reader.line).filter_map(Option::as_ref) else { break };
-        let (first, texts) = (*lines.first(), lines.map(|line| &line.text[..]));
-        let place = || within(at.place, format_args!("line {}", lines.recorded().unwrap_or(&first).number));
-        if !first.continues {
-            keys.start_line(&first.text);
-        }
-        if texts.agree() && !texts.vary() {
-            keys.feed(&first.text);
-        } else {
-            let row = table.row(&first.text).filter(|_| !first.continues);
-            let has_cells =
-                row.as_ref().and_then(|row| row.delimiter).map_or(table.is_comma_file(), |mark| mark == b',');
-            let has_items = is_json || keys.is_open() || matches!(first.text[..], [b'{', b'"', ..]);
-            let syntax = Syntax { commas_separate: has_cells || has_items, is_svg };
-            let comparison =
-                Comparison { setting: at.setting, place: &place(), syntax, row: row.as_ref(), is_name: false };
-            comparison.run(&texts, &mut keys, &mut layout, findings);
-        }
-        compare_redraws(&lines, place, findings);
-        table.see(&first.text);
-    }
-    layout.finish(findings);
-    Ok(())
-}
-
-/// A line that the author ignores as a whole may be missing on other sides.
-fn skip_ignored_lines(readers: &mut Sides<Reader>, at: Location, findings: &mut Findings) -> io::Result<()> {
-    let is_ignored = |reader: &Reader| {
-        let text = reader.line.as_ref().map_or(&[][..], |line| &line.text);
-        let mut patterns = at.setting.masks.iter().filter(|(form, _)| *form == Form::Ignored);
-        !text.is_empty() && patterns.any(|(_, regex)| regex.find(text).is_some_and(|found| found.len() == text.len()))
+    let is_table = matches!(&path::extension(at.name).to_ascii_lowercase()[..], b"csv" | b"tsv");
+    let reader = |input| Reader {
+        screen: Screen::new(input, is_table),
+        lines: Vec::new(),
+        has_ended: false,
+        ignored: (None, 0),
     };
-    while readers.iter().any(is_ignored) {
-        let lines = readers.map(|reader| reader.line.as_ref().filter(|_| is_ignored(reader)));
-        if let Some((a, b)) = lines.map(|line| line.map(|line| &line.text)).changed() {
-            let number = lines.iter().flatten().next().map_or(0, |line| line.number);
-            let [a, b] = [a, b].map(|text| text.map_or("nothing".into(), |text| path::text(text)));
-            findings.list_volatile(Form::Ignored, || Change::new(within(at.place, format!("line {number}")), "", a, b));
+    let (mut readers, mut lines) = (inputs.into_map(reader), Lines::new(at, is_table));
+    loop {
+        readers.iter_mut().try_for_each(|reader| reader.fill(at.setting))?;
+        let is_end = readers.iter().all(|reader| reader.has_ended);
+        let used = lines.compare(&readers.map(|reader| &reader.lines[..]), is_end, findings);
+        readers.iter_mut().zip(used).for_each(|(reader, used)| drop(reader.lines.drain(..used)));
+        if is_end {
+            break;
+        } else if findings.columns.has_seen_enough() {
+            findings.unfinished = Some("differs in too many places to be compared to its end".into());
+            break;
         }
-        readers.iter_mut().filter(|reader| is_ignored(reader)).try_for_each(Reader::advance)?;
+    }
+    if let Some([recorded, first]) = readers.recorded().map(|recorded| [&recorded.ignored, &readers.first().ignored])
+        && let Some(line) = recorded.0.as_ref().or(first.0.as_ref()).filter(|_| recorded.1 != first.1)
+    {
+        let [a, b] =
+            [recorded, first].map(|(line, _)| line.as_ref().map_or("nothing".into(), |line| path::text(&line.text)));
+        findings
+            .list_volatile(Form::Ignored, || Change::new(within(at.place, format!("line {}", line.number)), "", a, b));
+    }
+    if findings.leniency != Leniency::OnlyNumbers {
+        lines.layout.finish(findings);
     }
     Ok(())
 }
 
-/// One text ends before the other, or two lines end in different ways.
-fn unlike_ends(a: Option<&Line>, b: Option<&Line>, at: Location) -> Option<Change> {
-    let is_redrawn = [a, b].iter().flatten().any(|line| line.redraws.count > 0);
-    let ending = |line: &Line| if is_redrawn { line.ending.trim_start_matches('\r') } else { line.ending };
-    if a.map(ending) == b.map(ending) {
-        return None;
-    }
-    let place = within(at.place, format_args!("line {}", a.or(b)?.number));
-    let same_text = a.map(|line| &line.text) == b.map(|line| &line.text);
-    let show = |line: Option<&Line>| match line {
-        Some(line) if same_text => format!("{:?}", line.ending),
-        Some(line) if !line.text.is_empty() => path::text(&token::plain(&line.text)),
-        Some(line) if !line.ending.is_empty() => "an empty line".into(),
-        _ => "the end".into(),
-    };
-    Some(Change::new(place, if same_text { "line ending" } else { "" }, show(a), show(b)))
+fn hashed(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
 }
 
-fn compare_redraws(lines: &Sides<&Line>, place: impl Fn() -> String, findings: &mut Findings) {
-    if lines.iter().all(|line| line.redraws.count == 0) {
-        return;
-    }
-    let redraws = lines.map(|line| line.redraws);
-    // All bars of an output are drawn by one clock.
-    const COLUMN: u64 = 0;
-    if redraws.vary() {
-        findings.column_varies(COLUMN);
-    }
-    let Some((a, b)) = redraws.changed() else { return };
-    let change =
-        || Change::new(place(), "overwritten text", format!("{} states", a.count), format!("{} other states", b.count));
-    if a.bars != b.bars {
-        findings.list_volatile(Form::Progress, change);
-    } else {
-        findings.suspects(Form::Progress, Some(COLUMN), change);
-    }
-}
-
-/// Compares paths, or other names that may hold volatile parts.
+/// Compares paths, or other names that may hold stamps.
 pub fn compare_names(names: &Sides<&[u8]>, place: &str, setting: &Setting, findings: &mut Findings) {
     if !names.agree() {
         let mut layout = Layout::default();
-        let comparison = Comparison { setting, place, syntax: Syntax::default(), row: None, is_name: true };
+        let comparison = Comparison {
+            setting,
+            place,
+            syntax: Syntax::default(),
+            row: None,
+            line: [hashed(place), 0],
+            is_name: true,
+            is_markup: false,
+            is_redrawn: false,
+            is_abandoned: false,
+            was_slowed: true,
+        };
         comparison.run(names, &mut Keys::default(), &mut layout, findings);
         layout.finish(findings);
     }
 }
 
-/// A path without the parts that may be volatile.
-pub fn shape_of_name(name: &[u8]) -> Vec<u8> {
+/// A path without the parts that may be stamps. A random id of letters alone goes only if it is `loose`.
+pub fn shape_of_name(name: &[u8], loose: bool) -> Vec<u8> {
+    let is_id = |word: &[u8]| word.len() >= 5 && word.iter().any(u8::is_ascii_digit) || loose && word.len() == 8;
     let part = |token: token::Token| match token.class {
-        Class::Number | Class::Clock | Class::Shaped(_) => &b"\0"[..],
+        class if class.is_value() || class == Class::Word && is_id(&name[token.span.clone()]) => &b"\0"[..],
         _ => &name[token.span],
     };
     token::tokens(name, Syntax::default(), &[]).into_iter().flat_map(part).copied().collect()

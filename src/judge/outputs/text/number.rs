@@ -10,6 +10,8 @@ const TOLERANCE: f64 = 1e-6;
 pub struct Number {
     pub value: f64,
     pub is_integer: bool,
+    /// One unit of its last digit.
+    pub resolution: f64,
 }
 
 impl Number {
@@ -21,8 +23,12 @@ impl Number {
         let has_fraction = text.contains('.') || point.is_none();
         // `1234e56` may be part of a digest, and what underflows is not zero.
         let underflows = value == 0.0 && text.split('e').next()?.contains(|digit| ('1'..='9').contains(&digit));
-        (!underflows)
-            .then_some(Self { value, is_integer: !has_fraction && !text.contains("e-") && !text.contains("e+") })
+        let (digits, exponent) = text.split_once('e').unwrap_or((&text, "0"));
+        let decimals =
+            digits.rsplit_once(['.', ',']).filter(|_| has_fraction).map_or(0, |(_, decimals)| decimals.len());
+        let resolution = 10f64.powf(exponent.parse::<f64>().ok()? - decimals as f64);
+        let is_integer = !has_fraction && !text.contains("e-") && !text.contains("e+");
+        (!underflows).then_some(Self { value, is_integer, resolution })
     }
 
     /// For two numbers whose texts differ.

@@ -31,21 +31,26 @@ pub struct Line {
     pub redraws: Redraws,
 }
 
+impl Line {
+    /// What follows the last line ending.
+    pub fn is_void(&self) -> bool {
+        self.text.is_empty() && self.ending.is_empty()
+    }
+}
+
 /// What was overwritten.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Redraws {
-    /// How many of the states were progress bars.
-    pub bars: u64,
     pub count: u64,
     digest: u64,
 }
 
 impl Redraws {
-    fn add(&mut self, text: &[u8], is_bar: bool) {
+    fn add(&mut self, text: &[u8]) {
         let mut hasher = DefaultHasher::new();
         hasher.write_u64(self.digest);
         hasher.write(text);
-        *self = Self { bars: self.bars + u64::from(is_bar), count: self.count + 1, digest: hasher.finish() };
+        *self = Self { count: self.count + 1, digest: hasher.finish() };
     }
 }
 
@@ -117,7 +122,7 @@ impl<'a> Screen<'a> {
         self.ended = ahead.is_empty();
         if length > 0 && self.backspaces > 0 {
             let kept = self.written.len().saturating_sub(std::mem::take(&mut self.backspaces));
-            self.rows[self.cursor].redraws.add(&self.written.split_off(kept), false);
+            self.rows[self.cursor].redraws.add(&self.written.split_off(kept));
         }
         self.written.extend_from_slice(&ahead[..length]);
         self.input.consume(length + usize::from(matches!(stop, Some((_, false)))));
@@ -130,7 +135,12 @@ impl<'a> Screen<'a> {
             Some((b'\n' | b'\r', _)) => self.new_line(),
             Some((0x08, _)) => self.backspaces += 1,
             Some(_) => self.escape()?,
-            None if self.ended => self.put(),
+            None if self.ended => {
+                self.put();
+                if self.returned && !self.rows[self.cursor].text.is_empty() {
+                    self.rows[self.cursor].ending = "\r";
+                }
+            }
             None => {}
         }
         Ok(())
@@ -153,10 +163,13 @@ impl<'a> Screen<'a> {
         let letters = |text: &[u8]| text.iter().copied().filter(u8::is_ascii_alphabetic).collect::<Vec<_>>();
         let is_bar = BAR.is_match(&old) || old.trim_ascii().is_empty();
         let is_counter = letters(&old) == letters(&shown) && (old.trim_ascii().len() == 1 || !letters(&old).is_empty());
+        // A few characters leave most of a display's last state on the screen, where it is the result.
+        let is_left_standing =
+            !shown.trim_ascii().is_empty() && 4 * shown.len() < old.trim_ascii_end().len() && !BAR.is_match(&shown);
         if shown.is_empty() {
             // Only colours: they cover nothing.
-        } else if is_bar || is_counter {
-            row.redraws.add(&row.text.split_off(start), is_bar);
+        } else if is_bar && !is_left_standing || is_counter {
+            row.redraws.add(&row.text.split_off(start));
         } else {
             row.text.push(b'\r');
         }

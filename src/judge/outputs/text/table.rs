@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
-use super::label::{Meaning, meaning};
+use super::super::columns::Looks;
+use super::looks::looks_of;
 use super::token::plain;
 
 #[derive(Default)]
@@ -26,10 +27,6 @@ impl Row {
         let (span, heading) = self.cells.get(self.cells.partition_point(|(span, _)| span.end <= at))?;
         span.contains(&at).then(|| (span.clone(), &heading[..]))
     }
-
-    pub fn has_heading(&self, name: &str) -> bool {
-        self.cells.iter().any(|(_, heading)| heading == name.as_bytes())
-    }
 }
 
 impl Table {
@@ -43,7 +40,7 @@ impl Table {
         let has_number = || text.first().is_some_and(u8::is_ascii_digit) || text.windows(2).any(starts_number);
         let is_header = match (self.is_file, self.header.is_empty()) {
             (true, true) => !text.starts_with(b"#"),
-            (true, false) => !has_number() && text.split_str(",").any(|cell| meaning(cell) == Meaning::Result),
+            (true, false) => !has_number() && text.split_str(",").any(|cell| looks_of(cell) == Some(Looks::Result)),
             (false, _) => !has_number() && (text.trim_ascii().is_empty() || text.iter().any(u8::is_ascii_alphabetic)),
         };
         if is_header {

@@ -19,7 +19,11 @@ pub enum Class {
     Number,
     /// `12:34` or `1:02:03`: a time of day, a duration, or something else.
     Clock,
-    /// It has this form by its text alone.
+    Duration,
+    Rate,
+    /// A number with a prefix or a unit of size, as `12k` or `1.5 MiB`.
+    Sized,
+    /// It has the form of this stamp by its text alone.
     Shaped(Form),
     /// A rule makes it volatile.
     Masked(Form),
@@ -31,7 +35,11 @@ pub enum Class {
 
 impl Class {
     pub fn is_value(self) -> bool {
-        matches!(self, Self::Number | Self::Clock | Self::Shaped(_) | Self::Masked(_))
+        self.is_amount() || matches!(self, Self::Shaped(_) | Self::Masked(_))
+    }
+
+    pub fn is_amount(self) -> bool {
+        matches!(self, Self::Number | Self::Clock | Self::Duration | Self::Rate | Self::Sized)
     }
 }
 
@@ -45,7 +53,6 @@ pub struct Token {
 pub struct Syntax {
     /// A comma parts cells or items, and is not in a number.
     pub commas_separate: bool,
-    pub is_svg: bool,
 }
 
 pub fn pattern(text: &str) -> Regex {
@@ -90,7 +97,10 @@ static CLOCK: LazyLock<Regex> = LazyLock::new(|| field(r"\d{1,3}(?::[0-5]\d){1,2
 static MILLISECONDS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^,\d{3}(?:[\]:]|\s+\S)"));
 static VERSION: LazyLock<Regex> = LazyLock::new(|| pattern(r"^v?\d+(?:\.\d+){2,}|^v\d+\.\d+"));
 static ADDRESS: LazyLock<Regex> = LazyLock::new(|| field("0x[0-9a-fA-F]{6,16}"));
-static SVG_ID: LazyLock<Regex> = LazyLock::new(|| field("(?:[mph]|image)[0-9a-f]{10}"));
+static UUID: LazyLock<Regex> = LazyLock::new(|| field("[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"));
+static SIZE: LazyLock<Regex> = LazyLock::new(|| field(r" ?(?:[kKMGT](?:i?[Bb])?|B|[kKMG]?[Bb]ytes)|x"));
+/// The blocks, lines and dots of which a bar or a spinner is drawn.
+static BAR: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:\xe2[\x94-\x96\xa0-\xa3][\x80-\xbf])+|^##+|^\*\*+"));
 static TEMPORARY: LazyLock<Regex> = LazyLock::new(|| {
     field(r"(?:/var)?/tmp/[\w.-]*\w|/dev/shm/[\w.-]*\w|tmp[a-z0-9_]{8}|tmp\.[A-Za-z0-9]{10}|R?tmp[A-Za-z0-9]{6}")
 });
@@ -100,6 +110,13 @@ static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b(?:\[[ -?]*[@-~]
 /// Without escape sequences.
 pub fn plain(text: &[u8]) -> Cow<'_, [u8]> {
     COLOUR.replace_all(text, b"")
+}
+
+/// The tokens but for the spaces, which come and go as the widths of fields change.
+pub fn fields(text: &[u8], syntax: Syntax, masks: &[(Form, Regex)]) -> Vec<Token> {
+    let mut tokens = tokens(text, syntax, masks);
+    tokens.retain(|token| token.class != Class::Padding || text[token.span.start] != b' ');
+    tokens
 }
 
 pub fn tokens(text: &[u8], syntax: Syntax, masks: &[(Form, Regex)]) -> Vec<Token> {
@@ -145,23 +162,24 @@ fn split(text: &[u8], offset: usize, syntax: Syntax, tokens: &mut Vec<Token>) {
 fn next(rest: &[u8], previous: u8, word: &[u8], syntax: Syntax) -> (Class, usize) {
     let run = |fits: &dyn Fn(u8) -> bool| rest[..rest.len() - 1].iter().take_while(|&&byte| fits(byte)).count();
     let near = &rest[..rest.len().min(MAX_FIELD)];
-    let shaped = |regex: &Regex, form| length(regex, near).map(|length| (Class::Shaped(form), length));
+    let shaped = |regex: &Regex, class| length(regex, near).map(|length| (class, length));
     let is_free = !previous.is_ascii_alphanumeric();
     let found = match rest {
+        [_, _, _, _, _, _, _, _, b'-', ..] if is_free && UUID.is_match(near) => shaped(&UUID, Class::Shaped(Form::Id)),
+        [0xe2 | b'#' | b'*', ..] => BAR.find(&rest[..rest.len() - 1]).map(|found| (Class::Padding, found.end())),
         [b' ', ..] => Some((Class::Padding, run(&|byte| byte == b' '))),
         [b'=', b'=', b'=', ..] | [b'-', b'-', b'-', ..] => Some((Class::Padding, run(&|byte| byte == rest[0]))),
         [0x1b, ..] => COLOUR.find(near).map(|found| (Class::Escape, found.end())),
         [b'\\', b'n' | b'r' | b't', ..] => Some((Class::Mark, 2)),
-        [b'/', ..] if is_free => shaped(&TEMPORARY, Form::TemporaryName),
-        [b'?', ..] => shaped(&WITH_POINT.rate, Form::Rate),
+        [b'/', ..] if is_free => shaped(&TEMPORARY, Class::Shaped(Form::TemporaryName)),
+        [b'?', ..] => shaped(&WITH_POINT.rate, Class::Rate),
         [b'0'..=b'9', ..] => numeric(near, previous, word, syntax),
         [b'.', b'0'..=b'9', ..] | [b'-' | b'+', b'0'..=b'9' | b'.', ..] if is_free => {
             numeric(near, previous, word, syntax)
         }
         [b'a'..=b'z' | b'A'..=b'Z', ..] => moment(near, syntax)
-            .or_else(|| shaped(&TEMPORARY, Form::TemporaryName))
-            .or_else(|| near.starts_with(b"PT").then(|| shaped(&WITH_POINT.duration, Form::Duration))?)
-            .or_else(|| (syntax.is_svg && b"#\"".contains(&previous)).then(|| shaped(&SVG_ID, Form::TemporaryName))?)
+            .or_else(|| shaped(&TEMPORARY, Class::Shaped(Form::TemporaryName)))
+            .or_else(|| near.starts_with(b"PT").then(|| shaped(&WITH_POINT.duration, Class::Duration))?)
             .or_else(|| (near[0] == b'v').then(|| VERSION.find(near).map(|found| (Class::Word, found.end())))?),
         _ => None,
     };
@@ -199,10 +217,11 @@ fn numeric(text: &[u8], previous: u8, word: &[u8], syntax: Syntax) -> Option<(Cl
     };
     let patterns = if joins { &*WITH_COMMA } else { &*WITH_POINT };
     let number = patterns.number.find(text)?.end();
-    let rate = length(&patterns.rate, text).map(|length| (Form::Rate, length));
-    let timing = rate.or_else(|| Some((Form::Duration, length(&patterns.duration, text)?)));
-    if let Some((form, length)) = timing.filter(|&(_, length)| is_unit(text, number..length, word)) {
-        return Some((Class::Shaped(form), length));
+    let rate = length(&patterns.rate, text).map(|length| (Class::Rate, length));
+    let timing = rate.or_else(|| Some((Class::Duration, length(&patterns.duration, text)?)));
+    let sized = || Some((Class::Sized, number + length(&SIZE, &text[number..])?));
+    if let Some(found) = timing.or_else(sized).filter(|&(_, length)| is_unit(text, number..length, word)) {
+        return Some(found);
     }
     // Digits that run into letters are a name, such as a digest. A number that fills the view may go on.
     let is_name =

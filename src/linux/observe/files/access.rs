@@ -9,6 +9,7 @@ use crate::model::{Gap, GapKind, Node, path};
 
 const READ: u32 = 4;
 const WRITE: u32 = 2;
+const MOST_KERNEL_FILES: usize = 1000;
 /// Every sandbox has these.
 const COMMON_DEVICES: &[&str] =
     &["null", "zero", "full", "random", "urandom", "ptmx", "pts", "fd", "stdin", "stdout", "stderr"];
@@ -33,7 +34,10 @@ impl AccessLog {
         let writes = flags & libc::O_ACCMODE != libc::O_RDONLY || has(libc::O_TRUNC);
         let (path, node, is_new) = match self.resolve(tracee, raw, !has(libc::O_NOFOLLOW) && !exclusive) {
             Place::File { path, node, is_new_to_ledger } => (path, node, is_new_to_ledger),
-            Place::Kernel(path) => return self.open_device(&path, flags),
+            Place::Kernel(path) if path::is_within(&path, b"/dev") => return self.open_device(&path, flags),
+            Place::Kernel(path) => {
+                return self.kernel_files.extend((self.kernel_files.len() < MOST_KERNEL_FILES).then_some(path));
+            }
             Place::Nowhere => return,
         };
         let path = path.as_bstr();
@@ -60,6 +64,11 @@ impl AccessLog {
             Node::Device => _ = self.gaps.insert(Gap::of_device(self.shown(path))),
             _ => {}
         }
+    }
+
+    /// Before the command's own `exec`, it was evarc that read them.
+    pub fn forget_kernel_files(&mut self) {
+        self.kernel_files.clear();
     }
 
     fn read(&mut self, path: &BStr) {
@@ -133,6 +142,7 @@ impl AccessLog {
                 self.note_order(path.as_bstr());
             }
             self.touch(path.as_bstr());
+            self.update(path.as_bstr(), |seen| seen.is_replaced = true);
         }
     }
 
@@ -149,7 +159,7 @@ impl AccessLog {
             self.keep_tree(to.as_bstr());
         }
         self.make(to.as_bstr(), is_new_to_ledger && replaced == Node::Absent);
-        self.update(to.as_bstr(), |seen| (seen.renamed, seen.order_is_current) = (true, false));
+        self.update(to.as_bstr(), |seen| (seen.renamed, seen.is_replaced, seen.order_is_current) = (true, true, false));
     }
 
     /// Keeps all that is about to be moved, for the run may read it under its new name.

@@ -39,6 +39,7 @@ pub struct AccessLog {
     names: HashMap<(u64, u64), Vec<BString>>,
     has_read_git_index: bool,
     lacking: BTreeSet<BString>,
+    kernel_files: BTreeSet<BString>,
     gaps: BTreeSet<Gap>,
 }
 
@@ -60,6 +61,8 @@ struct Seen {
     touched: bool,
     /// Its first content is gone for certain.
     truncated: bool,
+    /// The run has asked to remove it, or to move another file over it.
+    is_replaced: bool,
     /// A rename may have put a whole tree here. What was below it before is all in the access log.
     renamed: bool,
     /// The run made it without asking whether it was there, so its absence is no input.
@@ -72,7 +75,7 @@ struct Seen {
 
 impl AccessLog {
     pub fn new(copier: Copier, project: BString, store: Option<BString>, given: Option<Given>) -> Self {
-        let (paths, names, lacking, gaps) = Default::default();
+        let (paths, names, lacking, kernel_files, gaps) = Default::default();
         Self {
             copier: Arc::new(copier),
             queue: Queue::default(),
@@ -84,6 +87,7 @@ impl AccessLog {
             names,
             has_read_git_index: false,
             lacking,
+            kernel_files,
             gaps,
         }
     }
@@ -154,6 +158,7 @@ impl AccessLog {
             content: None,
             touched: is_made,
             truncated: false,
+            is_replaced: false,
             renamed: false,
             made_unseen: is_made,
             is_tracked: false,

@@ -8,6 +8,7 @@ use super::content::Content;
 use super::{AccessLog, Seen};
 use crate::error::Result;
 use crate::linux::observe::outputs::{self, Candidate};
+use crate::linux::observe::view::Identity;
 use crate::model::{Entry, Gap, GapKind, Need, Node, Tree, path};
 
 pub struct Files {
@@ -15,6 +16,8 @@ pub struct Files {
     pub outputs: Tree,
     /// What a run in a sandbox asked for and the sandbox could not give.
     pub lacking: BTreeSet<BString>,
+    /// What it opened in /proc and /sys, which are the machine's.
+    pub kernel_files: BTreeSet<BString>,
     pub gaps: BTreeSet<Gap>,
 }
 
@@ -36,11 +39,16 @@ impl AccessLog {
         let candidates = touched
             .map(|(path, seen)| (path.clone(), if seen.renamed { Candidate::Tree } else { Candidate::Touched }))
             .collect();
-        let (outputs, gaps) = outputs::collect(&self.copier.view, candidates, &inputs, &self.copier.staging)?;
+        let is_replaced =
+            |seen: &&Seen| matches!(seen.entry.node, Node::Outline(_)) && (seen.truncated || seen.is_replaced);
+        let is_new = |path: &BString, now: Identity| {
+            paths.get(path).filter(is_replaced).is_some_and(|seen| seen.identity.ctime != now.ctime)
+        };
+        let (outputs, gaps) = outputs::collect(&self.copier.view, candidates, &inputs, &is_new, &self.copier.staging)?;
         self.gaps.extend(gaps);
         drop_needless_absences(&mut inputs, |path| paths[path].made_unseen);
         self.lacking.retain(|path| !paths.get(path).is_some_and(|seen| seen.touched && !seen.entry.exists()));
-        Ok(Files { inputs, outputs, lacking: self.lacking, gaps: self.gaps })
+        Ok(Files { inputs, outputs, lacking: self.lacking, kernel_files: self.kernel_files, gaps: self.gaps })
     }
 
     fn input(&mut self, path: &BStr, seen: &Seen) -> Result<Entry> {

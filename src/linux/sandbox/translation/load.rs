@@ -177,18 +177,13 @@ impl Puppet {
         ])
     }
 
-    /// Changes the auxiliary vector, which lies on the stack after the arguments and the variables.
+    /// Changes the auxiliary vector.
     fn tell(&self, facts: &[(u64, u64)]) -> std::io::Result<()> {
-        let variables = self.start.stack() + 8 * (self.tracee.read_word(self.start.stack())? + 2);
-        let mut place = variables + 8 * (self.tracee.read_list(variables)?.len() as u64 + 1);
-        loop {
-            let key = self.tracee.read_word(place)?;
-            if key == libc::AT_NULL {
-                return Ok(());
-            } else if let Some((_, value)) = facts.iter().find(|(known, _)| *known == key) {
+        for (key, value) in facts {
+            if let Some(place) = self.tracee.auxiliary_entry(self.start.stack(), *key)? {
                 self.tracee.write(place + 8, &value.to_ne_bytes())?;
             }
-            place += 16;
         }
+        Ok(())
     }
 }

@@ -1,0 +1,208 @@
+//! The handler that makes a run's clocks go fast, so that all that is read from them shows itself by moving.
+//!
+//! Programs read the time from the vDSO without a system call, so each new program is told that there is none.
+//! Sleeps keep their real length. The use of CPU and memory that the kernel reports is scaled like the time.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::LazyLock;
+
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::linux::arch::{CallTable, Convention};
+use crate::linux::process::Instruction;
+use crate::linux::tracer::filter::{self, ALLOW, IF_ANY_BIT, IF_EQUAL, TRACE, low_half};
+use crate::linux::tracer::{Handler, Resume, SystemCall, Tracee, skip};
+
+/// A program's own time limits shrink by as much, so it is no larger than it has to be.
+const SPEED: i64 = 4;
+const SECOND: i64 = 1_000_000_000;
+const TICK: i64 = SECOND / 100;
+/// Of the operations of `futex`, those with this bit take a deadline and not a length of time.
+const HAS_DEADLINE: u32 = 8;
+
+#[derive(Clone, Copy)]
+enum Shape {
+    ClockGettime,
+    Gettimeofday,
+    Time,
+    Times,
+    /// Its `rusage` is at this argument.
+    Usage(usize),
+    Sleep,
+    Futex,
+    /// `timer_settime` or `timerfd_settime`.
+    Timer,
+}
+
+static CALLS: LazyLock<CallTable<Shape>> = LazyLock::new(|| CallTable::new(ROWS));
+
+const ROWS: &[(&str, Shape)] = &[
+    ("clock_gettime", Shape::ClockGettime),
+    ("futex", Shape::Futex),
+    ("gettimeofday", Shape::Gettimeofday),
+    ("time", Shape::Time),
+    ("times", Shape::Times),
+    ("getrusage", Shape::Usage(1)),
+    ("wait4", Shape::Usage(3)),
+    ("clock_nanosleep", Shape::Sleep),
+    ("timer_settime timerfd_settime", Shape::Timer),
+];
+
+pub struct FastClocks {
+    /// The filter of the handlers before it.
+    others: Vec<Instruction>,
+    /// The monotonic time at which the clocks began to gain.
+    start: i64,
+    /// The calls whose results are yet to be scaled, with the address of those.
+    unfinished: HashMap<Tracee, (Shape, u64)>,
+    /// The last deadline that each thread was given. A call that is restarted has it already.
+    deadlines: HashMap<Tracee, i64>,
+}
+
+impl FastClocks {
+    pub fn after(others: Option<Vec<Instruction>>) -> Self {
+        let (others, start) = (others.unwrap_or(vec![ALLOW]), now(ClockId::Monotonic));
+        Self { others, start, unfinished: HashMap::new(), deadlines: HashMap::new() }
+    }
+
+    fn gain(&self) -> i64 {
+        (SPEED - 1) * (now(ClockId::Monotonic) - self.start)
+    }
+
+    fn answer(&mut self, tracee: Tracee, shape: Shape, args: [u64; 6]) -> io::Result<Resume> {
+        let gain = self.gain();
+        let wall = || now(ClockId::Realtime) + gain;
+        match shape {
+            Shape::ClockGettime if args[0] as i32 >= libc::CLOCK_REALTIME_ALARM => Ok(Resume::Run),
+            Shape::ClockGettime => match shared_clock(args[0] as i32) {
+                Some(clock) => write_time(tracee, args[1], now(clock) + gain, 1).map(|()| skip(tracee, 0)),
+                None => Ok(self.await_result(tracee, shape, args[1])),
+            },
+            Shape::Gettimeofday if args[0] != 0 => write_time(tracee, args[0], wall(), 1000).map(|()| skip(tracee, 0)),
+            Shape::Gettimeofday => Ok(Resume::Run),
+            Shape::Time if args[0] == 0 => Ok(skip(tracee, wall() / SECOND)),
+            Shape::Time => {
+                let seconds = wall() / SECOND;
+                tracee.write(args[0], &seconds.to_ne_bytes()).map(|()| skip(tracee, seconds))
+            }
+            Shape::Times => Ok(self.await_result(tracee, shape, args[0])),
+            Shape::Usage(place) => Ok(self.await_result(tracee, shape, args[place])),
+            Shape::Sleep => self.bring_forward(tracee, args[2]),
+            Shape::Futex => self.bring_forward(tracee, args[3]),
+            // The interval comes first.
+            Shape::Timer => self.bring_forward(tracee, args[2].wrapping_add(16)),
+        }
+    }
+
+    fn await_result(&mut self, tracee: Tracee, shape: Shape, address: u64) -> Resume {
+        self.unfinished.insert(tracee, (shape, address));
+        Resume::UntilCallReturns
+    }
+
+    /// The kernel goes by the real clock, so a deadline has to lose what the fast one has gained.
+    fn bring_forward(&mut self, tracee: Tracee, address: u64) -> io::Result<Resume> {
+        let deadline = read_time(tracee, address, 1)?;
+        // Zero switches a timer off, and the largest number stands for never.
+        if deadline > 0 && deadline < i64::MAX && self.deadlines.get(&tracee) != Some(&deadline) {
+            let real = (deadline - self.gain()).max(1);
+            self.deadlines.insert(tracee, real);
+            write_time(tracee, address, real, 1)?;
+        }
+        Ok(Resume::Run)
+    }
+
+    fn scale(&self, tracee: Tracee, shape: Shape, address: u64) -> io::Result<()> {
+        let scale_time =
+            |address, unit| write_time(tracee, address, read_time(tracee, address, unit)?.saturating_mul(SPEED), unit);
+        let scale_word =
+            |address| tracee.write(address, &(tracee.read_word(address)? as i64).saturating_mul(SPEED).to_ne_bytes());
+        match shape {
+            Shape::Usage(_) => {
+                scale_time(address, 1000).and(scale_time(address + 16, 1000)).and(scale_word(address + 32))
+            }
+            Shape::Times => {
+                tracee.change_registers(|registers| registers.set_result(registers.result() + self.gain() / TICK))?;
+                (0..4).try_for_each(|word| scale_word(address + 8 * word))
+            }
+            _ => scale_time(address, 1),
+        }
+    }
+}
+
+impl Handler for FastClocks {
+    fn filter(&self) -> Vec<Instruction> {
+        let if_set = |argument, bits| vec![low_half(argument), Instruction(IF_ANY_BIT, 0, 1, bits), TRACE, ALLOW];
+        let unless_null = |argument| vec![low_half(argument), Instruction(IF_EQUAL, 1, 0, 0), TRACE, ALLOW];
+        let decide = |shape| match shape {
+            Shape::Futex => [vec![low_half(1), Instruction(IF_ANY_BIT, 0, 3, HAS_DEADLINE)], unless_null(3)].concat(),
+            Shape::Sleep | Shape::Timer => if_set(1, libc::TIMER_ABSTIME as u32),
+            Shape::Usage(place) => unless_null(place),
+            _ => vec![TRACE],
+        };
+        filter::ahead_of(CALLS.column(Convention::NATIVE).map(|(number, shape)| (number, decide(shape))), &self.others)
+    }
+
+    fn on_call(&mut self, tracee: Tracee, call: &SystemCall) -> Resume {
+        let native = call.convention().filter(|convention| *convention == Convention::NATIVE);
+        let shape = native.and_then(|native| CALLS.get(native, call.number as u32));
+        // Where an address is bad, the kernel gives the error.
+        shape.and_then(|shape| self.answer(tracee, shape, call.args).ok()).unwrap_or(Resume::Run)
+    }
+
+    fn on_return(&mut self, tracee: Tracee) {
+        let Some((shape, address)) = self.unfinished.remove(&tracee) else { return };
+        if tracee.registers().is_ok_and(|registers| registers.result() >= 0) {
+            let _ = self.scale(tracee, shape, address);
+        }
+    }
+
+    /// A program that keeps its vDSO reads the real time, and then only the pauses slow it.
+    fn on_exec(&mut self, tracee: Tracee) -> Resume {
+        let stack =
+            tracee.registers().ok().filter(|registers| registers.is_native()).map(|registers| registers.stack());
+        if let Some(place) = stack.and_then(|stack| tracee.auxiliary_entry(stack, libc::AT_SYSINFO_EHDR).ok()?) {
+            let _ = tracee.write(place, &libc::AT_IGNORE.to_ne_bytes());
+        }
+        Resume::Run
+    }
+
+    fn on_exit(&mut self, tracee: Tracee) {
+        self.unfinished.remove(&tracee);
+        self.deadlines.remove(&tracee);
+    }
+}
+
+/// `None` for a clock of CPU time, which only the kernel can read for the caller.
+fn shared_clock(id: i32) -> Option<ClockId> {
+    match id {
+        libc::CLOCK_REALTIME | libc::CLOCK_REALTIME_COARSE => Some(ClockId::Realtime),
+        libc::CLOCK_MONOTONIC | libc::CLOCK_MONOTONIC_COARSE => Some(ClockId::Monotonic),
+        libc::CLOCK_MONOTONIC_RAW => Some(ClockId::MonotonicRaw),
+        libc::CLOCK_BOOTTIME => Some(ClockId::Boottime),
+        _ => None,
+    }
+}
+
+fn now(clock: ClockId) -> i64 {
+    let time = clock_gettime(clock);
+    time.tv_sec * SECOND + time.tv_nsec
+}
+
+/// In nanoseconds. `unit` is that of the second word, in nanoseconds too.
+fn read_time(tracee: Tracee, address: u64, unit: i64) -> io::Result<i64> {
+    let [seconds, part] = [tracee.read_word(address)? as i64, tracee.read_word(address.wrapping_add(8))? as i64];
+    Ok(seconds.saturating_mul(SECOND).saturating_add(part.saturating_mul(unit)))
+}
+
+fn write_time(tracee: Tracee, address: u64, time: i64, unit: i64) -> io::Result<()> {
+    tracee.write(address, [time / SECOND, time % SECOND / unit].map(i64::to_ne_bytes).as_flattened())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_row_names_a_call_of_its_own() {
+        super::CALLS.assert_sound();
+    }
+}
