@@ -2,6 +2,7 @@
 
 mod bundles;
 mod members;
+mod result_files;
 mod texts;
 
 use std::fs;
@@ -22,6 +23,9 @@ pub fn target(name: &str) -> Try {
         "secrets" => privacy::fuzzing::secrets,
         "git-index" => privacy::fuzzing::git_index,
         "workbook" => texts::workbook,
+        "npy" | "pickle" | "safetensors" | "tensorboard" | "sqlite" | "png" | "parquet" | "hdf5" | "netcdf" => {
+            result_files::compared
+        }
         _ => texts::results,
     }
 }

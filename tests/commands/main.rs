@@ -9,6 +9,7 @@ mod files;
 mod gaps;
 mod processes;
 mod replaying;
+mod result_files;
 mod sequences;
 mod streams;
 mod terminal;

@@ -22,7 +22,9 @@ onload = () => {
         background: style.backgroundColor, ink: style.color, firstScreen: firstScreen.join("\n"), title: page.title,
         sections: Object.fromEntries(all("header, section").map(it => [it.id || "header", it.innerText.replace(/\s+/g, " ")])),
         order: all("section").map(it => it.id), lanes: all(".lane").map(lane),
-        foreign: all("script, img, link, iframe, object, [src], [style], [href]:not([href^='#'])").map(it => it.outerHTML),
+        foreign: all("script, img, link, iframe, object, [src], [style], [href]:not([href^='#'])")
+            .filter(it => !it.matches("figure > img[src^='data:image/png;base64,']")).map(it => it.outerHTML),
+        pictures: all("img").map(it => [it.alt, it.naturalWidth]),
         broken: all("a").map(it => it.hash).filter(hash => !page.getElementById(hash.slice(1))),
     }));
 };

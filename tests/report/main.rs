@@ -9,6 +9,7 @@ mod imported;
 mod judgement;
 mod lineage;
 mod pages;
+mod pictures;
 
 use lab::Lab;
 use lab::workloads::calm;

@@ -1,8 +1,9 @@
-//! Opens the versions of one output, and compares them as text, as an archive or as bytes.
+//! Opens the versions of one output, and compares them as text, as an array, as an archive or as bytes.
 
 use std::cell::{Cell, RefCell};
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
+use super::arrays::{self, Element};
 use super::findings::{Change, Findings, within};
 use super::packed::{self, Format};
 use super::setting::Setting;
@@ -35,6 +36,7 @@ pub struct Location<'a> {
 pub enum Kind {
     Text,
     Bytes,
+    Array(Element),
     Packed(Format),
 }
 
@@ -101,6 +103,7 @@ pub fn compare(inputs: Sides<Input>, kind: Option<Kind>, at: Location, findings:
     match kind.unwrap_or(if let [kind] = kinds[..] { kind } else { Kind::Bytes }) {
         Kind::Text => text::compare(inputs, at, findings),
         Kind::Bytes => findings.of_one_value(|findings| compare_bytes(inputs, at.place, findings)),
+        Kind::Array(element) => findings.of_one_value(|findings| arrays::compare(inputs, element, at.place, findings)),
         Kind::Packed(format) => packed::compare(inputs, format, at, findings),
     }
 }

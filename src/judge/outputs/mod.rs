@@ -3,6 +3,7 @@
 //! All versions of an output are read side by side, once, so that one pass shows both how the replay
 //! differs from the recording and how the replays differ from each other.
 
+mod arrays;
 mod behaviour;
 mod columns;
 mod content;
@@ -11,6 +12,7 @@ mod files;
 mod findings;
 mod packed;
 mod pairing;
+pub mod pictures;
 mod places;
 mod rounds;
 mod setting;

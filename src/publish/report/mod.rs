@@ -11,6 +11,7 @@ mod measurements;
 mod model;
 mod outcomes;
 mod parts;
+mod pictures;
 mod plot;
 mod replay;
 mod run;
@@ -47,7 +48,8 @@ pub fn page(workspace: &Workspace, found: &Found) -> Result<String> {
     ];
     let sections: Vec<_> = sections.into_iter().filter_map(|(id, title, body)| Some((id, title, body?))).collect();
     let style = STANDARD.encode(Digest::of(STYLE));
-    let policy = format!("default-src 'none'; style-src 'sha256-{style}'; base-uri 'none'; form-action 'none'");
+    let policy =
+        format!("default-src 'none'; img-src data:; style-src 'sha256-{style}'; base-uri 'none'; form-action 'none'");
     let page = html! {
         (DOCTYPE)
         html lang="en" {

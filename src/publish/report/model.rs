@@ -2,6 +2,7 @@
 
 use std::io::Read;
 
+use super::pictures::Pictures;
 use crate::engine::audit::{self, AuditReport};
 use crate::engine::lineage::{self, Lineage};
 use crate::engine::show::{self, Summary};
@@ -44,6 +45,8 @@ pub struct Replay {
     pub control: Option<formula::Summary>,
     /// Without a judgement: each output, and whether it has the original's bytes.
     pub same_bytes: Vec<(String, bool)>,
+    /// Empty for all but the newest replay, to keep the page small.
+    pub pictures: Pictures,
 }
 
 impl<'a> ReportModel<'a> {
@@ -55,20 +58,30 @@ impl<'a> ReportModel<'a> {
         // What cannot be loaded is named, and does not keep the rest from being shown.
         let mut kept = |id| staging.kept(id).map_err(|error| lineage.notes.push(error.to_string())).ok().flatten();
         let (mut replays, mut has_more_replays) = (Vec::new(), false);
+        let pictures =
+            |original: &Bundle, replay: &Bundle| Pictures::gather(original, replay, |blob| staging.open(blob));
         let recorded = if bundle.kind == Kind::Replay {
             let original = bundle.parents.first().copied().and_then(kept).map(|found| found.bundle);
-            replays.push(Replay::of(found, original.as_ref())?);
+            let pictures = original.as_ref().map(|original| pictures(original, bundle)).unwrap_or_default();
+            replays.push(Replay { pictures, ..Replay::of(found, original.as_ref())? });
             original.map(|original| figures(&original, SampleKind::Trial)).transpose()?
         } else {
             let ids = staging.linked(Link::Parent(found.id), i64::MIN..=i64::MAX, MOST_REPLAYS + 1)?;
             has_more_replays = ids.len() > MOST_REPLAYS as usize;
+            let mut newest: Option<Found> = None;
             for child in ids.into_iter().take(MOST_REPLAYS as usize).filter_map(&mut kept) {
                 // The trials of a comparison have two parents, and repeat neither.
                 if child.bundle.kind == Kind::Replay && child.bundle.parents == [found.id] {
                     replays.push(Replay::of(&child, Some(bundle))?);
+                    if newest.as_ref().is_none_or(|newest| child.bundle.created > newest.bundle.created) {
+                        newest = Some(child);
+                    }
                 }
             }
             replays.sort_by(|a, b| b.created.cmp(&a.created));
+            if let (Some(replay), Some(newest)) = (replays.first_mut(), newest) {
+                replay.pictures = pictures(bundle, &newest.bundle);
+            }
             Some(summary.results.clone())
         };
         let start = |blob| {
@@ -113,6 +126,7 @@ impl Replay {
             results: figures(bundle, SampleKind::Trial)?,
             control: has_control.then(|| figures(bundle, SampleKind::Control)).transpose()?,
             same_bytes,
+            pictures: Pictures::default(),
         })
     }
 }

@@ -59,6 +59,7 @@ fn one(replay: &Replay) -> Markup {
             });
             (table(&["Output", "Bytes"], rows))
         }
+        (replay.pictures.section())
         @if all > 0 {
             @let body = table(&["Component", "Layer", "Recorded", "Replayed"], differences);
             (fold(&format!("{} between the two worlds", count(all, "difference")), all <= OPEN_ROWS, body))

@@ -2,9 +2,9 @@
 
 use std::io::{self, Read};
 
-use flate2::bufread::MultiGzDecoder;
+use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
 
-use super::{Input, Member};
+use super::{Input, Member, pickle, read_array};
 use crate::model::path;
 
 /// Twice what `xz -9` needs.
@@ -16,6 +16,7 @@ pub enum Method {
     Zstd,
     Bzip2,
     Xz,
+    Zlib,
 }
 
 impl Method {
@@ -25,6 +26,11 @@ impl Method {
             [0x28, 0xb5, 0x2f, 0xfd, ..] => Some(Self::Zstd),
             [b'B', b'Z', b'h', b'1'..=b'9', 0x31 | 0x17, ..] => Some(Self::Bzip2),
             [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Xz),
+            // Text can begin like a zlib stream, so only joblib's are taken: those that hold a pickle.
+            [0x78, ..] => {
+                let start = read_array::<3>(&mut ZlibDecoder::new(head)).ok()?;
+                pickle::begins(&start).then_some(Self::Zlib)
+            }
             _ => None,
         }
     }
@@ -41,6 +47,7 @@ pub(super) fn open(input: Input, method: Method) -> io::Result<std::vec::IntoIte
             }
             Box::new(decoder)
         }
+        Method::Zlib => Box::new(ZlibDecoder::new(input)),
         Method::Zstd => Box::new(zstd::Decoder::with_buffer(input)?),
         Method::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
         Method::Xz => Box::new(lzma_rust2::XzReader::new_mem_limit(input, true, MAX_XZ_KIB)),

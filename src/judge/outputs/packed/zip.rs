@@ -5,9 +5,11 @@
 
 use std::io::{self, BufRead, Cursor, Read};
 
+use bytes::Bytes;
 use flate2::bufread::DeflateDecoder;
 
-use super::{Input, Kind, Member, Members, damaged, executable, read_array, read_up_to, skip};
+use super::pickle::Storages;
+use super::{Input, Kind, MAX_DOCUMENT, Member, Members, damaged, executable, read_array, read_up_to, skip};
 
 const DESCRIPTOR: &[u8; 4] = b"PK\x07\x08";
 /// With 64-bit sizes, and the signature that follows it.
@@ -20,6 +22,8 @@ pub struct Zip<'a> {
     body: Body,
     has_descriptor: bool,
     ended: bool,
+    /// Empty unless this is a PyTorch checkpoint.
+    storages: Storages,
 }
 
 enum Body {
@@ -36,7 +40,13 @@ enum Body {
 impl<'a> Zip<'a> {
     pub fn new(input: Input<'a>) -> Self {
         let decoder = DeflateDecoder::new(Lookahead { input, buffer: Vec::new(), start: 0 });
-        Self { decoder, body: Body::Stored { left: 0 }, has_descriptor: false, ended: false }
+        Self {
+            decoder,
+            body: Body::Stored { left: 0 },
+            has_descriptor: false,
+            ended: false,
+            storages: Storages::default(),
+        }
     }
 
     fn skip_descriptor(&mut self) -> io::Result<()> {
@@ -75,6 +85,14 @@ impl<'a> Zip<'a> {
         if name.ends_with(b"/.data/serialization_id") {
             let id = crate::model::path::text(&read_up_to(self, 64)?);
             return Ok(Member { stamps: vec![("id", id)], ..Member::new(name, io::empty()) });
+        }
+        if let Some(folder) = name.strip_suffix(b"/data.pkl") {
+            let pickle = Bytes::from(read_up_to(self, MAX_DOCUMENT)?);
+            self.storages = Storages::of_checkpoint(folder, pickle.clone());
+            return Ok(Member { stamps, ..Member::new(name, Cursor::new(pickle).chain(self)) });
+        }
+        if let Some(storage) = self.storages.take(&name) {
+            return Ok(Member { stamps, ..storage.member(self) });
         }
         Ok(Member { stamps, ..Member::new(name, self) })
     }

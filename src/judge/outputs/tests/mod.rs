@@ -3,6 +3,7 @@
 mod archives;
 mod evidence;
 mod files;
+mod result_files;
 mod rounds;
 mod text;
 
