@@ -13,6 +13,8 @@ const MAX_DECODED: usize = 512 << 20;
 const MAX_GROWTH: usize = 1032 * 32;
 /// One step of an 8-bit channel, on the 16-bit scale that all pixels are compared on.
 const LEVEL: u16 = 257;
+/// Rounding may move one pixel in this many, by one level.
+const PIXELS_PER_ROUNDED: u64 = 1000;
 const MOVED: [u8; 3] = [220, 0, 40];
 
 /// Red, green, blue and opacity.
@@ -73,10 +75,10 @@ impl Picture {
         Some(file)
     }
 
-    fn change_to(&self, other: &Self, place: &str) -> Option<Change> {
+    fn change_to(&self, other: &Self, place: &str) -> Option<Moved> {
         if self.size() != other.size() {
             let [from, to] = [self, other].map(|picture| format!("{} by {}", picture.width, picture.height));
-            return Some(Change::new(place, "size in pixels", from, to));
+            return Some(Moved { change: Change::new(place, "size in pixels", from, to), is_rounding: false });
         }
         if self.channels == other.channels && self.samples == other.samples {
             return None;
@@ -95,12 +97,25 @@ impl Picture {
         let (all, levels) = (u64::from(self.width) * u64::from(self.height), distance.div_ceil(LEVEL));
         let label = format!("{moved} of {all} pixels moved, by up to {levels} of 255; at ({x}, {y}):");
         let is_16_bit = self.is_16_bit || other.is_16_bit;
-        Some(Change::new(place, label, colour(from, is_16_bit), colour(to, is_16_bit)))
+        // The last bit of a coordinate can shade the edge of a plot's line. In a grey or a 16-bit picture, one level
+        // may be another label or measurement.
+        let is_plot = self.channels >= 3 && !is_16_bit;
+        let is_rounding = is_plot && levels == 1 && moved <= all / PIXELS_PER_ROUNDED;
+        Some(Moved { change: Change::new(place, label, colour(from, is_16_bit), colour(to, is_16_bit)), is_rounding })
     }
 }
 
+struct Moved {
+    change: Change,
+    is_rounding: bool,
+}
+
 pub(super) fn compare(mut pictures: Sides<Picture>, place: &str, findings: &mut Findings) {
-    pictures.align(findings, |a, b| a.change_to(b, place));
+    let moved = pictures.recorded().and_then(|recorded| recorded.change_to(pictures.first(), place));
+    if let Some(Moved { change, is_rounding: true }) = moved {
+        findings.close.get_or_insert(change);
+    }
+    pictures.align(findings, |a, b| a.change_to(b, place).filter(|moved| !moved.is_rounding).map(|moved| moved.change));
 }
 
 /// On white, at a quarter of its contrast.

@@ -242,6 +242,15 @@ fn a_picture_is_its_pixels_in_any_encoding() {
 }
 
 #[test]
+fn a_few_pixels_of_a_plot_may_be_rounded_otherwise() {
+    let plot = |first: &[u8]| picture(1000, ColorType::Rgb, BitDepth::Eight, &[first, &[0; 2994]].concat());
+    assert_eq!(compared(&plot(&[0; 6]), &plot(&[1, 1, 0, 0, 0, 0])).0, Verdict::Reproduced);
+    assert_diverges(&plot(&[0; 6]), &plot(&[2, 0, 0, 0, 0, 0]), &["1 of 1000 pixels"]);
+    assert_diverges(&plot(&[0; 6]), &plot(&[1; 6]), &["2 of 1000 pixels"]);
+    assert_diverges(&grey(&[0; 1000]), &grey(&[&[1][..], &[0; 999]].concat()), &["1 of 1000 pixels"]);
+}
+
+#[test]
 fn the_difference_of_two_pictures_is_red_where_they_differ() {
     let [a, b, wider] =
         [&[255, 0, 9][..], &[255, 0, 10], &[0; 4]].map(|samples| Picture::decode(&grey(samples)).unwrap());

@@ -120,8 +120,7 @@ impl<'a> Listing<'a> {
             self.add(&format!("{path}.dtype"), array.dtype)?;
         }
         self.grow(array.datatype.size().min(MAX_HELD as usize) as u64)?;
-        let order = if array.is_by_columns { " by columns" } else { "" };
-        let member = array.datatype.member(name_of(path), &array.shape, order, Cursor::new(array.elements));
+        let member = array.datatype.member(name_of(path), &array.shape, &array.order, Cursor::new(array.elements));
         self.add_member(path, "array", member)
     }
 

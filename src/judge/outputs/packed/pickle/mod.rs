@@ -17,6 +17,7 @@ use self::listing::Listing;
 use self::opcodes::Reader;
 pub use self::torch::Storages;
 use super::{Member, damaged};
+use crate::model::path;
 
 /// Protocols 0 and 1 have no signature. The first is text, and is compared as such.
 pub fn begins(head: &[u8]) -> bool {
@@ -53,12 +54,14 @@ fn old_checkpoint(file: Bytes) -> Option<Vec<Member<'static>>> {
 
     let mut storages = Vec::new();
     for &key in graph.sequence(keys)? {
-        let storage = listing.storages.take(graph.text(key)?)?;
+        let key = graph.text(key)?;
+        let storage = listing.storages.take(key)?;
         let size = reader.number(8)?.checked_mul(storage.item.size() as u64)?;
-        storages.push((storage, reader.take(size)?));
+        let (number, member) = (storage.number, storage.member(Cursor::new(reader.take(size)?)));
+        storages.push((number, Member { stamps: vec![("address", path::text(key))], ..member }));
     }
-    storages.sort_by_key(|(storage, _)| storage.number);
-    listing.members.extend(storages.into_iter().map(|(storage, elements)| storage.member(Cursor::new(elements))));
+    storages.sort_by_key(|(number, _)| *number);
+    listing.members.extend(storages.into_iter().map(|(_, member)| member));
     reader.is_at_end().then(|| members(listing))
 }
 

@@ -14,31 +14,38 @@ pub struct Array {
     pub dtype: Id,
     pub datatype: Datatype,
     pub shape: Vec<u64>,
-    pub is_by_columns: bool,
+    /// How the axes are stored, if not by rows.
+    pub order: String,
     pub elements: Bytes,
 }
 
 /// `None` for all else, also for an array of objects: that holds a list, and needs no help.
 pub fn array(graph: &Graph, id: Id) -> Option<Array> {
     let (class, object) = graph.object(id)?;
-    let is_fortran = |order| graph.text(order) == Some(b"F") || matches!(graph.nodes[order], Node::Bool(true));
-    let (dtype, shape, is_by_columns, elements) = match (class, &object.arguments[..], &object.state[..]) {
+    let order_of = |order| {
+        let is_fortran = graph.text(order) == Some(b"F") || matches!(graph.nodes[order], Node::Bool(true));
+        String::from(if is_fortran { " by columns" } else { "" })
+    };
+    let (dtype, shape, order, elements) = match (class, &object.arguments[..], &object.state[..]) {
         ("numpy.core.multiarray._reconstruct", _, &[state]) => {
             let &[_version, shape, dtype, order, elements] = graph.sequence(state)? else { return None };
-            (dtype, shape, is_fortran(order), elements)
+            (dtype, shape, order_of(order), elements)
         }
         ("numpy.core.numeric._frombuffer", &[elements, dtype, shape, order], []) => {
-            (dtype, shape, is_fortran(order), elements)
+            (dtype, shape, order_of(order), elements)
+        }
+        ("numpy.core.numeric._frombuffer", &[elements, dtype, shape, _, axes], []) => {
+            (dtype, shape, format!(" with axes {:?}", lengths(graph, axes)?), elements)
         }
         (_, [], &[state]) if is_joblib_array(class) => {
             let entry = |key: &[u8]| graph.entry(state, key);
-            (entry(b"dtype")?, entry(b"shape")?, is_fortran(entry(b"order")?), object.payload?)
+            (entry(b"dtype")?, entry(b"shape")?, order_of(entry(b"order")?), object.payload?)
         }
         _ => return None,
     };
     let (datatype, shape, elements) = (datatype(graph, dtype)?, lengths(graph, shape)?, graph.bytes(elements)?.clone());
     let is_whole = datatype.bytes_of(&shape).ok()? == elements.len() as u64;
-    is_whole.then_some(Array { dtype, datatype, shape, is_by_columns, elements })
+    is_whole.then_some(Array { dtype, datatype, shape, order, elements })
 }
 
 /// One of NumPy's numbers or strings, as a cell.
