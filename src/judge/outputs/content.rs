@@ -16,7 +16,8 @@ const HEAD: u64 = 8 << 10;
 const BLOCK: u64 = 64 << 10;
 const MAX_DEPTH: usize = 8;
 /// An output may unpack to this many bytes, and to `MAX_RATIO` times its size beyond that.
-const MAX_UNPACKED: u64 = 1 << 30;
+/// The fuzzer would take the full amount for a hang.
+const MAX_UNPACKED: u64 = if cfg!(fuzzing) { 1 << 20 } else { 1 << 30 };
 const MAX_RATIO: u64 = 200;
 
 pub type Input<'a> = Box<dyn BufRead + 'a>;

@@ -14,8 +14,7 @@ use hdf5_pure::{
 
 use super::super::arrays::{Element, Scalar};
 use super::datatype::{Datatype, Item};
-use super::guard::guarded;
-use super::{Member, Members, rows, too_large};
+use super::{MAX_HELD, Member, Members, guard, rows, too_large};
 
 const MAGIC: &[u8] = b"\x89HDF\r\n\x1a\n";
 /// MATLAB puts a text of this length first.
@@ -23,10 +22,17 @@ const USER_BLOCK: usize = 512;
 /// A link can lead back to a group above it.
 const MAX_DEPTH: usize = 64;
 const BLOCK: u64 = 4 << 20;
-/// The most that is read at once: one step along a dataset's first axis has to fit.
-const MAX_BLOCK: u64 = 1 << 30;
+/// A small file can describe a dataset of any size, so what is read at once is bound to the file's own size.
+const MAX_RATIO: u64 = 1000;
+const LEAST_MAX_BLOCK: u64 = 32 << 20;
 /// NetCDF keeps the versions of its libraries in this attribute.
 const WRITER: &str = "_NCProperties";
+/// The crate parses a type by recursion, and a type's 64 KiB can nest 8,000 levels deep.
+const STACK: usize = 256 << 20;
+
+fn guarded<T>(parse: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    guard::guarded(|| stacker::grow(STACK, parse))
+}
 
 enum Part {
     UserBlock(Bytes),
@@ -38,6 +44,8 @@ enum Part {
 pub struct Hdf5 {
     /// With their paths, the next one last.
     pending: Vec<(String, Part)>,
+    /// The most that is read at once. A chunk has to fit, and so has one step along a dataset's first axis.
+    max_block: u64,
     /// The groups and datasets can be read only while it is open.
     _file: File,
 }
@@ -48,11 +56,12 @@ pub fn begins(head: &[u8]) -> bool {
 
 pub fn open(bytes: Bytes) -> io::Result<Hdf5> {
     let user_block = bytes.slice(..if bytes.starts_with(MAGIC) { 0 } else { bytes.len().min(USER_BLOCK) });
+    let max_block = (bytes.len() as u64 * MAX_RATIO).clamp(LEAST_MAX_BLOCK, MAX_HELD);
     guarded(|| {
         let source = ReadSeekSource::new(Cursor::new(bytes)).map_err(io::Error::other)?;
         let file = File::from_source(source).map_err(io::Error::other)?;
         let root = (String::new(), Part::Group { group: file.root(), depth: 0 });
-        Ok(Hdf5 { pending: vec![root, ("user block".into(), Part::UserBlock(user_block))], _file: file })
+        Ok(Hdf5 { pending: vec![root, ("user block".into(), Part::UserBlock(user_block))], max_block, _file: file })
     })
 }
 
@@ -70,7 +79,7 @@ impl Members for Hdf5 {
             }
             Part::Dataset(dataset) => {
                 self.pending.push((path.clone(), Part::AttributesOf(dataset.clone())));
-                values(path, *dataset)
+                values(path, *dataset, self.max_block)
             }
             Part::AttributesOf(dataset) => attributes(&path, dataset.attrs(), dataset.attr_datatypes()),
         });
@@ -126,7 +135,7 @@ fn holds_references(stored: &Stored) -> bool {
     }
 }
 
-fn values(path: String, dataset: Dataset) -> io::Result<Member<'static>> {
+fn values(path: String, dataset: Dataset, max_block: u64) -> io::Result<Member<'static>> {
     let shape = dataset.shape().map_err(io::Error::other)?;
     let stored = dataset.datatype().map_err(io::Error::other)?;
     let is_text = matches!(stored, Stored::VariableLength(VariableLengthType::String(_)));
@@ -135,8 +144,12 @@ fn values(path: String, dataset: Dataset) -> io::Result<Member<'static>> {
 
     let row_size = datatype.bytes_of(shape.get(1..).unwrap_or_default())?;
     let length = if row_size == 0 { 0 } else { shape.first().copied().unwrap_or(1) };
-    let chunk = dataset.chunk_shape().map_err(io::Error::other)?.and_then(|chunk| chunk.first().copied());
-    let step = rows_at_once(row_size.max(1), chunk.unwrap_or(1).max(1)).ok_or_else(too_large)?;
+    let chunk = dataset.chunk_shape().map_err(io::Error::other)?.unwrap_or_default();
+    if datatype.bytes_of(&chunk)? > max_block {
+        return Err(too_large());
+    }
+    let step = rows_at_once(row_size.max(1), chunk.first().map_or(1, |rows| *rows.max(&1)), max_block)
+        .ok_or_else(too_large)?;
     let mut starts = (0..length).step_by(step as usize);
     let next_block = move || {
         let read = |start| {
@@ -155,8 +168,8 @@ fn values(path: String, dataset: Dataset) -> io::Result<Member<'static>> {
 }
 
 /// Whole chunks where they fit, so that each is unpacked once.
-fn rows_at_once(row_size: u64, rows_in_chunk: u64) -> Option<u64> {
-    let rows = (BLOCK / row_size).max(1).next_multiple_of(rows_in_chunk.min(MAX_BLOCK)).min(MAX_BLOCK / row_size);
+fn rows_at_once(row_size: u64, rows_in_chunk: u64, max_block: u64) -> Option<u64> {
+    let rows = (BLOCK / row_size).max(1).next_multiple_of(rows_in_chunk.min(max_block)).min(max_block / row_size);
     (rows > 0).then_some(rows)
 }
 

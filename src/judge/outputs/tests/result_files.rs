@@ -114,6 +114,22 @@ fn a_pickle_that_holds_itself_or_nests_without_end_is_still_compared() {
     assert_diverges(&deep(1), &deep(2), &["offset 3"]);
 }
 
+#[test]
+fn an_hdf5_type_that_nests_thousands_of_levels_deep_is_compared_as_bytes() {
+    // The long name of a record's only field makes room for the levels.
+    let script = r"
+import h5py, io, numpy, sys
+file = io.BytesIO()
+with h5py.File(file, 'w') as root: root['x'] = numpy.zeros(1, [('n' * 64000, 'u1')])
+file = bytearray(file.getvalue())
+start = file.index(b'n' * 100) - 8
+levels = b'\x19\0\0\0\x10\0\0\0' * 7990 + b'\x10\0\0\0\1\0\0\0\0\0\x08\0'
+file[start:start + len(levels)] = levels
+sys.stdout.buffer.write(file)";
+    let file = Command::new("/usr/bin/python3").args(["-c", script]).output().unwrap().stdout;
+    assert_diverges(&file, &[&file[..], b"\0"].concat(), &[&format!("offset {}", file.len())]);
+}
+
 fn npy(descr: &str, shape: &str, elements: impl IntoIterator<Item = u8>) -> Vec<u8> {
     let header = format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': ({shape},), }}\n");
     let start = [&b"\x93NUMPY\x01\0"[..], &(header.len() as u16).to_le_bytes(), header.as_bytes()].concat();
