@@ -34,12 +34,12 @@ fn in_debian_13(lab: &Lab, args: &[&str]) -> Done {
 }
 
 /// Returns the bundle's file.
-fn assert_replays_everywhere(lab: &Lab) -> String {
+fn assert_replays_everywhere(lab: &Lab, verdict: &str) -> String {
     assert_eq!(lab.gaps(), [""; 0]);
     let file = lab.keep_only_the_bundle();
-    lab.replay_of(&file, &[]).is("identical");
+    lab.replay_of(&file, &[]).is(verdict);
     let name = Path::new(&file).file_name().unwrap().display();
-    Replay(in_debian_13(lab, &["replay", &format!("/mnt/{name}"), "--json"]).json()).is("identical");
+    Replay(in_debian_13(lab, &["replay", &format!("/mnt/{name}"), "--json"]).json()).is(verdict);
     file
 }
 
@@ -52,7 +52,7 @@ fn a_scikit_learn_script() {
     let lab = workloads::training(Lab::new()).with_file("../noisier.csv", workloads::table(5));
     record(&lab, &workloads::TRAIN);
     assert!(lab.components().contains(&"pkg:deb/python3-sklearn".into()));
-    let file = assert_replays_everywhere(&lab);
+    let file = assert_replays_everywhere(&lab, "identical");
     let changed = lab.replay_of(&file, &["--with", "data.csv=../noisier.csv"]);
     assert_eq!(changed.is("diverged").outcome("file:results.csv")["verdict"], "diverged");
 }
@@ -62,7 +62,7 @@ fn make_over_fifty_files_and_then_the_program() {
     let lab = workloads::c_project(Lab::new()).with_file("../others", "1 2 4\n");
     record(&lab, &workloads::BUILD);
     assert_eq!(strings(&lab.show()["outputs"], "name").iter().filter(|name| name.ends_with(".o")).count(), 50);
-    let file = assert_replays_everywhere(&lab);
+    let file = assert_replays_everywhere(&lab, "identical");
     let changed = lab.replay_of(&file, &["--with", "numbers=../others"]);
     assert!(changed.is("diverged").outcome("file:sums")["detail"].to_string().contains("line 3"));
 }
@@ -72,7 +72,7 @@ fn a_shell_pipeline_that_reads_stdin() {
     let lab = Lab::new();
     let line = "tr -cs a-z '\\n' | sort | uniq -c | awk '$1 > 1' | tee common";
     finish_with_input(lab.command("evarc").args(["record", "--", "sh", "-c", line]), b"to be or not to be").succeeded();
-    assert_replays_everywhere(&lab);
+    assert_replays_everywhere(&lab, "identical");
 }
 
 #[test]
@@ -92,7 +92,7 @@ for epoch in range(1, 4):
     let lab = Lab::new().with_file("train.py", program).with_file("rate", "0.9").with_file("../other", "0.8");
     let screen = lab.on_terminal("evarc record -- python3 train.py", &[]).succeeded().stdout;
     assert!(screen.contains("width 100\r\n") && screen.contains("\x1b[32mepoch 3"), "{screen}");
-    let file = assert_replays_everywhere(&lab);
+    let file = assert_replays_everywhere(&lab, "consistent");
     assert!(lab.replay_of(&file, &[]).outcome("stdout")["volatile"].to_string().contains("duration"));
     let changed = lab.replay_of(&file, &["--with", "rate=../other"]);
     assert!(changed.is("diverged").outcome("stdout")["detail"].to_string().contains("0.9000 -> 0.8000"));
@@ -110,5 +110,5 @@ server.wait()
 "#;
     let lab = Lab::new().with_file("page.txt", "served");
     assert_eq!(lab.record_python(program).stdout, "b'served'\n");
-    assert_replays_everywhere(&lab);
+    assert_replays_everywhere(&lab, "identical");
 }

@@ -1,6 +1,7 @@
 //! The one place where a command is started: its filter, its process, and its tracer.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use super::observe::{FastClocks, Observer, Peers};
@@ -22,7 +23,8 @@ pub struct Command {
     pub cpus: Option<usize>,
     /// Switches address randomisation off.
     pub fixed_addresses: bool,
-    pub has_fast_clocks: bool,
+    /// Makes its clocks go fast. The flag is set if it reads them too often for that.
+    pub fast_clocks: Option<Arc<AtomicBool>>,
     /// With it, nothing of the command is left after `Supervisor::finish`.
     pub containment: Option<Containment>,
     pub observer: Option<Observer>,
@@ -38,14 +40,14 @@ pub struct Running {
 
 impl Command {
     pub fn launch(self, supervisor: &Supervisor) -> Result<Running> {
-        let Self { process, ends, cpus, fixed_addresses, has_fast_clocks, containment, observer, layout } = self;
+        let Self { process, ends, cpus, fixed_addresses, fast_clocks, containment, observer, layout } = self;
         // The observers have to see a path before it is translated.
         let peers = observer.as_ref().and_then(Observer::peers).map(|peers| Box::new(peers) as Box<dyn Handler>);
         let observer = observer.map(|observer| Box::new(observer) as Box<dyn Handler>);
         let translator = layout.map(|layout| Box::new(Translator::new(layout)) as Box<dyn Handler>);
         let mut handlers: Vec<_> = peers.into_iter().chain(observer).chain(translator).collect();
-        if has_fast_clocks {
-            handlers.push(Box::new(FastClocks::after(handlers.last().map(|handler| handler.filter()))));
+        if let Some(is_overrun) = fast_clocks {
+            handlers.push(Box::new(FastClocks::after(handlers.last().map(|handler| handler.filter()), is_overrun)));
         }
         let filter = handlers.last().map(|handler| handler.filter());
         let is_traced = filter.is_some();

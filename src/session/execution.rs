@@ -3,6 +3,7 @@
 use std::os::fd::BorrowedFd;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use super::runner::{Observation, Probe};
@@ -37,19 +38,20 @@ impl Site<'_> {
     /// The result has no outputs yet, and its secrets are not masked.
     pub fn execute(&self, job: &Job, probe: Probe, observer: Option<Observer>) -> Result<Observation> {
         let (wiring, ends) = Wiring::new(&job.process.streams, self.root, self.scratch, self.staging)?;
+        let is_overrun = Arc::new(AtomicBool::new(false));
         let command = Command {
             process: job.process.clone(),
             ends,
             cpus: self.cpus,
             fixed_addresses: job.fixed_addresses,
-            has_fast_clocks: matches!(probe, Probe::Slowed(_)) && job.may_trace,
+            fast_clocks: (matches!(probe, Probe::Slowed(_)) && job.may_trace).then(|| is_overrun.clone()),
             containment: Some(Containment { server: job.server.clone() }),
             observer,
             layout: self.layout.clone(),
         };
         let (started, earlier_kills) = (now(), kills_for_memory());
         let mut running = command.launch(self.supervisor)?;
-        let (ending, cut_off) = wait(&mut running.spawned, self, job, probe)?;
+        let (ending, cut_off) = wait(&mut running.spawned, self, job, probe, &is_overrun)?;
         let leftovers = self.supervisor.finish(GRACE)?;
         let [stdout, stderr] = wiring.finish(self.staging)?;
         let observer = (probe == Probe::Traced).then(|| running.end_observation()).transpose()?;
@@ -102,11 +104,17 @@ fn kills_for_memory() -> Option<u64> {
 }
 
 /// Also says why evarc ended it, if it did.
-fn wait(spawned: &mut Spawned, site: &Site, job: &Job, probe: Probe) -> Result<(Ending, Option<FailureCause>)> {
+fn wait(
+    spawned: &mut Spawned,
+    site: &Site,
+    job: &Job,
+    probe: Probe,
+    is_overrun: &AtomicBool,
+) -> Result<(Ending, Option<FailureCause>)> {
     let all = site.supervisor.signaller();
-    let is_slowed = matches!(probe, Probe::Slowed(_));
+    let is_slowed = probe.is_slowed();
     let slice = match probe {
-        Probe::Slowed(usual) => (usual / PAUSES).max(SHORTEST_SLICE),
+        Probe::Slowed(usual) | Probe::Paused(usual) => (usual / PAUSES).max(SHORTEST_SLICE),
         _ => ATTENTION,
     };
     // A run that killed itself must get as far as doing so again.
@@ -131,12 +139,9 @@ fn wait(spawned: &mut Spawned, site: &Site, job: &Job, probe: Probe) -> Result<(
             space.look();
         }
         let running = spawned.running_for().saturating_sub(paused);
-        if job.watcher.is_interrupted() || running >= job.time_limit {
-            cut_off.get_or_insert(if running >= job.time_limit {
-                FailureCause::Timeout
-            } else {
-                FailureCause::Interrupted
-            });
+        let is_too_long = running >= job.time_limit || is_overrun.load(Ordering::Relaxed);
+        if job.watcher.is_interrupted() || is_too_long {
+            cut_off.get_or_insert(if is_too_long { FailureCause::Timeout } else { FailureCause::Interrupted });
             all.signal_all(libc::SIGKILL);
         } else if let Some((signal, _)) = interrupt.take_if(|(_, due)| running >= *due) {
             all.signal_all(signal);

@@ -66,7 +66,7 @@ impl Launcher for Fake {
 impl Fake {
     fn observe(&self, world: &World, probe: Probe) -> Result<Observation> {
         let mut probes = locked(&self.probes);
-        let call = Call { world, index: probes.len(), is_slowed: matches!(probe, Probe::Slowed(_)) };
+        let call = Call { world, index: probes.len(), is_slowed: probe.is_slowed() };
         let (printed, seconds) = (self.program)(&call);
         probes.push(probe);
         let mut run = Run { stdout: self.staging.put_bytes(printed.as_bytes())?, ..example::run() };

@@ -79,7 +79,7 @@ impl Trial {
     }
 
     pub fn is_slowed(&self) -> bool {
-        matches!(self.spec.probe, Probe::Slowed(_))
+        self.spec.probe.is_slowed()
     }
 }
 

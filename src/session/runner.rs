@@ -110,7 +110,15 @@ pub enum Probe {
     Plain,
     /// With fast clocks, and paused at intervals, so that every measurement moves. It holds the time of a plain run.
     Slowed(Duration),
+    /// Only paused, for a run that does not bear fast clocks.
+    Paused(Duration),
     Traced,
+}
+
+impl Probe {
+    pub fn is_slowed(self) -> bool {
+        matches!(self, Self::Slowed(_) | Self::Paused(_))
+    }
 }
 
 pub struct Observation {

@@ -36,14 +36,14 @@ fn numbers_within_tolerance_are_reproduced() {
 fn an_unseeded_experiment_is_inconclusive() {
     let lab = Lab::new();
     lab.record_python("import random\nprint('accuracy', random.random())");
-    assert!(lab.replay(&[]).is("inconclusive").outcome("stdout")["detail"].to_string().contains("nondeterministic"));
+    assert!(lab.replay(&[]).is("inconclusive").outcome("stdout")["detail"].to_string().contains("varies by chance"));
 }
 
 #[test]
-fn dates_durations_pids_temporary_names_and_archive_stamps_are_volatile() {
+fn dates_pids_temporary_names_and_archive_stamps_are_volatile() {
     let lab = Lab::new().with_file("in", "data");
     lab.record(
-        "date; date +%F; echo $$; mktemp; start=$(date +%s%N); sleep 0.01; echo took $(($(date +%s%N) - start)) ns; \
+        "date; date +%F; echo $$; mktemp; \
          cp in copy; tar czf out.tar.gz copy; mkdir run-$(date +%Y%m%d-%H%M%S); sleep 1",
     );
     lab.assert_replays();

@@ -47,6 +47,16 @@ fn a_changed_speed_is_caught_in_paired_rounds_and_a_harmless_change_is_not() {
 }
 
 #[test]
+fn a_program_that_reads_its_clock_millions_of_times_is_slowed_by_pauses_alone() {
+    let (lab, sleep) = (Lab::new(), r#"nanosleep(&(struct timespec){0, 50000000 * setting("DRAG")}, NULL);"#);
+    lab.compile("bench", &BENCHMARK.replace(sleep, "for (int read = 0; read < 5000000; read++) now();"), "");
+    lab.evarc(&["record", "--", "./bench"]).succeeded();
+    let replay = lab.replay(&[]);
+    // On a busy machine the pauses may not stand out, and then the rate looks like chance.
+    assert!(replay.0["verdict"] != "diverged" && replay.0["runs"].as_u64() >= Some(4), "{:#}", replay.0);
+}
+
+#[test]
 fn trials_sample_a_printed_number_with_no_pattern() {
     // The sandbox does not restore the clock, so the number can fall between the recording and the replay.
     let lab = Lab::new();

@@ -200,7 +200,7 @@ fn pytest_benchmark_in_one_process_confirms_no_time_and_says_so() {
     lab.sh("evarc record --read out.json -- pytest-3 -q --benchmark-json out.json");
     let name = "time(pytest-benchmark, test_sum)";
     assert_eq!(lab.samples(name), numbers(&lab.read("out.json"), "/benchmarks/0/stats/data"));
-    assert_verdict(lab.replay(&[]).is("identical").notes("no figure of out.json is confirmed"), name, "unjudged");
+    assert_verdict(lab.replay(&[]).is("consistent").notes("no figure of out.json is confirmed"), name, "unjudged");
 }
 
 #[test]

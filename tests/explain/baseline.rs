@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::lab::{Lab, strings};
 
+/// The scripts go by its length, which a made-up value does not have.
 const TOKEN: &str = "API_TOKEN=Aa1b2c3d4e5f";
 
 fn report_of(lab: &Lab, args: &[&str]) -> Value {
@@ -17,7 +18,7 @@ fn names_the_token(report: &Value) -> bool {
 
 #[test]
 fn sensitivity_clears_nothing_until_the_withheld_secret_is_supplied() {
-    let lab = Lab::new().with_file("s.sh", r#"[ -n "$API_TOKEN" ] || { echo skipped; exit; }; echo $SEED"#);
+    let lab = Lab::new().with_file("s.sh", r#"[ ${#API_TOKEN} = 12 ] || { echo skipped; exit; }; echo $SEED"#);
     lab.sh(&format!("{TOKEN} SEED=1 evarc record -- sh s.sh"));
     let report = report_of(&lab, &["sensitivity", "latest", "--json"]);
     assert_eq!(strings(&report["unlike_recording"], "name"), ["stdout"]);
@@ -45,7 +46,7 @@ fn a_withheld_file_that_was_supplied_is_not_asked_for() {
 
 #[test]
 fn sensitivity_checks_quantities_and_lets_volatile_fields_pass() {
-    let lab = Lab::new().with_file("s.sh", r#"date; [ -n "$API_TOKEN" ] && echo loss 10 >&2 || echo loss 2 >&2"#);
+    let lab = Lab::new().with_file("s.sh", r#"date; [ ${#API_TOKEN} = 12 ] && echo loss 10 >&2 || echo loss 2 >&2"#);
     lab.sh(&format!(r"{TOKEN} evarc record -n 2 --metric 'loss=loss (\d+)' -- sh s.sh"));
     let report = report_of(&lab, &["sensitivity", "latest", "--outcome", "loss", "--outcome", "stdout", "--json"]);
     assert_eq!(strings(&report["unlike_recording"], "name"), ["loss"], "{report:#}");
@@ -55,7 +56,7 @@ fn sensitivity_checks_quantities_and_lets_volatile_fields_pass() {
 fn a_control_run_is_inconclusive_until_the_withheld_secret_is_supplied() {
     let lab = Lab::new();
     for (name, with, without) in [("c1", 10, 2), ("c2", 20, 1)] {
-        lab.write("s.sh", format!(r#"[ -n "$API_TOKEN" ] && echo loss {with} || echo loss {without}"#));
+        lab.write("s.sh", format!(r#"[ ${{#API_TOKEN}} = 12 ] && echo loss {with} || echo loss {without}"#));
         lab.sh(&format!(r"{TOKEN} evarc record --name {name} -n 3 --metric 'loss=loss (\d+)' -- sh s.sh"));
     }
     let compare = ["compare", "c1", "c2", "--subject", "s.sh", "--control", "--budget", "1s", "--json"];

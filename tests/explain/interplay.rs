@@ -29,7 +29,7 @@ fn parts_that_crash_or_hang_apart_are_not_blamed() {
 
 #[test]
 fn a_difference_within_tolerance_is_explained_beside_a_timing() {
-    let script = "echo loss $X; echo took $(date +%N)ns";
+    let script = "echo loss $X; start=$(date +%s%N); sleep 0.05; echo took $(($(date +%s%N) - start))ns";
     explain(&Lab::new().with_file("run", script), ["export X=0.123456781", "export X=0.123456782"], "-- sh run")
         .is_only("stdout", "env:X");
 }
@@ -38,7 +38,7 @@ fn a_difference_within_tolerance_is_explained_beside_a_timing() {
 fn an_unseeded_script_gets_no_cause() {
     let explained = explain(&Lab::new(), ["", ""], "-- od -An -N8 -tu8 /dev/urandom");
     assert!(
-        explained.0["causes"] == serde_json::json!([]) && explained.reasons().contains("nondeterministic"),
+        explained.0["causes"] == serde_json::json!([]) && explained.reasons().contains("varies by chance"),
         "{:#}",
         explained.0
     );

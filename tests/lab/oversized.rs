@@ -70,7 +70,7 @@ impl Oversized {
 
     pub fn offer(&self, lab: &Lab) -> Done {
         let flag = if self.command == "record" { "--spec" } else { "" };
-        lab.try_sh(&format!("ulimit -v 262144; evarc {} {flag} input", self.command))
+        lab.try_sh(&format!("ulimit -d 196608; evarc {} {flag} input", self.command))
     }
 
     pub fn is_refusal(&self, done: &Done) -> bool {

@@ -14,7 +14,7 @@ const ID: &str = r"\b[0-9a-f]{8}\b";
 const FIGURE: &str = r"\d+(\.\d+)?( ± [\d.]+)?";
 const AMOUNTS: &str = "[µm]?s|[kMG]?B|runs|files|packages|objects";
 /// Those that depend on the figures. `incomparable` does not.
-const VERDICTS: &str = "holds|fails|unsettled|reproduced|diverged|inconclusive|better|worse|equivalent";
+const VERDICTS: &str = "holds|fails|unsettled|consistent|reproduced|diverged|inconclusive|better|worse|equivalent";
 
 pub struct Transcript {
     page: String,
@@ -85,9 +85,9 @@ impl Transcript {
     fn in_place_of(&self, line: &str) -> Option<String> {
         let names = self.timings?;
         let is_verdict = |word: &str| VERDICTS.split('|').any(|verdict| verdict == word);
-        // One timing can overturn `reproduced`, but none can overturn `diverged`.
-        if line.starts_with("verdict reproduced") {
-            return Some(format!("verdict ({VERDICTS}), after"));
+        // One timing can overturn a pass, but none can overturn `diverged`.
+        if line.starts_with("verdict consistent") {
+            return Some(format!("verdict ({VERDICTS})[,:]"));
         }
         // The answer to a question, as `score` prints it.
         if is_verdict(line.trim_end()) {

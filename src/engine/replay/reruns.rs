@@ -21,8 +21,8 @@ const MOST_RUNS: usize = 16;
 const RERUN_BUDGET: Duration = Duration::from_secs(10);
 /// A run of this many seconds is not repeated unless the reader allows it.
 const LONG_RUN: f64 = 60.0;
-/// A slowed run that takes this many times as long, and ten seconds more, reads its clock too often for the tracer.
-const MOST_SLOWING: u32 = 20;
+/// A slowed run that takes this many times as long, and ten seconds more, is stuck.
+const MOST_SLOWING: u32 = 10;
 
 pub struct Reruns<'a> {
     replay: &'a Replay<'a>,
@@ -67,9 +67,10 @@ impl<'a> Reruns<'a> {
         let usual = Duration::from_secs_f64(first.run.usage.time);
         let has_failed = setting.failure(first).is_some() && first.not_started.is_none() || !self.may_repeat();
         let is_affordable = count < FEWEST_RUNS || count < MOST_RUNS && self.start.elapsed() + usual < RERUN_BUDGET;
-        let was_slowed = self.runs.iter().any(|(trial, _)| trial.is_slowed());
+        let was_slowed = self.runs.iter().any(|(trial, run)| trial.is_slowed() && run.exit == first.run.exit);
         let probe = match judgement.wants {
             Wants::SlowedRerun if !has_failed && (is_affordable || !was_slowed) => Probe::Slowed(usual),
+            Wants::PausedRerun if !has_failed && (is_affordable || !was_slowed) => Probe::Paused(usual),
             // The trace of the first rerun names the files that the run wanted and did not get.
             Wants::Rerun if !has_failed && is_affordable && first.trace.is_none() && !self.was_repeated() => {
                 Probe::Traced
@@ -87,11 +88,7 @@ impl<'a> Reruns<'a> {
             purpose: Purpose::Reference,
             is_timed: false,
             keeps_outputs: true,
-            patience: if let Probe::Slowed(usual) = probe {
-                RERUN_BUDGET + MOST_SLOWING * usual
-            } else {
-                Duration::MAX
-            },
+            patience: if probe.is_slowed() { RERUN_BUDGET + MOST_SLOWING * usual } else { Duration::MAX },
             ..RunSpec::of_round(self.slot)
         }))
     }

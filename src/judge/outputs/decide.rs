@@ -16,7 +16,7 @@ pub struct Evidence {
     pub ordinary: usize,
     /// Those that ended as the first replay did.
     pub slowed: usize,
-    has_failed_slowed: bool,
+    failed_slowed: usize,
     pub world_changed: bool,
 }
 
@@ -27,7 +27,7 @@ impl Evidence {
         Self {
             ordinary: case.replays.len() - tried,
             slowed,
-            has_failed_slowed: slowed < tried,
+            failed_slowed: tried - slowed,
             world_changed: case.world_changed,
         }
     }
@@ -74,8 +74,8 @@ fn wants<'a>(all: impl Iterator<Item = &'a Findings>, evidence: Evidence, by_cha
     let enough = if evidence.world_changed { REPLAYS_OF_A_CHANGED_WORLD } else { REPLAYS_OF_THE_SAME_WORLD };
     if (differs || is_open) && evidence.ordinary < 2 {
         Wants::Rerun
-    } else if evidence.slowed < slowed_wanted && !evidence.has_failed_slowed {
-        Wants::SlowedRerun
+    } else if evidence.slowed < slowed_wanted && evidence.failed_slowed < 2 {
+        if evidence.failed_slowed == 0 { Wants::SlowedRerun } else { Wants::PausedRerun }
     } else if differs && !by_chance && evidence.ordinary + evidence.slowed < enough {
         Wants::Rerun
     } else {

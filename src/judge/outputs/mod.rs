@@ -80,6 +80,8 @@ pub enum Wants {
     Nothing,
     Rerun,
     SlowedRerun,
+    /// One that is slowed in a gentler way, since an earlier one failed.
+    PausedRerun,
 }
 
 pub fn check_rules(rules: &Rules) -> Result<()> {

@@ -25,8 +25,8 @@ pub struct Setting<'a> {
     pub evidence: Evidence,
     /// The recorded and the replayed pid or random id of each output that has one in its name.
     pub ids: HashSet<[BString; 2]>,
-    /// Of all files that any run wrote.
-    pub sizes: BTreeSet<u64>,
+    /// Of all files that any run wrote, each with the last part of its name.
+    pub sizes: BTreeSet<(u64, BString)>,
     /// Those of each replay.
     pub known_pids: Vec<&'a [u32]>,
 }
@@ -41,10 +41,8 @@ impl<'a> Setting<'a> {
             ignored_files: ignored.files,
             windows: [case.recorded, *sides.first()].map(|side| Window::of(side.run)),
             evidence: Evidence::of(case),
-            sizes: sides
-                .iter()
-                .flat_map(|side| side.run.outputs.values())
-                .filter_map(|it| Some(it.content()?.size))
+            sizes: (sides.iter().flat_map(|side| &side.run.outputs))
+                .filter_map(|(file, entry)| Some((entry.content()?.size, path::name(file).into())))
                 .collect(),
             ids: HashSet::new(),
             known_pids: case.replays.iter().map(|replay| replay.pids).collect(),

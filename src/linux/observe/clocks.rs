@@ -5,7 +5,8 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use rustix::time::{ClockId, clock_gettime};
 
@@ -16,6 +17,8 @@ use crate::linux::tracer::{Handler, Resume, SystemCall, Tracee, skip};
 
 /// A program's own time limits shrink by as much, so it is no larger than it has to be.
 const SPEED: i64 = 4;
+/// A program that stops this often, and more than once in 200 microseconds, would take far too long.
+const MOST_STOPS: i64 = 50_000;
 const SECOND: i64 = 1_000_000_000;
 const TICK: i64 = SECOND / 100;
 /// Of the operations of `futex`, those with this bit take a deadline and not a length of time.
@@ -58,12 +61,15 @@ pub struct FastClocks {
     unfinished: HashMap<Tracee, (Shape, u64)>,
     /// The last deadline that each thread was given. A call that is restarted has it already.
     deadlines: HashMap<Tracee, i64>,
+    stops: i64,
+    is_overrun: Arc<AtomicBool>,
 }
 
 impl FastClocks {
-    pub fn after(others: Option<Vec<Instruction>>) -> Self {
+    /// `is_overrun` is set once the run reads its clocks too often.
+    pub fn after(others: Option<Vec<Instruction>>, is_overrun: Arc<AtomicBool>) -> Self {
         let (others, start) = (others.unwrap_or(vec![ALLOW]), now(ClockId::Monotonic));
-        Self { others, start, unfinished: HashMap::new(), deadlines: HashMap::new() }
+        Self { others, start, unfinished: HashMap::new(), deadlines: HashMap::new(), stops: 0, is_overrun }
     }
 
     fn gain(&self) -> i64 {
@@ -71,6 +77,10 @@ impl FastClocks {
     }
 
     fn answer(&mut self, tracee: Tracee, shape: Shape, args: [u64; 6]) -> io::Result<Resume> {
+        self.stops += 1;
+        if self.stops > MOST_STOPS && self.stops * 200_000 > now(ClockId::Monotonic) - self.start {
+            self.is_overrun.store(true, Ordering::Relaxed);
+        }
         let gain = self.gain();
         let wall = || now(ClockId::Realtime) + gain;
         match shape {

@@ -30,8 +30,10 @@ struct Network {
     sockets: HashSet<Socket>,
     /// Those of its own that the run has connected to.
     ports: HashSet<u16>,
-    /// The run's sockets on the internet that it has not connected to itself.
-    unreached: HashSet<Socket>,
+    /// The run's sockets on the internet, each with its port once that is known.
+    bound: HashMap<Socket, u16>,
+    /// By port: how many more connections the run has begun than it has accepted.
+    unaccepted: HashMap<u16, u64>,
     /// The threads that wait on one of those.
     waiting: HashMap<Tracee, Socket>,
     was_driven: bool,
@@ -74,9 +76,8 @@ impl Handler for Peers {
 
     fn on_return(&mut self, tracee: Tracee) {
         let Some(socket) = self.network.waiting.remove(&tracee) else { return };
-        if self.network.unreached.contains(&socket) && tracee.registers().is_ok_and(|registers| registers.result() >= 0)
-        {
-            (self.network.accepting, self.network.was_driven) = (Some(tracee.name()), true);
+        if tracee.registers().is_ok_and(|registers| registers.result() >= 0) {
+            self.network.accepted(tracee, &socket);
         }
     }
 }
@@ -87,7 +88,7 @@ impl Network {
         match address {
             Address::Path(path) => files.create(tracee, &path),
             Address::Abstract(name) => drop(self.abstract_names.insert(name)),
-            Address::Internet(_) => drop(self.unreached.insert(socket)),
+            Address::Internet(address) => drop(self.bound.insert(socket, address.port())),
             Address::Other => {}
         }
     }
@@ -100,11 +101,18 @@ impl Network {
 
     fn accept(&mut self, tracee: Tracee, socket: Socket) -> Resume {
         self.accepting.get_or_insert_with(|| tracee.name());
-        if self.was_driven || !self.unreached.contains(&socket) {
+        if self.was_driven || !self.bound.contains_key(&socket) {
             return Resume::Run;
         }
         self.waiting.insert(tracee, socket);
         Resume::UntilCallReturns
+    }
+
+    fn accepted(&mut self, tracee: Tracee, socket: &Socket) {
+        match self.bound.get(socket).and_then(|port| self.unaccepted.get_mut(port)) {
+            Some(own @ 1..) => *own -= 1,
+            _ => (self.accepting, self.was_driven) = (Some(tracee.name()), true),
+        }
     }
 
     fn connect(&mut self, tracee: Tracee, address: Address, files: &mut AccessLog) {
@@ -139,12 +147,14 @@ impl Network {
         if !address.ip().is_loopback() && !address.ip().is_unspecified() || self.peers.contains(&address.to_string()) {
             return Some(false);
         }
+        // Even if nobody listens yet: a server may begin to before the call goes on.
+        *self.unaccepted.entry(address.port()).or_default() += 1;
         if !self.ports.contains(&address.port()) {
             let listeners = listeners(tracee, address.port());
             if !listeners.iter().any(|socket| self.sockets.contains(socket)) {
                 return (!listeners.is_empty()).then_some(false);
             }
-            self.unreached.retain(|socket| !listeners.contains(socket));
+            self.bound.extend(listeners.into_iter().map(|socket| (socket, address.port())));
             self.ports.insert(address.port());
         }
         Some(true)

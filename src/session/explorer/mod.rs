@@ -176,6 +176,8 @@ impl<'a> Explorer<'a> {
                 again(Probe::Plain, plain.len())
             } else if is_open && judgement.wants == Wants::SlowedRerun && slowed.len() < SLOWED_RUNS {
                 again(Probe::Slowed(usual), REFERENCE_RUNS + slowed.len())
+            } else if is_open && judgement.wants == Wants::PausedRerun && slowed.len() < SLOWED_RUNS {
+                again(Probe::Paused(usual), REFERENCE_RUNS + slowed.len())
             } else {
                 Assessment::Settled(judgement)
             })

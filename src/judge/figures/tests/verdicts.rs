@@ -87,7 +87,7 @@ fn one_differing_run_is_run_again_before_it_is_called_diverged() {
     assert_eq!((outcome.verdict, next_look), (Inconclusive, Some(2)));
     assert_eq!(verdict(metric("accuracy"), &[0.93], &[0.5, 0.5]), Diverged);
     let (outcome, next_look) = replay(metric("accuracy"), &[0.93], &[0.5, 0.6], 1.0, OtherSession);
-    assert!(outcome.counts && next_look.is_none() && outcome.detail.unwrap().starts_with("nondeterministic"));
+    assert!(outcome.counts && next_look.is_none() && outcome.detail.unwrap().starts_with("varies by chance"));
 }
 
 #[test]

@@ -150,7 +150,7 @@ pub fn compare(inputs: Sides<Input>, format: Format, at: Location, findings: &mu
             let decoded = files.map(|file| file).try_map(|file| pictures::Picture::decode(file).ok_or(())).ok();
             let chunks = files.try_map(|file| png::open(file, decoded.is_some()))?;
             if let Some(decoded) = decoded {
-                pictures::compare(decoded, at.place, findings);
+                findings.of_one_value(|findings| pictures::compare(decoded, at.place, findings));
             }
             walk(chunks, at, findings)
         }),

@@ -69,6 +69,13 @@ fn a_slowed_run_never_shows_chance() {
 }
 
 #[test]
+fn a_log_may_list_a_set_in_any_order() {
+    let verdict = |lines: [&str; 3]| judged(lines.map(|line| printing("").complaining(line))).verdict();
+    assert_eq!(verdict(["inputs: 1, 2\n", "inputs: 2, 1\n", "inputs: 1, 2\n"]), Verdict::Identical);
+    assert_eq!(verdict(["inputs: 1, 2\n", "inputs: 2, 1\n", "inputs: 2, 1\n"]), Verdict::Diverged);
+}
+
+#[test]
 fn chance_clouds_other_differences_only_in_an_unchanged_world() {
     let trials = [("x", "a"), ("y", "b"), ("z", "b")].map(|(draw, file)| printing(draw).and_writing("f", file));
     let same = judged(trials.clone());

@@ -111,7 +111,7 @@ fn a_changed_name_is_a_missing_and_an_extra_file() {
 fn the_printed_size_of_a_log_with_timings_is_a_stamp() {
     let run = |took: &str| {
         let log = format!("took {took} ms\n");
-        printing(format!("wrote {} bytes\n", log.len())).and_writing("log", log)
+        printing(format!("wrote {} bytes to log\n", log.len())).and_writing("log", log)
     };
     let judgement = judged([run("1.25"), run("1.2"), run("1.125"), run("14.0").slowed()]);
     assert_eq!((judgement.of("stdout").verdict, judgement.verdict()), (Verdict::Identical, Verdict::Consistent));

@@ -42,6 +42,7 @@ const MEASURED: &[&str] = &[
     "Training took «2 seconds¦1 second¦1 second¦1 min 3 s».\n",
     "latency «3.2 ± 0.1¦3.3 ± 0.2¦3.1 ± 0.4¦35.0 ± 0.3» ms\n",
     "copy «1,204.5¦998.1¦1,110.2¦90.5», «945 MB/s¦1.2 GB/s¦997 MB/s¦80 MB/s»\n",
+    "«SET: rps=5.0\r             \r¦¦SET: rps=7.5\r             \r¦»SET: «207.2¦211.5¦209.0¦20.3» requests\n",
     "IOPS=«453k¦445k¦450k¦9870»\n",
     "{'fit': array([«0.11, 0.25¦0.12, 0.23¦0.11, 0.24¦1.30, 2.91»]), 'test_score': array([0.9, 0.8])}\n",
     "Zeit: «0,75¦0,81¦0,9¦9,1» s\n",

@@ -75,6 +75,12 @@ impl<'a> Split<'a> {
         Value { text: &self.text[token.span.clone()], class: token.class }
     }
 
+    fn sorted(&self) -> Vec<&'a [u8]> {
+        let mut texts: Vec<_> = (0..self.tokens.len()).map(|index| self.value(index).text).collect();
+        texts.sort();
+        texts
+    }
+
     /// The spaces before a token, or after the last.
     fn gap(&self, index: usize) -> usize {
         let start = index.checked_sub(1).map_or(0, |before| self.tokens[before].span.end);
@@ -127,6 +133,10 @@ impl Comparison<'_> {
         let is_alike = |line: &Split| line.tokens.len() == first.tokens.len();
         if !all.iter().all(is_alike) {
             self.see_unlike(&all, is_alike, findings);
+        }
+        // A log may list a set, whose order is not fixed.
+        if findings.leniency == Leniency::OnlyNumbers && texts.vary() && all.map(Split::sorted).agree() {
+            return keys.feed(first.text);
         }
         let lines = all.map(|line| line).filter_map(|line| is_alike(line).then_some(line));
         let has = |lines: &Sides<&Split>, role| all.with(role).next().is_none() || lines.with(role).next().is_some();
@@ -232,7 +242,7 @@ impl Comparison<'_> {
         let versions: Vec<&[u8]> = values.iter().map(|value| value.text).collect();
         let looks = spot.looks(&versions, self.is_markup);
         let looks = spot.looks_in_name().filter(|_| self.is_name && !matches!(looks, Looks::Stamp(_))).unwrap_or(looks);
-        if let Some(form) = self.stamp(values, looks) {
+        if let Some(form) = self.stamp(values, looks, spot.text) {
             if values.changed().is_some() {
                 findings.list_volatile(form, change);
             }
@@ -265,7 +275,7 @@ impl Comparison<'_> {
     }
 
     /// The kind of stamp that the field is, if it follows its own run or looks like one and varies.
-    fn stamp(&self, values: &Sides<Value>, looks: Looks) -> Option<Form> {
+    fn stamp(&self, values: &Sides<Value>, looks: Looks, line: &[u8]) -> Option<Form> {
         let (first, recorded) = (values.first(), values.recorded());
         let names_a_file = recorded.is_some_and(|it| self.setting.ids.contains(&[it.text.into(), first.text.into()]));
         let is_alike = values.iter().all(|value| value.class == first.class);
@@ -274,18 +284,21 @@ impl Comparison<'_> {
             _ if self.is_now(values) => Some(Form::Date),
             _ if moves_as_pids_do(values, &self.setting.known_pids) => Some(Form::Pid),
             _ if self.is_redrawn && values.iter().all(Value::is_spinner) => Some(Form::Progress),
+            (Class::Sized, _) if values.replays().all(|value| self.is_size_of_an_output(value, line)) => {
+                Some(Form::Size)
+            }
             _ if !values.vary() => None,
             _ if self.is_abandoned && looks != Looks::Timing && looks != Looks::Result => Some(Form::Progress),
             (_, Looks::Stamp(form)) if is_alike || form == Form::Id => Some(form),
-            (Class::Sized, _) if values.iter().all(|value| self.is_size_of_an_output(value)) => Some(Form::Size),
             _ => names_a_file.then_some(Form::Id),
         }
     }
 
-    /// That file is judged itself. A program may count its characters, and not its bytes.
-    fn is_size_of_an_output(&self, value: &Value) -> bool {
+    /// The line names that file, which is judged itself. A program may count its characters, and not its bytes.
+    fn is_size_of_an_output(&self, value: &Value, line: &[u8]) -> bool {
         let bytes = amount(value.text, value.class).map_or(0, |amount| amount.value as u64);
-        bytes > 0 && self.setting.sizes.range(bytes..=bytes.saturating_add(bytes / 100 + 1)).next().is_some()
+        let [least, beyond] = [bytes, bytes.saturating_add(bytes / 100 + 2)].map(|size| (size, Default::default()));
+        self.setting.sizes.range(least..beyond).any(|(_, name)| line.contains_str(name))
     }
 
     /// Whether the field tells the time at which it was written.

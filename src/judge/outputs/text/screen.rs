@@ -166,9 +166,10 @@ impl<'a> Screen<'a> {
         // A few characters leave most of a display's last state on the screen, where it is the result.
         let is_left_standing =
             !shown.trim_ascii().is_empty() && 4 * shown.len() < old.trim_ascii_end().len() && !BAR.is_match(&shown);
+        let is_wiped = shown.trim_ascii().is_empty() && shown.len() >= old.trim_ascii_end().len();
         if shown.is_empty() {
             // Only colours: they cover nothing.
-        } else if is_bar && !is_left_standing || is_counter {
+        } else if is_bar && !is_left_standing || is_counter || is_wiped {
             row.redraws.add(&row.text.split_off(start));
         } else {
             row.text.push(b'\r');
