@@ -1,4 +1,4 @@
-//! How long it takes to refuse input that is past a limit, with 256 MiB of address space.
+//! How long it takes to refuse input that is past a limit, with 192 MiB for data.
 //!
 //! Run it with `cargo bench --bench refusals`.
 

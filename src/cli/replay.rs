@@ -59,20 +59,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     let placement = args.placement.placement(context);
-    let Args {
-        keep,
-        timeout,
-        trials,
-        budget,
-        no_explain,
-        quick,
-        seed,
-        read,
-        ignore,
-        metric: metrics,
-        ignore_file: ignore_files,
-        ..
-    } = args;
+    let Args { keep, timeout, trials, budget, no_explain, quick, seed, .. } = args;
     let session::Changes { host, cpus, env, with, network, .. } = args.changes.changes()?;
     let options = ReplayOptions {
         host,
@@ -87,10 +74,10 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         no_explain,
         quick,
         seed,
-        ignore,
-        ignore_files,
-        metrics,
-        read,
+        ignore: args.ignore,
+        ignore_files: args.ignore_file,
+        metrics: args.metric,
+        read: args.read,
         placement,
     };
     if let Some(task) = &context.task {
@@ -214,8 +201,8 @@ fn scope(ReplayReport { verdict, scope, .. }: &ReplayReport) -> String {
 }
 
 fn measured(outcome: &Outcome) -> String {
-    let ratios = outcome.readings.iter().filter_map(|it| Some(it.range.map(|end| Some(end / it.recorded?))));
-    let mut ratios: Vec<f64> = ratios.flatten().flatten().filter(|ratio| ratio.is_normal() && *ratio > 0.0).collect();
+    let ratios = outcome.readings.iter().flat_map(|it| it.range.map(|end| Some(end / it.recorded?)));
+    let mut ratios: Vec<f64> = ratios.flatten().filter(|ratio| ratio.is_normal() && *ratio > 0.0).collect();
     ratios.sort_by(f64::total_cmp);
     let range =
         ratios.first().zip(ratios.last()).map(|(low, high)| format!(", at {low:.2} to {high:.2} times the recording"));

@@ -132,6 +132,9 @@ fn a_difference_through_proc_is_no_divergence() {
     let lab = Lab::new();
     lab.record("cut -d. -f1 /proc/uptime; sleep 1");
     assert_ne!(lab.replay(&[]).0["verdict"], "diverged");
+
+    lab.record("read load < /proc/loadavg; echo ${N:-5}");
+    lab.replay(&["--env", "N=9", "--no-explain"]).is("diverged");
 }
 
 #[test]

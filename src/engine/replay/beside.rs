@@ -98,14 +98,21 @@ impl<'a> Beside<'a> {
             let control = self.session()?.run(spec)?;
             self.runs += 1;
             let here = reruns.judge_in_place_of_the_recording(&control)?;
-            let values = |outcome: &Outcome| outcome.first_change.as_ref().map(|change| change.values.clone());
-            if diverged.any(|own| here.iter().any(|it| it.replayed_as == own.replayed_as && values(it) == values(own)))
-            {
+            if diverged.any(|own| here.iter().any(|control| differs_as_recorded(control, own))) {
                 return Ok(true);
             }
         }
         Ok(false)
     }
+}
+
+/// Both are judged against the replay. A measurement comes out a little otherwise each time.
+fn differs_as_recorded(control: &Outcome, recorded: &Outcome) -> bool {
+    let Some((here, then)) = control.first_change.as_ref().zip(recorded.first_change.as_ref()) else { return false };
+    let is_near = here.numbers.zip(then.numbers).is_some_and(|((control, own), (recorded, replayed))| {
+        own == replayed && 2.0 * (control - recorded).abs() < (replayed - recorded).abs()
+    });
+    control.replayed_as == recorded.replayed_as && (here.values == then.values || is_near)
 }
 
 impl Cell<'_> {

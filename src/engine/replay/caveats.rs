@@ -107,7 +107,7 @@ impl Setting<'_> {
     }
 
     fn missing_instructions(&self) -> Vec<String> {
-        hardware::missing_features(&self.recorded_world.hardware, self.here).into_iter().map(String::from).collect()
+        hardware::missing_features(&self.recorded_world.hardware, self.here)
     }
 
     /// Why this run did not come to its own end.

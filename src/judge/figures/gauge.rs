@@ -249,7 +249,9 @@ impl Gauge {
         // Between two sittings it may be a timing under a name that does not say so.
         let (inner, outer) = of_chance.map_or((inner, outer), |own| (own, if is_apart { outer } else { own }));
         // So narrow a tolerance is met by two one-sided tests. Ten recorded trials could seldom meet it otherwise.
-        let inner_alpha = if of_chance.is_some() { 2.0 * self.shown_alpha } else { self.alpha };
+        // Added rounds leave a recorded side as it is, so they give a false pass few further chances.
+        let of_looks = if is_apart { self.shown_alpha } else { self.alpha };
+        let inner_alpha = if of_chance.is_some() { 2.0 * self.shown_alpha } else { of_looks };
         let rule = Rule { inner, inner_alpha, outer, alpha: self.alpha, outcomes: self.outcomes };
         let verdict = evidence.judge(rule);
         let is_open = verdict == Verdict::Inconclusive;

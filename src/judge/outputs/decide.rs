@@ -16,7 +16,8 @@ pub struct Evidence {
     pub ordinary: usize,
     /// Those that ended as the first replay did.
     pub slowed: usize,
-    failed_slowed: usize,
+    /// After one, a run is only paused, which does not move a median of short durations.
+    pub failed_slowed: usize,
     pub world_changed: bool,
 }
 

@@ -76,6 +76,16 @@ fn a_log_may_list_a_set_in_any_order() {
 }
 
 #[test]
+fn after_a_slowed_run_fails_the_pauses_alone_are_tried_and_prove_no_duration_steady() {
+    let mut failed = printing("").slowed();
+    failed.run.exit = Exit::Signal(9);
+    let mut trials = vec![printing("p50 0.4 ms"), printing("p50 0.1 ms"), printing("p50 0.1 ms"), failed];
+    assert_eq!(judged(trials.clone()).wants, Wants::PausedRerun);
+    trials.push(printing("p50 0.1 ms").slowed());
+    assert_eq!(judged(trials).verdict(), Verdict::Consistent);
+}
+
+#[test]
 fn chance_clouds_other_differences_only_in_an_unchanged_world() {
     let trials = [("x", "a"), ("y", "b"), ("z", "b")].map(|(draw, file)| printing(draw).and_writing("f", file));
     let same = judged(trials.clone());

@@ -266,6 +266,7 @@ impl Comparison<'_> {
             _ if !differs => return,
             (_, Looks::Stamp(form)) if was_slowed || evidence.ordinary > 1 && form != Form::Date => Behaviour::Steady,
             (_, Looks::Stamp(_)) => Behaviour::Untested,
+            (Some(_), Looks::Timing) if is_number && evidence.failed_slowed > 0 => Behaviour::Untested,
             (Some(amounts), _) if is_number && (!was_slowed || amounts.may_hide_a_change(looks)) => Behaviour::Untested,
             _ => Behaviour::Steady,
         };
