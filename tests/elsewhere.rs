@@ -93,7 +93,7 @@ for epoch in range(1, 4):
     let screen = lab.on_terminal("evarc record -- python3 train.py", &[]).succeeded().stdout;
     assert!(screen.contains("width 100\r\n") && screen.contains("\x1b[32mepoch 3"), "{screen}");
     let file = assert_replays_everywhere(&lab, "consistent");
-    assert!(lab.replay_of(&file, &[]).outcome("stdout")["volatile"].to_string().contains("duration"));
+    assert!(lab.replay_of(&file, &[]).outcome("stdout")["measured"].to_string().contains("line 2: in "));
     let changed = lab.replay_of(&file, &["--with", "rate=../other"]);
     assert!(changed.is("diverged").outcome("stdout")["detail"].to_string().contains("0.9000 -> 0.8000"));
 }

@@ -206,7 +206,8 @@ fn measured(outcome: &Outcome) -> String {
     ratios.sort_by(f64::total_cmp);
     let range =
         ratios.first().zip(ratios.last()).map(|(low, high)| format!(", at {low:.2} to {high:.2} times the recording"));
-    let example = outcome.first_change.as_ref().map(|change| format!("; {}", change.text));
+    let example = outcome.first_change.as_ref().filter(|_| !outcome.is_within_tolerance);
+    let example = example.map(|change| format!("; {}", change.text));
     let number = count(outcome.measurements as usize, "measurement");
     format!("{} agrees but for {number}{}{}", outcome.name, range.unwrap_or_default(), example.unwrap_or_default())
 }

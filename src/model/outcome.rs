@@ -55,6 +55,9 @@ pub struct Outcome {
     /// Numbers among its readings vary by chance, and all else agrees.
     #[serde(skip)]
     pub(crate) varies_only_in_readings: bool,
+    /// Its first change is one that the tolerance allows.
+    #[serde(skip)]
+    pub(crate) is_within_tolerance: bool,
     /// The looks of a field have stood in for a run.
     #[serde(skip)]
     pub(crate) is_guessed: bool,
@@ -200,6 +203,7 @@ impl Outcome {
             aside: None,
             is_by_chance: false,
             varies_only_in_readings: false,
+            is_within_tolerance: false,
             is_guessed: false,
             paired: None,
             is_of_part: false,

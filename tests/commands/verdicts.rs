@@ -47,6 +47,16 @@ fn a_changed_speed_is_caught_in_paired_rounds_and_a_harmless_change_is_not() {
 }
 
 #[test]
+fn a_line_that_only_the_recording_has_among_measurements_is_not_blamed_on_a_change() {
+    let (lab, end) = (Lab::new(), std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() + 4);
+    lab.compile("bench", BENCHMARK, "");
+    lab.record(&format!("./bench; [ $(date +%s) -ge {end} ] || echo outlier"));
+    let has_outlier = lab.evarc(&["show", "latest", "--stdout"]).stdout.contains("outlier");
+    crate::lab::wait_until("the outlier ends", || std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() >= end);
+    lab.replay(&["--env", "IDLE=1"]).is(if has_outlier { "inconclusive" } else { "consistent" });
+}
+
+#[test]
 fn a_program_that_reads_its_clock_millions_of_times_is_slowed_by_pauses_alone() {
     let (lab, sleep) = (Lab::new(), r#"nanosleep(&(struct timespec){0, 50000000 * setting("DRAG")}, NULL);"#);
     lab.compile("bench", &BENCHMARK.replace(sleep, "for (int read = 0; read < 5000000; read++) now();"), "");

@@ -127,8 +127,7 @@ fn a_wrong_transcript_would_be_noticed() {
 #[test]
 fn only_the_verdict_on_a_timing_may_be_another() {
     let page = Transcript::of("README.md").with_any_figures().with_timings("time|fast");
-    let shown =
-        "reproduced claim:fast holds\nreproduced size 3\nincomparable time 2 s\nverdict reproduced, after 9 runs";
+    let shown = "reproduced claim:fast holds\nreproduced size 3\nincomparable time 2 s\nverdict consistent: so far; after 9 runs";
     let busy = "reproduced size 3\ndiverged claim:fast holds -> fails\nincomparable time 7 s; noisy\n\
         verdict diverged, after 30 runs\nto explain it";
     assert!(page.agrees(shown, shown) && page.agrees(shown, busy));

@@ -41,8 +41,13 @@ impl<'a> Beside<'a> {
     pub fn judge_what_varies(&mut self, cells: &mut [Cell]) -> Option<Notice> {
         let all = || cells.iter().flat_map(|cell| &cell.outcomes);
         let has_diverged = all().any(|outcome| outcome.verdict == Verdict::Diverged);
-        let is_open =
-            |outcome: &Outcome| outcome.is_by_chance || outcome.verdict == Verdict::Consistent && !has_diverged;
+        let is_open = |outcome: &Outcome| match outcome.verdict {
+            _ if outcome.is_by_chance => true,
+            Verdict::Consistent => !has_diverged,
+            // Among measurements a line may come and go, as a row of a histogram does.
+            Verdict::Diverged => outcome.lines.is_none() && outcome.measurements > 0,
+            _ => false,
+        };
         let is_worth_it = has_diverged || all().any(|outcome| !outcome.readings.is_empty());
         if !is_worth_it || !all().any(is_open) || !cells.iter().all(|cell| cell.reruns.may_repeat()) {
             return None;

@@ -104,6 +104,8 @@ fn outcome(Examined { id, replayed_as, findings }: Examined, chance: Option<&Out
             && !findings.varies_otherwise
             && findings.difference.is_none()
             && findings.unfinished.is_none(),
+        is_within_tolerance: verdict == Verdict::Reproduced && findings.close.is_some()
+            || verdict == Verdict::Consistent && findings.rounding().is_some(),
         is_guessed: findings.is_guessed,
         aside: findings.aside.map(|change| change.to_string()),
         measurements: findings.measurements,
@@ -126,7 +128,7 @@ fn weigh<'f>(findings: &'f Findings, chance: Option<&OutcomeId>) -> (Verdict, Op
         (Verdict::Inconclusive, None, Some(reason.clone()))
     } else if findings.measurements > 0 {
         let detail = format!("agrees but for {}", count(findings.measurements as usize, "measurement"));
-        (Verdict::Consistent, findings.first_measured.as_ref(), Some(detail))
+        (Verdict::Consistent, findings.rounding().or(findings.first_measured.as_ref()), Some(detail))
     } else if let Some(change) = &findings.close {
         (Verdict::Reproduced, Some(change), Some(change.to_string()))
     } else if findings.bytes_differ && findings.volatile.is_empty() && findings.leniency != Leniency::OnlyNumbers {

@@ -152,6 +152,11 @@ impl Findings {
         self.is_blind = true;
     }
 
+    /// A number that moved within its tolerance. Lines in another order are `close` too, but may follow a timing.
+    pub fn rounding(&self) -> Option<&Change> {
+        self.close.as_ref().filter(|change| change.numbers.is_some())
+    }
+
     pub fn is_blind(&self) -> bool {
         self.is_blind
     }

@@ -25,8 +25,8 @@ pub struct Setting<'a> {
     pub evidence: Evidence,
     /// The recorded and the replayed pid or random id of each output that has one in its name.
     pub ids: HashSet<[BString; 2]>,
-    /// Of all files that any run wrote, each with the last part of its name.
-    pub sizes: BTreeSet<(u64, BString)>,
+    /// The last part of the name of each file that the first replay wrote, and that is not ignored.
+    pub written: HashSet<BString>,
     /// Those of each replay.
     pub known_pids: Vec<&'a [u32]>,
 }
@@ -35,15 +35,17 @@ impl<'a> Setting<'a> {
     pub fn new(case: &Case<'a>, sides: &Sides<Side>) -> Result<Self> {
         let ignored = Ignored::new(case.rules)?;
         let masks = ignored.text.into_iter().map(|regex| (Form::Ignored, regex));
+        let Side { run, world } = *sides.first();
+        let is_judged = |file: &&BString| !ignored.files.is_match(path::text(path::portable(file, &world.project)));
+        let files = run.outputs.iter().filter(|(_, entry)| entry.content().is_some()).map(|(file, _)| file);
+        let written = files.filter(is_judged).map(|file| path::name(file).into()).collect();
         Ok(Self {
             open: case.open,
             masks: masks.chain(projects(sides).map(|regex| (Form::Project, regex))).collect(),
             ignored_files: ignored.files,
             windows: [case.recorded, *sides.first()].map(|side| Window::of(side.run)),
             evidence: Evidence::of(case),
-            sizes: (sides.iter().flat_map(|side| &side.run.outputs))
-                .filter_map(|(file, entry)| Some((entry.content()?.size, path::name(file).into())))
-                .collect(),
+            written,
             ids: HashSet::new(),
             known_pids: case.replays.iter().map(|replay| replay.pids).collect(),
         })

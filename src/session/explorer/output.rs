@@ -36,7 +36,7 @@ impl Output {
 
 /// Whether it differs at all, be it within tolerance.
 pub fn differs(outcome: &Outcome) -> bool {
-    outcome.verdict >= Verdict::Inconclusive || outcome.verdict == Verdict::Reproduced && outcome.first_change.is_some()
+    outcome.verdict >= Verdict::Inconclusive || outcome.is_within_tolerance
 }
 
 impl<'b, 'a> OutputWatch<'b, 'a> {
@@ -55,7 +55,7 @@ impl<'b, 'a> OutputWatch<'b, 'a> {
             let again = watch.explorer.kept(world, output.cell, 1)?;
             let judgement = watch.explorer.judge_trial(&again, world, output.cell)?;
             match watch.difference(&judgement) {
-                Some(outcome) if outcome.verdict == Verdict::Reproduced => watch.is_strict = false,
+                Some(outcome) if outcome.is_within_tolerance => watch.is_strict = false,
                 Some(outcome) if outcome.is_by_chance && worlds.len() == 2 => watch.has_chance = true,
                 Some(_) => return Ok(None),
                 None => {}
@@ -128,6 +128,6 @@ impl<'b, 'a> OutputWatch<'b, 'a> {
         let outcome =
             named.or_else(|| judgement.outcomes.iter().find(|it| shape(&it.name) == shape(&self.output.name)));
         let outcome = outcome.filter(|outcome| !self.has_chance || outcome.verdict == Verdict::Diverged);
-        outcome.filter(|outcome| differs(outcome) && (self.is_strict || outcome.verdict != Verdict::Reproduced))
+        outcome.filter(|outcome| differs(outcome) && (self.is_strict || !outcome.is_within_tolerance))
     }
 }

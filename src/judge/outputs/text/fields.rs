@@ -285,9 +285,7 @@ impl Comparison<'_> {
             _ if self.is_now(values) => Some(Form::Date),
             _ if moves_as_pids_do(values, &self.setting.known_pids) => Some(Form::Pid),
             _ if self.is_redrawn && values.iter().all(Value::is_spinner) => Some(Form::Progress),
-            (Class::Sized, _) if values.replays().all(|value| self.is_size_of_an_output(value, line)) => {
-                Some(Form::Size)
-            }
+            (Class::Sized, _) if first.text.ends_with(b" bytes") && self.names_an_output(line) => Some(Form::Size),
             _ if !values.vary() => None,
             _ if self.is_abandoned && looks != Looks::Timing && looks != Looks::Result => Some(Form::Progress),
             (_, Looks::Stamp(form)) if is_alike || form == Form::Id => Some(form),
@@ -295,11 +293,9 @@ impl Comparison<'_> {
         }
     }
 
-    /// The line names that file, which is judged itself. A program may count its characters, and not its bytes.
-    fn is_size_of_an_output(&self, value: &Value, line: &[u8]) -> bool {
-        let bytes = amount(value.text, value.class).map_or(0, |amount| amount.value as u64);
-        let [least, beyond] = [bytes, bytes.saturating_add(bytes / 100 + 2)].map(|size| (size, Default::default()));
-        self.setting.sizes.range(least..beyond).any(|(_, name)| line.contains_str(name))
+    /// As `wrote 121 bytes to out.txt` does. That file is judged itself, and its size may follow a timing in it.
+    fn names_an_output(&self, line: &[u8]) -> bool {
+        line.fields().last().is_some_and(|word| self.setting.written.contains(path::name(word)))
     }
 
     /// Whether the field tells the time at which it was written.
