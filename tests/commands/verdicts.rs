@@ -77,8 +77,11 @@ fn trials_sample_a_printed_number_with_no_pattern() {
     assert_eq!(same.outcome("stdout")["verdict"], "reproduced", "{:#}", same.0);
 
     let seconds = || std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
-    let end = seconds() + 6;
-    record(&program(&format!("($(date +%s) < {end} ? 10000 : 7000)")));
+    let ends_in_time = |end: &u64| {
+        record(&program(&format!("($(date +%s) < {end} ? 1000000 : 10000)")));
+        seconds() < *end
+    };
+    let end = [5, 20, 50].into_iter().map(|margin| seconds() + margin).find(ends_in_time).unwrap();
     crate::lab::wait_until("the number falls", || seconds() >= end);
     lab.replay(&["--no-explain"]).is("diverged");
 }

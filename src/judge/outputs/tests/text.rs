@@ -61,6 +61,8 @@ const MEASURED: &[&str] = &[
 ];
 
 const STAMPS: &[&str] = &[
+    "no terminal for process group («21347¦1»), ppid «4711¦1»\n",
+    "local port «37212¦37226¦37256» to 127.0.0.1:«40001¦41002¦42003»\n",
     "study «42d25091-9cfb-4d77-8d8e-444f53485305¦084eda20-6fee-4292-a174-876601d99281¦7f4eda20-6fee-4292-a174-876601d99282»\n",
     "f.html>><td id=\"T_«1a2b3¦99f01¦abcde»_row0\">0.93</td>\n",
     "«2026-03-02 10:00:01,123¦2026-12-25 09:19:59,004» INFO [main] started, pid «4711¦7¦19»\n",

@@ -284,6 +284,8 @@ impl Comparison<'_> {
             (Class::Masked(form), _) if is_alike => Some(form),
             _ if self.is_now(values) => Some(Form::Date),
             _ if moves_as_pids_do(values, &self.setting.known_pids) => Some(Form::Pid),
+            // The command's parent, whose id the sandbox never shifts.
+            (_, Looks::Stamp(Form::Pid)) if !self.is_name && first.text == b"1" => Some(Form::Pid),
             _ if self.is_redrawn && values.iter().all(Value::is_spinner) => Some(Form::Progress),
             (Class::Sized, _) if first.text.ends_with(b" bytes") && self.names_an_output(line) => Some(Form::Size),
             _ if !values.vary() => None,

@@ -31,7 +31,9 @@ const WORDS: [(&str, Looks); 5] = [
 static SPREAD: LazyLock<Regex> = LazyLock::new(|| pattern(r"^ ?(?:\xc2\xb1|\+/?-) ?"));
 /// The pid in `sshd[4711]:`, `==4711==` and Spring's `4711 --- [main]`.
 static AROUND_PID: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?:^|\s)[a-z][\w./-]{2,}\[#\]: |==#==| # --- \[|/proc/#"));
+    LazyLock::new(|| pattern(r"(?:^|\s)[a-z][\w./-]{2,}\[#\]: |==#==| # --- \[|/proc/#|process group \(?#"));
+/// As in `port 37212` and `127.0.0.1:37212`. The kernel chooses a client's.
+static BEFORE_PORT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:\b[Pp]ort[ :=]+|(?:\d\.\d+\.\d+|localhost):)$"));
 /// As in `train.py:12: UserWarning` and `File "train.py", line 12`.
 static BEFORE_LINE_NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\.[A-Za-z]\w*(?::\d+)?[:(]$|\bline $"));
 /// A random UUID without its dashes.
@@ -148,6 +150,7 @@ impl Spot<'_> {
             Class::Duration | Class::Rate => Looks::Timing,
             Class::Clock => named.filter(|looks| *looks == Looks::Result).unwrap_or(Looks::Timing),
             Class::Number if is_whole(self.own()) && stands_as_pid() => Looks::Stamp(Form::Pid),
+            Class::Number if is_whole(self.own()) && BEFORE_PORT.is_match(self.before()) => Looks::Stamp(Form::Address),
             Class::Number | Class::Sized => match named {
                 Some(Looks::Stamp(Form::Pid)) if !is_whole(self.own()) => Looks::Nothing,
                 named => named.unwrap_or(Looks::Nothing),
