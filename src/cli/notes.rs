@@ -51,7 +51,10 @@ fn text(notice: &Notice) -> String {
             format!("a run takes {seconds:.0} s, so it was not repeated to see whether it differs by chance")
         }
         Guessed(outputs) => {
-            format!("some fields of {} were taken for timings or dates by their looks alone", some_of(outputs, 3))
+            format!(
+                "some fields of {} were taken for timings or dates, though too few runs could show it",
+                some_of(outputs, 3)
+            )
         }
         FilesByChance(_) => "a file that comes out otherwise in every run cannot be confirmed".into(),
         PrintedByChance { .. } => "the recording has too few runs to confirm a result that varies by chance".into(),

@@ -50,7 +50,7 @@ pub enum Notice {
     NotRepeated {
         seconds: f64,
     },
-    /// Looks have stood in for a run in these outputs.
+    /// Too few runs were made to be sure of the kind of some fields in these outputs.
     Guessed(Vec<String>),
     FilesByChance(Vec<String>),
     /// With the label of a number that varies, and the recorded command.

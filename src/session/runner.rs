@@ -8,6 +8,7 @@ use bstr::BString;
 
 use super::{Watcher, Workspace};
 use crate::error::Result;
+use crate::judge::outputs::Wants;
 use crate::linux::observe::files::Files;
 use crate::linux::process::Server;
 use crate::linux::sandbox::{Isolation, Sandbox, SandboxOptions};
@@ -116,6 +117,16 @@ pub enum Probe {
 }
 
 impl Probe {
+    /// For the run that the judge wants. `usual` is the time of a plain one.
+    pub fn wanted(wants: Wants, usual: Duration) -> Option<Self> {
+        match wants {
+            Wants::Nothing => None,
+            Wants::Rerun => Some(Self::Plain),
+            Wants::SlowedRerun => Some(Self::Slowed(usual)),
+            Wants::PausedRerun => Some(Self::Paused(usual)),
+        }
+    }
+
     pub fn is_slowed(self) -> bool {
         matches!(self, Self::Slowed(_) | Self::Paused(_))
     }

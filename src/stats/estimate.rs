@@ -60,6 +60,16 @@ impl Estimate {
         Self::trimmed(values, false)
     }
 
+    /// How far the second mean lies from the first, if both sets scatter alike, and by at least `least_deviation`.
+    /// `None` below three values in all.
+    pub fn pooled(base: &[f64], fresh: &[f64], least_deviation: f64) -> Option<Self> {
+        let freedom = (base.len() + fresh.len()).checked_sub(2).filter(|freedom| *freedom > 0)? as f64;
+        let squares = |values: &[f64]| values.iter().map(|value| (value - mean(values)).powi(2)).sum::<f64>();
+        let each = ((squares(base) + squares(fresh)) / freedom).max(least_deviation.powi(2));
+        let variance = each / base.len() as f64 + each / fresh.len() as f64;
+        Some(Self { center: mean(fresh) - mean(base), variance, freedom })
+    }
+
     /// With `trim`, the 20% trimmed mean and Yuen's variance.
     fn trimmed(values: &[f64], trim: bool) -> Option<Self> {
         let count = values.len();

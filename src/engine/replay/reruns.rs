@@ -8,7 +8,7 @@ use bstr::BString;
 
 use super::{Replay, ReplayOptions};
 use crate::error::Result;
-use crate::judge::outputs::{self, Case, Judgement, Replayed, Side, Wants};
+use crate::judge::outputs::{self, Case, Judgement, Replayed, Side};
 use crate::model::{Outcome, Run, Verdict};
 use crate::session::runner::{Observation, Probe};
 use crate::session::workspace::world_of;
@@ -68,15 +68,12 @@ impl<'a> Reruns<'a> {
         let has_failed = setting.failure(first).is_some() && first.not_started.is_none() || !self.may_repeat();
         let is_affordable = count < FEWEST_RUNS || count < MOST_RUNS && self.start.elapsed() + usual < RERUN_BUDGET;
         let was_slowed = self.runs.iter().any(|(trial, run)| trial.is_slowed() && run.exit == first.run.exit);
-        let probe = match judgement.wants {
-            Wants::SlowedRerun if !has_failed && (is_affordable || !was_slowed) => Probe::Slowed(usual),
-            Wants::PausedRerun if !has_failed && (is_affordable || !was_slowed) => Probe::Paused(usual),
+        let is_due = |probe: &Probe| !has_failed && (is_affordable || probe.is_slowed() && !was_slowed);
+        let probe = match Probe::wanted(judgement.wants, usual).filter(is_due) {
             // The trace of the first rerun names the files that the run wanted and did not get.
-            Wants::Rerun if !has_failed && is_affordable && first.trace.is_none() && !self.was_repeated() => {
-                Probe::Traced
-            }
-            Wants::Rerun if !has_failed && is_affordable => Probe::Plain,
-            _ => {
+            Some(Probe::Plain) if first.trace.is_none() && !self.was_repeated() => Probe::Traced,
+            Some(probe) => probe,
+            None => {
                 return Ok(Assessment::Settled(
                     judgement.outcomes.into_iter().map(|one| self.allow_for(one)).collect(),
                 ));

@@ -3,9 +3,16 @@
 use super::columns::Looks;
 use super::sides::{Role, Sides};
 use crate::model::{FirstChange, Reading};
+use crate::stats::Estimate;
 
 /// A slowed run's clocks go four times as fast, and it is paused for two thirds of the time.
 const LEAST_MOVE: f64 = 2.0;
+/// A number that moves further is more likely a draw near zero.
+const MOST_MOVE: f64 = 30.0;
+/// How often chance alone may pass for a move: after one slowed run, and at each later look.
+const BY_CHANCE: [f64; 2] = [0.002, 0.0005];
+/// A number that this many slowed runs all move, clear of as many plain runs, is a measurement however it scatters.
+pub const MOST_SLOWED_RUNS: usize = 5;
 /// It also has to leave the range of the other replays by this factor.
 const LEAST_CLEARANCE: f64 = 1.25;
 /// Below this many units of its last digit, a number doubles by chance too easily.
@@ -20,14 +27,18 @@ pub enum Behaviour {
     /// The same so far, but no replay could have shown otherwise.
     Untested,
     Varies,
-    /// It was far from its usual value in the slowed run, which may have been chance.
-    MayMove,
+    /// It was far from its usual value in each slowed run, which may have been chance.
+    MayMove {
+        rises: bool,
+        /// Enough to go by, where no further run can be had.
+        is_likely: bool,
+    },
     Moves,
 }
 
 impl Behaviour {
     pub fn has_moved(self) -> bool {
-        matches!(self, Self::MayMove | Self::Moves)
+        matches!(self, Self::MayMove { .. } | Self::Moves)
     }
 }
 
@@ -96,15 +107,30 @@ impl Amounts {
         let recorded = self.recorded.filter(|_| !world_changed).map(|value| (self.logarithm(value) - first).abs());
         let noise = self.spread().max(recorded.unwrap_or(0.0));
         let is_coarse = self.first() < FEW_UNITS * self.resolution;
-        match distances[..] {
-            [] => Behaviour::Varies,
-            _ if matches!(looks, Looks::Timing | Looks::Memory) => Behaviour::Moves,
-            _ if distances.len() < self.slowed.len() => Behaviour::Varies,
-            [one, other, ..] if one * other > 0.0 => Behaviour::Moves,
-            [distance] if distance.abs() >= 4.0 * noise && !is_coarse => Behaviour::Moves,
-            [_] => Behaviour::MayMove,
-            _ => Behaviour::Varies,
+        let Some(&distance) = distances.first() else { return Behaviour::Varies };
+        let is_likely = distances.len() > 1 || distance.abs() >= 4.0 * noise && !is_coarse;
+        if matches!(looks, Looks::Timing | Looks::Memory) {
+            Behaviour::Moves
+        } else if distances.len() < self.slowed.len() || distances.iter().any(|other| other * distance < 0.0) {
+            Behaviour::Varies
+        } else if distances.len() >= MOST_SLOWED_RUNS || distance.abs() <= MOST_MOVE.ln() && self.is_beyond_chance() {
+            Behaviour::Moves
+        } else {
+            Behaviour::MayMove { rises: distance > 0.0, is_likely }
         }
+    }
+
+    /// The recording is one more plain run, unless its machine or world has put it elsewhere.
+    fn is_beyond_chance(&self) -> bool {
+        // A search judges a run against runs that include it.
+        let is_a_replay = |value: &f64| self.ordinary.contains(value) && *value > FEW_UNITS.powi(3) * self.resolution;
+        [self.recorded.filter(|value| !is_a_replay(value)), None].into_iter().any(|recorded| {
+            let plain = Vec::from_iter(self.ordinary.iter().chain(&recorded).map(|value| self.logarithm(*value)));
+            let slowed = Vec::from_iter(self.slowed.iter().map(|value| self.logarithm(*value)));
+            let rounding = self.resolution / (self.first().abs() + self.resolution) / 12f64.sqrt();
+            let alpha = BY_CHANCE[usize::from(self.ordinary.len() + slowed.len() > 3)];
+            Estimate::pooled(&plain, &slowed, rounding).is_some_and(|shift| !shift.interval(alpha).contains(0.0))
+        })
     }
 
     /// Whether a measurement could differ from the recording by this much, and yet be the same in every replay.

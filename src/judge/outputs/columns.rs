@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::behaviour::{Amounts, Behaviour};
+use super::behaviour::{Amounts, Behaviour, MOST_SLOWED_RUNS};
 use super::findings::{Change, Findings, Form, Leniency};
 use crate::model::Reading;
 
@@ -73,7 +73,9 @@ struct Column {
     untested: u64,
     unsteady: u64,
     moved: u64,
-    may_move: u64,
+    /// The rows that may have fallen, and those that may have risen.
+    may_move: [u64; 2],
+    likely_moved: u64,
     computed: u64,
     /// The widest that a row varies, as a logarithm.
     spread: f64,
@@ -86,7 +88,7 @@ struct Column {
 enum Kind {
     Steady,
     Measurement,
-    /// No run could tell, so its looks stand in.
+    /// The runs so far cannot tell, so its looks or a likely move stand in.
     Guessed,
     Chance,
     /// It varies, and is not a result.
@@ -119,7 +121,11 @@ impl Columns {
             }
             Behaviour::Untested => column.untested += 1,
             Behaviour::Varies => column.unsteady += 1,
-            Behaviour::MayMove => (column.unsteady, column.may_move) = (column.unsteady + 1, column.may_move + 1),
+            Behaviour::MayMove { rises, is_likely } => {
+                column.unsteady += 1;
+                column.may_move[usize::from(rises)] += 1;
+                column.likely_moved += u64::from(is_likely);
+            }
             Behaviour::Moves => (column.unsteady, column.moved) = (column.unsteady + 1, column.moved + 1),
         }
         if differs {
@@ -162,7 +168,7 @@ impl Columns {
             let kind = context.kind_of(&column);
             let is_open = kind != Kind::Measurement && matches!(column.part, Part::Number | Part::Count);
             let follows_clock = column.looks == Looks::Stamp(Form::Date) && column.untested > 0;
-            let slowed_runs = if column.may_move > 0 { 2 } else { 1 };
+            let slowed_runs = if column.may_move() > 0 { MOST_SLOWED_RUNS } else { 1 };
             let counts = column.part != Part::Count || findings.leniency != Leniency::OnlyNumbers;
             if counts && (is_open || follows_clock) && (column.is_unequal() || column.steady.is_some()) {
                 findings.slowed_runs_wanted = findings.slowed_runs_wanted.max(slowed_runs);
@@ -193,12 +199,12 @@ impl Context {
         let (lines, whole, progress, named_at_random) = Default::default();
         let mut context = Self { was_slowed, lines, whole, progress, named_at_random };
         for column in columns.iter().filter(|column| column.unsteady > 0 && column.part != Part::Order) {
-            if column.is_measured() || column.is_unequal() {
-                let side = usize::from(!column.is_measured());
+            if column.is_likely_measured() || column.is_unequal() {
+                let side = usize::from(!column.is_likely_measured());
                 context.lines.entry(column.line).or_default()[side] += 1;
                 context.whole[side] += 1;
             }
-            if column.part == Part::Count && column.moved + column.may_move > 0 {
+            if column.part == Part::Count && column.moved + column.may_move() > 0 {
                 context.progress.insert(column.line);
             } else if column.part != Part::Number && leniency == Leniency::RandomNames {
                 context.named_at_random.insert(column.line);
@@ -227,7 +233,7 @@ impl Context {
             if column.untested > 0 && may_stand_in { Kind::Guessed } else { Kind::Steady }
         } else if goes_with_measurements {
             Kind::Measurement
-        } else if may_stand_in && !self.was_slowed {
+        } else if column.is_likely_measured() || may_stand_in && !self.was_slowed {
             Kind::Guessed
         } else {
             Kind::Chance
@@ -238,7 +244,7 @@ impl Context {
 impl Column {
     fn new(order: usize, line: u64, part: Part, looks: Looks) -> Self {
         let (steady, change, variation, rows, logarithms, spread) = Default::default();
-        let [differing, untested, unsteady, moved, may_move, computed] = [0; 6];
+        let [differing, untested, unsteady, moved, likely_moved, computed] = [0; 6];
         Self {
             order,
             line,
@@ -251,7 +257,8 @@ impl Column {
             untested,
             unsteady,
             moved,
-            may_move,
+            may_move: [0; 2],
+            likely_moved,
             computed,
             spread,
             rows,
@@ -264,10 +271,19 @@ impl Column {
         self.change.is_some() || self.variation.is_some()
     }
 
+    /// The rows of one column move the same way.
+    fn may_move(&self) -> u64 {
+        self.may_move[0].max(self.may_move[1])
+    }
+
+    fn is_likely_measured(&self) -> bool {
+        self.is_measured() || self.likely_moved > 0 && 2 * self.may_move() >= self.unsteady
+    }
+
     fn is_measured(&self) -> bool {
-        let all_may_move = self.unsteady >= 4 && 4 * (self.moved + self.may_move) >= 3 * self.unsteady;
+        let all_may_move = self.unsteady >= 5 && 4 * (self.moved + self.may_move()) >= 3 * self.unsteady;
         let is_computed = self.looks != Looks::Result && self.computed >= self.unsteady.clamp(1, ROWS_TESTED);
-        self.moved > 0 && 2 * (self.moved + self.may_move) >= self.unsteady || all_may_move || is_computed
+        self.moved > 0 && 2 * (self.moved + self.may_move()) >= self.unsteady || all_may_move || is_computed
     }
 
     fn add_row(&mut self, id: u64, amounts: &Amounts, change: impl FnOnce() -> Change) {

@@ -3,6 +3,8 @@
 use std::cell::{Cell, RefCell};
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
+use encoding_rs_io::DecodeReaderBytes;
+
 use super::arrays::{self, Element};
 use super::findings::{Change, Findings, within};
 use super::packed::{self, Format};
@@ -96,6 +98,9 @@ impl Read for Watched<'_> {
 pub fn compare(inputs: Sides<Input>, kind: Option<Kind>, at: Location, findings: &mut Findings) -> io::Result<()> {
     let mut kinds = Vec::new();
     let inputs = inputs.try_map(|mut input| -> io::Result<Input> {
+        if kind.is_none() && matches!(input.fill_buf()?, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+            input = Box::new(BufReader::new(DecodeReaderBytes::new(input)));
+        }
         let head = read_up_to(&mut input, HEAD)?;
         kinds.extend((!head.is_empty()).then(|| kind_of(&head, at)));
         Ok(Box::new(Cursor::new(head).chain(input)))

@@ -73,9 +73,12 @@ fn wants<'a>(all: impl Iterator<Item = &'a Findings>, evidence: Evidence, by_cha
         slowed_wanted = slowed_wanted.max(findings.slowed_runs_wanted);
     }
     let enough = if evidence.world_changed { REPLAYS_OF_A_CHANGED_WORLD } else { REPLAYS_OF_THE_SAME_WORLD };
-    if (differs || is_open) && evidence.ordinary < 2 {
+    let lacks_slowed = evidence.slowed < slowed_wanted && evidence.failed_slowed < 2;
+    // A plain run is the cheaper way to see that a number scatters as far as a slowed run has moved it.
+    let lacks_plain = lacks_slowed && evidence.slowed > 0 && evidence.ordinary < evidence.slowed + 2;
+    if (differs || is_open) && evidence.ordinary < 2 || lacks_plain {
         Wants::Rerun
-    } else if evidence.slowed < slowed_wanted && evidence.failed_slowed < 2 {
+    } else if lacks_slowed {
         if evidence.failed_slowed == 0 { Wants::SlowedRerun } else { Wants::PausedRerun }
     } else if differs && !by_chance && evidence.ordinary + evidence.slowed < enough {
         Wants::Rerun

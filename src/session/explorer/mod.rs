@@ -21,13 +21,12 @@ use super::{
     Assessment, Local, Meter, Purpose, RunLog, RunSpec, Session, Slot, Stop, Trial, Variant, Workspace, unedited,
 };
 use crate::error::{Error, Result};
-use crate::judge::outputs::{self, Case, Judgement, Replayed, Side, Wants};
+use crate::judge::outputs::{self, Case, Judgement, MOST_SLOWED_RUNS, Replayed, Side};
 use crate::model::{Bundle, Evaluation, Exit, SampleKind, Verdict};
 use crate::search::{Age, Set, Stopped};
 
 /// A world's first runs show what varies in it. Those after them serve only as proof.
 const REFERENCE_RUNS: usize = 2;
-const SLOWED_RUNS: usize = 2;
 const USUAL_BUDGET: Duration = Duration::from_secs(600);
 const USUAL_RUNS: f64 = 50.0;
 
@@ -164,7 +163,8 @@ impl<'a> Explorer<'a> {
             |probe, repeat: usize| Assessment::WantsRun(RunSpec { probe, repeat: repeat as u32, ..spec.clone() });
         let assess = |log: &RunLog| {
             let (plain, slowed) = runs_by_probe(log, world, spec.slot);
-            let replays: Vec<_> = (plain.iter().take(REFERENCE_RUNS).chain(&slowed))
+            let references = REFERENCE_RUNS + slowed.len();
+            let replays: Vec<_> = (plain.iter().take(references).chain(&slowed))
                 .map(|trial| Replayed { side: trial.side(), slowed: trial.is_slowed(), pids: &trial.observation.pids })
                 .collect();
             let open = &|blob| staging.open(blob);
@@ -172,14 +172,12 @@ impl<'a> Explorer<'a> {
                 outputs::judge(&Case { recorded: side, replays: &replays, rules, world_changed: true, open })?;
             let is_open =
                 judgement.outcomes.iter().any(|outcome| outcome.verdict == Verdict::Inconclusive || outcome.is_guessed);
-            Ok(if is_open && plain.len() < REFERENCE_RUNS {
-                again(Probe::Plain, plain.len())
-            } else if is_open && judgement.wants == Wants::SlowedRerun && slowed.len() < SLOWED_RUNS {
-                again(Probe::Slowed(usual), REFERENCE_RUNS + slowed.len())
-            } else if is_open && judgement.wants == Wants::PausedRerun && slowed.len() < SLOWED_RUNS {
-                again(Probe::Paused(usual), REFERENCE_RUNS + slowed.len())
-            } else {
-                Assessment::Settled(judgement)
+            Ok(match Probe::wanted(judgement.wants, usual) {
+                _ if !is_open => Assessment::Settled(judgement),
+                _ if plain.len() < REFERENCE_RUNS => again(Probe::Plain, plain.len()),
+                Some(Probe::Plain) if plain.len() < references => again(Probe::Plain, plain.len()),
+                Some(probe) if probe.is_slowed() && slowed.len() < MOST_SLOWED_RUNS => again(probe, references),
+                _ => Assessment::Settled(judgement),
             })
         };
         self.attempt(|session| session.settle(assess))

@@ -8,6 +8,7 @@ mod hdf5;
 mod netcdf;
 mod notebook;
 mod npy;
+mod order;
 mod parquet;
 mod pdf;
 mod pickle;
@@ -202,17 +203,40 @@ fn walk_held<T: Members>(
 }
 
 fn walk(mut archives: Sides<impl Members>, at: Location, findings: &mut Findings) -> io::Result<()> {
+    let are_namesakes = |members: &Sides<Member>| members.iter().all(|member| member.name == members.first().name);
+    let Some(mut held) = walk_while(&mut archives, at, findings, are_namesakes)? else { return Ok(()) };
+    for (held, archive) in held.iter_mut().zip(archives.iter_mut()) {
+        held.add_rest(archive, at)?;
+    }
+    walk_while(&mut order::paired(held), at, findings, |_| true).map(drop)
+}
+
+/// Returns the first members that are not in step, if there are any.
+fn walk_while(
+    archives: &mut Sides<impl Members>,
+    at: Location,
+    findings: &mut Findings,
+    are_in_step: fn(&Sides<Member>) -> bool,
+) -> io::Result<Option<Sides<order::Held>>> {
     while archives.can_tell_more(findings) {
         spend(at.allowance, MEMBER_COST)?;
+        let sides = archives.iter().count();
         let mut members = archives.as_mut().try_map(|archive| archive.next())?;
         members.align(findings, |a, b| {
             let name = |member: &Option<Member>| member.as_ref().map_or("none".into(), |one| path::text(&one.name));
             (a.is_some() != b.is_some()).then(|| Change::new(at.place, "member", name(a), name(b)))
         });
         let Some(members) = members.filter_map(|member| member) else { break };
+        if members.iter().count() == sides && !are_in_step(&members) {
+            let hold = |member| {
+                let mut held = order::Held::default();
+                held.add(member, at).map(|()| held)
+            };
+            return members.try_map(hold).map(Some);
+        }
         compare_member(members, at, findings)?;
     }
-    Ok(())
+    Ok(None)
 }
 
 fn compare_member(mut members: Sides<Member>, at: Location, findings: &mut Findings) -> io::Result<()> {

@@ -122,3 +122,16 @@ fn a_notebook_is_judged_by_its_outputs_however_they_were_flushed() {
     };
     assert_stamps_pass_and_content_counts(notebook, "cell 1 stdout, line 2: auc 0.5 -> 0.6");
 }
+
+#[test]
+fn the_order_of_members_does_not_count() {
+    for pack in ["tar cf out", "ar rc out", "zip -q - > out"] {
+        let verdict = |content| {
+            let versions = [("1", "m.csv f1 f2"), (content, "f2 m.csv f1")];
+            let made =
+                |(content, names)| packed(&format!("echo a > f1; echo b > f2; {pack} {names}"), content, RECORDED_AT);
+            judged(versions.map(|version| writing("out", made(version)))).verdict()
+        };
+        assert_eq!([verdict("1"), verdict("2")], [Verdict::Reproduced, Verdict::Diverged], "{pack}");
+    }
+}

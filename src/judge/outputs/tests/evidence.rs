@@ -2,6 +2,9 @@
 
 use std::iter::repeat_n;
 
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
 use super::*;
 
 #[test]
@@ -45,12 +48,30 @@ fn a_timing_takes_a_rerun_and_a_slowed_run_and_looks_stand_in_until_then() {
     assert_eq!(with("took 1s").verdict(), Verdict::Diverged);
 }
 
+/// Of 400 programs that print one bare number and get every run that is wanted: how many are `consistent`, and the
+/// mean number of replays. `number` is given a uniform draw, and whether the run is slowed.
+fn consistent_and_runs(number: fn(f64, bool) -> f64) -> (usize, f64) {
+    let (mut generator, mut consistent, mut runs) = (ChaCha8Rng::seed_from_u64(1), 0, 0);
+    let mut run = |slowed| Trial { slowed, ..printing(format!("{:.9}", number(generator.random(), slowed))) };
+    for _ in 0..400 {
+        let mut trials = vec![run(false), run(false)];
+        while let wants @ (Wants::Rerun | Wants::SlowedRerun) = judged(trials.clone()).wants {
+            trials.push(run(wants == Wants::SlowedRerun));
+        }
+        runs += trials.len() - 1;
+        consistent += usize::from(judged(trials).verdict() == Verdict::Consistent);
+    }
+    (consistent, runs as f64 / 400.0)
+}
+
 #[test]
-fn a_bare_number_that_scatters_has_to_move_in_two_slowed_runs() {
-    let trials = [printing("0.81"), printing("0.42"), printing("0.65"), printing("0.11").slowed()];
-    assert_eq!(judged(trials.clone()).wants, Wants::SlowedRerun);
-    let with = |slowed| judged(trials.clone().into_iter().chain([printing(slowed).slowed()])).verdict();
-    assert_eq!([with("0.07"), with("0.55")], [Verdict::Consistent, Verdict::Inconclusive]);
+fn a_bare_number_is_a_measurement_only_if_chance_could_hardly_move_it_so() {
+    let (of_chance, _) = consistent_and_runs(|draw, _| draw);
+    assert!(of_chance <= 8, "{of_chance}");
+    let steady = consistent_and_runs(|draw, slowed| (1.0 + 0.15 * draw) * if slowed { 12.0 } else { 1.0 });
+    assert_eq!(steady, (400, 3.0));
+    let (scattered, _) = consistent_and_runs(|draw, slowed| (1.0 + 2.0 * draw) * if slowed { 12.0 } else { 1.0 });
+    assert_eq!(scattered, 400);
 }
 
 #[test]

@@ -319,3 +319,27 @@ const NOISE: &[&str] = &[
     "?",
     "\\",
 ];
+
+#[test]
+fn the_order_of_keys_does_not_count_and_that_of_items_does() {
+    assert_all(
+        Verdict::Reproduced,
+        &[
+            r#"{«"a": 1, "b": {"x": [1, 2], "y": "},"}¦"b": {"y": "},", "x": [1, 2]}, "a": 1»}"#,
+            "scores {«'a': (1, 2), 'b': 0.5¦'b': 0.5, 'a': (1, 2)¦'a': (1, 2), 'b': 0.5»}\n",
+            "f.json>>{\n «\"a\": 1,\n \"b\": 2¦\"b\": 2,\n \"a\": 1»\n}\n",
+        ],
+    );
+    assert_all(
+        Verdict::Diverged,
+        &[r#"{«"a": 1, "b": 2¦"b": 1, "a": 2»}"#, r#"{"a": [«1, 2¦2, 1»]}"#, "{«1, 2¦2, 1»}"],
+    );
+}
+
+#[test]
+fn utf_16_is_text() {
+    let utf16 = |text: &str| Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes));
+    let against = |text| judged(["mean 0.12345678", text].map(|text| writing("f", utf16(text)))).of("file:f").clone();
+    assert_eq!(against("mean 0.12345679").verdict, Verdict::Reproduced);
+    assert_eq!(against("mean 0.5").detail(), "line 1: mean 0.12345678 -> 0.5");
+}

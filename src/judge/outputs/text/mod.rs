@@ -4,6 +4,7 @@ mod align;
 mod amount;
 mod date;
 mod fields;
+mod key_order;
 mod keys;
 mod lines;
 mod looks;
@@ -74,6 +75,7 @@ pub fn compare(inputs: Sides<Input>, at: Location, findings: &mut Findings) -> i
         has_ended: false,
         ignored: (None, 0),
     };
+    let inputs = key_order::unify(inputs, at.place, findings)?;
     let (mut readers, mut lines) = (inputs.into_map(reader), Lines::new(at, is_table));
     loop {
         readers.iter_mut().try_for_each(|reader| reader.fill(at.setting))?;
