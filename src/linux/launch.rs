@@ -4,10 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use super::observe::streams::StandIns;
 use super::observe::{FastClocks, Observer, Peers};
 use super::process::protocol::Containment;
 use super::process::{Ends, Launch, Spawned, Supervisor};
 use super::sandbox::{Layout, Translated, Translator};
+use super::tracer::filter::ALLOW;
+use super::tracer::ring::Patcher;
 use super::tracer::{Handler, Tracer};
 use crate::error::{Error, Result};
 use crate::model::Process;
@@ -41,23 +44,34 @@ pub struct Running {
 impl Command {
     pub fn launch(self, supervisor: &Supervisor) -> Result<Running> {
         let Self { process, ends, cpus, fixed_addresses, fast_clocks, containment, observer, layout } = self;
+        let patcher = observer.as_ref().filter(|observer| observer.sees_this_machine()).and_then(|_| Patcher::new());
+        let ring = patcher.as_ref().map(Patcher::slots);
+        let (peers, stand_ins) =
+            (observer.as_ref().and_then(Observer::peers), observer.as_ref().map(Observer::stand_ins));
         // The observers have to see a path before it is translated.
-        let peers = observer.as_ref().and_then(Observer::peers).map(|peers| Box::new(peers) as Box<dyn Handler>);
-        let observer = observer.map(|observer| Box::new(observer) as Box<dyn Handler>);
-        let translator = layout.map(|layout| Box::new(Translator::new(layout)) as Box<dyn Handler>);
-        let mut handlers: Vec<_> = peers.into_iter().chain(observer).chain(translator).collect();
-        if let Some(is_overrun) = fast_clocks {
-            handlers.push(Box::new(FastClocks::after(handlers.last().map(|handler| handler.filter()), is_overrun)));
-        }
-        let filter = handlers.last().map(|handler| handler.filter());
+        let handlers = [
+            boxed(peers),
+            boxed(observer),
+            boxed(stand_ins),
+            boxed(patcher),
+            boxed(layout.map(Translator::new)),
+            boxed(fast_clocks.map(FastClocks::new)),
+        ];
+        let handlers: Vec<_> = handlers.into_iter().flatten().collect();
+        let filter =
+            (!handlers.is_empty()).then(|| handlers.iter().fold(vec![ALLOW], |others, one| one.filter(others)));
         let is_traced = filter.is_some();
         tracing::debug!(is_traced, cpus, arguments = process.args.len(), "launching a command");
         let launch =
             Launch { process, descriptors: ends.numbers, terminal: ends.terminal, cpus, fixed_addresses, filter };
         let spawned = supervisor.spawn(launch, containment, ends.descriptors)?;
-        let tracer = is_traced.then(|| spawned.attach(|pid| Tracer::attach(pid, handlers))).transpose()?;
+        let tracer = is_traced.then(|| spawned.attach(|pid| Tracer::attach(pid, handlers, ring))).transpose()?;
         Ok(Running { spawned, tracer })
     }
+}
+
+fn boxed(handler: Option<impl Handler>) -> Option<Box<dyn Handler>> {
+    handler.map(|handler| Box::new(handler) as _)
 }
 
 impl Running {
@@ -65,8 +79,11 @@ impl Running {
     pub fn end_observation(&self) -> Result<(Observer, Vec<String>)> {
         let ended = self.tracer.as_ref().and_then(|tracer| {
             let survivors = tracer.survivors(GRACE);
-            tracer.take::<Peers>()?.finish();
-            Some((tracer.take()?, survivors))
+            let (peers, mut observer) = (tracer.take::<Peers>()?, tracer.take::<Observer>()?);
+            // It holds the real outputs open, for whose end a reader may be waiting.
+            tracer.take::<StandIns>();
+            observer.uses_own_address = peers.finish();
+            Some((observer, survivors))
         });
         ended.ok_or_else(|| Error::new("the command was not observed"))
     }

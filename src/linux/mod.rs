@@ -3,6 +3,7 @@
 pub mod arch;
 pub mod host;
 pub mod launch;
+mod netlink;
 pub mod observe;
 pub mod process;
 pub mod sandbox;

@@ -69,6 +69,9 @@ pub struct Process {
     pub streams: Vec<Stream>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub interrupt: Option<Interrupt>,
+    /// It reached or served itself on an address of its machine other than the loopback's. Which one is not kept.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub uses_own_address: bool,
 }
 
 /// The first signal from outside that asked the command to end.

@@ -135,6 +135,11 @@ impl Staging {
         Ok(ObjectWriter::new(self))
     }
 
+    /// On the store's disk, and gone once it is closed.
+    pub fn scratch_file(&self) -> Result<File> {
+        self.store().layout.unlinked_file()
+    }
+
     fn put_content(&self, file: &File, size: u64) -> Result<Blob> {
         // A file that grows is taken as far as it had come, so that this ends. Those in /proc claim no size.
         let content = || Range::new(file, 0, if size == 0 { u64::MAX } else { size });

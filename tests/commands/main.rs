@@ -10,6 +10,7 @@ mod gaps;
 mod processes;
 mod replaying;
 mod result_files;
+mod ring;
 mod sequences;
 mod streams;
 mod terminal;

@@ -2,6 +2,7 @@
 
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Stdio};
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, waitpid};
 
@@ -235,4 +236,46 @@ fn a_thread_that_stops_often_keeps_the_cpus_that_it_has() {
         }"#;
     lab.compile("placed", program, "-pthread -w");
     assert_eq!(lab.record("./placed").stdout, lab.sh("./placed").stdout);
+}
+
+#[test]
+fn a_job_that_is_sent_sigstop_stops_its_command() {
+    let lab = Lab::new();
+    let (child, pid) = start(&lab, "echo $$ > pid; : > ready; until [ -p go ]; do sleep 0.02; done; echo went on");
+    let status = format!("/proc/{}/status", lab.read("pid").trim());
+    let is_held = || std::fs::read_to_string(&status).unwrap().contains("stop)");
+    kill_process(pid, Signal::STOP).unwrap();
+    // Each of its calls stops it for a moment too.
+    wait_until("the command's stop", || (0..20).all(|_| (std::thread::sleep(Duration::from_millis(10)), is_held()).1));
+    lab.sh("mkfifo go");
+    assert!(is_held());
+    kill_process(pid, Signal::CONT).unwrap();
+    assert_eq!(finish(child).succeeded().stdout, "went on\n");
+}
+
+#[test]
+fn ignored_signals_neither_break_off_a_wait_nor_keep_it_from_ending() {
+    let lab = Lab::new();
+    let program = r#"#include <errno.h>
+        #include <signal.h>
+        #include <stdio.h>
+        #include <sys/epoll.h>
+        #include <unistd.h>
+        static void on_alarm(int signal) {}
+        int main(void) {
+            int parent = getpid(), child = fork(), waits = epoll_create1(0);
+            struct epoll_event event;
+            sigset_t none = {0};
+            signal(SIGALRM, on_alarm);
+            while (!child) kill(parent, SIGWINCH), usleep(20000);
+            printf("%d\n", epoll_wait(waits, &event, 1, 300));
+            sigtimedwait(&none, 0, &(struct timespec){0, 300000000});
+            printf("%d\n", errno == EAGAIN);
+            alarm(1);
+            epoll_wait(waits, &event, 1, 100000);
+            printf("%d\n", errno == EINTR);
+            kill(child, SIGKILL);
+        }"#;
+    lab.compile("waits", program, "");
+    assert_eq!(lab.record("./waits").stdout, "0\n1\n1\n");
 }

@@ -125,3 +125,48 @@ fn an_inherited_descriptor_is_a_gap_only_if_it_is_used() {
     assert_eq!(lab.read("side"), "aside\n");
     assert!(lab.gaps()[0].contains("descriptor 7"));
 }
+
+#[test]
+fn a_redirected_output_can_seek_and_sync_and_so_can_the_replays() {
+    let program = "import os, stat, sys, wave
+sound = wave.open(sys.stdout.buffer, 'wb')
+sound.setparams((1, 2, 8000, 0, 'NONE', ''))
+sound.writeframes(b'ab'), sound.writeframes(b'cd'), sound.close()
+copy = os.dup(1)
+os.write(copy, b'%d %d tail' % (os.lseek(copy, 0, os.SEEK_END), stat.S_ISREG(os.fstat(1).st_mode)))
+os.pwrite(1, b'X', 45), os.ftruncate(copy, 54), os.fsync(1), os.fsync(2)";
+    let lab = Lab::new().with_file("main.py", program);
+    lab.sh("python3 main.py > ../bare 2> ../log; evarc record -- python3 main.py > ../recorded 2> ../log
+        cmp ../bare ../recorded; evarc show latest --stdout | cmp - ../bare");
+    lab.assert_replays();
+}
+
+#[test]
+fn what_others_write_to_the_same_file_is_not_recorded() {
+    let lab = Lab::new();
+    lab.sh(
+        "{ echo before; evarc record -- sh -c 'echo one; : > ready; until [ -p go ]; do sleep 0.02; done; echo two' &
+        until [ -e ready ]; do sleep 0.02; done; echo between; mkfifo go; wait; } > ../log",
+    );
+    assert_eq!(lab.evarc(&["show", "latest", "--stdout"]).stdout, "one\ntwo\n");
+    assert_eq!(lab.read("../log").lines().count(), 4);
+}
+
+#[test]
+fn a_script_that_opens_its_redirected_output_anew_replays() {
+    let lab = Lab::new();
+    lab.sh("evarc record -- sh -c 'echo 1; echo 2 > /dev/stdout; echo 3' > ../log");
+    lab.assert_replays();
+}
+
+#[test]
+fn lines_keep_their_order_through_a_copy_of_standard_error() {
+    let program =
+        "import os\ncopy = os.dup(2)\nfor line in range(2000): os.write((1, copy)[line % 2], b'%d\\n' % line)";
+    let lab = Lab::new().with_file("main.py", program);
+    let script = "sh -c 'exec 3>&2; for i in $(seq 300); do echo out $i; echo err $i >&3; done'";
+    for command in ["python3 main.py", script] {
+        let expected = lab.sh(&format!("{command} 2>&1")).stdout;
+        assert!(lab.sh(&format!("evarc record -- {command} 2>&1")).stdout.starts_with(&expected), "{command}");
+    }
+}

@@ -61,3 +61,11 @@ fn the_shell_is_interactive_on_a_terminal() {
     let screen = lab.on_terminal("evarc shell latest", &["evarc:/", "tr a-z A-Z < note; exit 4\n"]);
     assert!(screen.stdout.contains("FROM THE BUNDLE") && screen.code() == 4, "{screen:?}");
 }
+
+#[test]
+fn an_interactive_shell_has_job_control() {
+    let program = "import os\nprint('in front', os.tcgetpgrp(1) == os.tcgetpgrp(2) == os.getpgrp())";
+    let lab = Lab::new().with_file("main.py", program);
+    let screen = lab.on_terminal("evarc record -- bash --norc -ic 'python3 main.py; echo $-'", &[]).succeeded().stdout;
+    assert!(screen.contains("in front True") && screen.contains("him") && !screen.contains("job control"), "{screen}");
+}

@@ -63,6 +63,7 @@ pub fn observe(
     let streamed = streams.finish(observed.typed, staging, &secrets)?;
     let World { process, files, .. } = &mut builder.world;
     (process.streams, process.interrupt, *files) = (streamed.streams, observed.interrupt, observed.files.inputs);
+    process.uses_own_address = observed.uses_own_address;
     builder.world.mend_hard_links();
     builder.gaps.extend(observed.files.gaps.into_iter().chain(streamed.gaps));
     builder.lost_output = streamed.loss;

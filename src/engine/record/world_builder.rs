@@ -178,7 +178,7 @@ impl<'a> WorldBuilder<'a> {
     pub fn fetch(&mut self, wanted: &BTreeSet<BString>) -> Result<bool> {
         let (mut access_log, this_process) = (self.access_log()?, Tracee(std::process::id() as i32));
         for path in wanted {
-            access_log.open(this_process, path, libc::O_RDONLY);
+            access_log.open(this_process, path, libc::O_RDONLY, None);
             access_log.list(this_process, path);
         }
         let present = |files: &Tree| files.values().filter(|entry| entry.exists()).cloned().collect::<Vec<_>>();

@@ -2,15 +2,28 @@
 
 /// The `syscall` instruction, as a word of memory.
 pub const SYSTEM_CALL_CODE: u64 = 0x050f;
-const SYSTEM_CALL_LENGTH: u64 = 2;
 const NO_CALL: u64 = u64::MAX;
 
 #[derive(Clone, Copy)]
 pub struct Registers(pub libc::user_regs_struct);
 
 impl Registers {
+    /// Of the `syscall` instruction.
+    pub const CALL_LENGTH: u64 = 2;
+    /// The bytes below the stack pointer that a function may use.
+    pub const RED_ZONE: u64 = 128;
+
     pub fn instruction(&self) -> u64 {
         self.0.rip
+    }
+
+    pub fn jump(&mut self, address: u64) {
+        self.0.rip = address;
+    }
+
+    /// As it enters the ring's stub: the `syscall` instruction for which it does so.
+    pub fn patched_call(&self) -> u64 {
+        self.0.rcx
     }
 
     /// Otherwise it runs a 32-bit program.
@@ -23,8 +36,18 @@ impl Registers {
         self.0.rsp
     }
 
-    pub fn first_argument(&self) -> u64 {
-        self.0.rdi
+    pub fn set_stack(&mut self, stack: u64) {
+        self.0.rsp = stack;
+    }
+
+    /// The number of the call in which the thread has stopped.
+    pub fn call(&self) -> u64 {
+        self.0.orig_rax
+    }
+
+    pub fn arguments(&self) -> [u64; 6] {
+        let all = &self.0;
+        [all.rdi, all.rsi, all.rdx, all.r10, all.r8, all.r9]
     }
 
     pub fn result(&self) -> i64 {
@@ -56,7 +79,7 @@ impl Registers {
 
     /// On the way out of a call.
     pub fn repeat(&mut self, number: u64) {
-        self.0.rip -= SYSTEM_CALL_LENGTH;
+        self.0.rip -= Self::CALL_LENGTH;
         self.0.rax = number;
     }
 }

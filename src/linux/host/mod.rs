@@ -1,5 +1,6 @@
 //! What this machine says of itself: packages, git and hardware.
 
+pub mod addresses;
 pub mod git;
 pub mod hardware;
 pub mod inquire;

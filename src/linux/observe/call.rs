@@ -5,10 +5,12 @@ use std::io;
 use bstr::BString;
 
 use super::followed::{CALLS, Shape};
+use super::ipc::Object;
 use super::view::View;
 use crate::linux::arch::Convention;
 use crate::linux::tracer::arguments::{Follow, PathArgs, at, cwd};
-use crate::linux::tracer::{Address, Resume, Socket, SystemCall, Tracee};
+use crate::linux::tracer::ring::Logged;
+use crate::linux::tracer::{Address, Resume, Socket, SystemCall, Tracee, libuv};
 use crate::model::path;
 
 /// A call that is about to be made. Paths are absolute, but not yet resolved.
@@ -16,6 +18,8 @@ pub enum Call {
     Open {
         path: BString,
         flags: i32,
+        /// The folder that stands for the root, if that is another.
+        root: Option<BString>,
     },
     /// `rights` are those of `access`; none for `stat`.
     Look {
@@ -43,10 +47,11 @@ pub enum Call {
         to: BString,
         follow: bool,
     },
-    Connect(Address),
+    Connect(Vec<Address>),
     Bind(Address, Socket),
     Listen(Socket),
     Accept(Socket),
+    Ipc(Object),
     IoUring,
     Ptrace,
     UseAffinity,
@@ -55,6 +60,8 @@ pub enum Call {
     /// From a descriptor into the buffers at these addresses, of these lengths.
     Read(i32, Vec<(u64, u64)>),
     UseDescriptor(i32),
+    /// It uses nothing that has not been seen already.
+    Nothing,
 }
 
 impl Call {
@@ -63,7 +70,7 @@ impl Call {
         match self {
             Self::Open { path, .. } if path::has_component(path, &["proc"]) => Resume::Run,
             Self::Open { .. } | Self::Look { .. } | Self::List(..) => Resume::RunNearby,
-            Self::Alter { .. } | Self::Create(_) | Self::Remove(_) => Resume::RunNearby,
+            Self::Alter { .. } | Self::Create(_) | Self::Remove(_) | Self::Nothing => Resume::RunNearby,
             Self::SetAffinity => Resume::RunPinned,
             _ => Resume::Run,
         }
@@ -80,7 +87,14 @@ pub fn decode(tracee: Tracee, call: &SystemCall, view: &View) -> io::Result<Opti
     let Some(convention) = call.convention() else {
         return Ok((number != u32::MAX).then_some(Call::Unfollowed("made system calls of another architecture")));
     };
-    CALLS.get(convention, number).map(|shape| Arguments { tracee, call, convention, view }.read(shape)).transpose()
+    let arguments = Arguments { tracee, call, convention, view, logged: None };
+    CALLS.get(convention, number).map(|shape| arguments.read(shape)).transpose()
+}
+
+pub fn decode_logged(Logged { tracee, call, path }: &Logged, view: &View) -> Option<Call> {
+    Arguments { tracee: *tracee, call, convention: Convention::NATIVE, view, logged: Some(path) }
+        .read(shape_of(call)?)
+        .ok()
 }
 
 struct Arguments<'a> {
@@ -88,24 +102,39 @@ struct Arguments<'a> {
     tracee: Tracee,
     call: &'a SystemCall,
     convention: Convention,
+    /// The call's one path, if it went by the ring.
+    logged: Option<&'a BString>,
 }
 
 impl Arguments<'_> {
     fn read(&self, shape: Shape) -> io::Result<Call> {
         let args = &self.call.args;
         let look = |path, follow: Follow, rights| {
-            Ok(Call::Look { path: self.path(path)?, follow: follow.given(args), rights })
-        };
-        Ok(match shape {
-            Shape::Open { path, flags } => Call::Open { path: self.path(path)?, flags: args[flags] as i32 },
-            Shape::OpenHow => Call::Open { path: self.path(at(0))?, flags: self.tracee.read_word(args[2])? as i32 },
-            Shape::Creat => {
-                Call::Open { path: self.path(cwd(0))?, flags: libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC }
+            let name = self.name(path)?;
+            // As in fstat.
+            if name.is_empty() {
+                return Ok(Call::Nothing);
             }
-            Shape::Stat { flags } => return look(at(0), Follow::Unless(flags), 0),
+            Ok(Call::Look { path: self.locate(path.dir, name)?, follow: follow.given(args), rights })
+        };
+        let open = |path, flags| Ok(Call::Open { path: self.path(path)?, flags, root: None });
+        Ok(match shape {
+            Shape::Open { path, flags } => return open(path, args[flags] as i32),
+            Shape::OpenHow => {
+                let [flags, limits] = [0, 16].map(|offset| self.tracee.read_word(args[2].wrapping_add(offset)));
+                if limits? & libc::RESOLVE_IN_ROOT == 0 {
+                    return open(at(0), flags? as i32);
+                }
+                Call::Open {
+                    path: path::join(b"/", self.name(at(0))?),
+                    flags: flags? as i32,
+                    root: Some(self.descriptor(0)?),
+                }
+            }
+            Shape::Creat => return open(cwd(0), libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC),
             Shape::Look(path, follow) => return look(path, follow, 0),
             Shape::Access(path, follow) => return look(path, follow, args[path.path + 1] as u32 & 7),
-            Shape::List => Call::List(self.descriptor(0)?, Some(args[1])),
+            Shape::List => Call::List(self.logged.cloned().map_or_else(|| self.descriptor(0), Ok)?, Some(args[1])),
             Shape::ListInOldForm => Call::List(self.descriptor(0)?, None),
             Shape::Execute(path) => Call::Execute(self.path(path)?),
             Shape::Alter(path, follow) => Call::Alter { path: self.path(path)?, follow: follow.given(args) },
@@ -120,19 +149,16 @@ impl Arguments<'_> {
             Shape::Link(from, to, follow) => {
                 Call::Link { from: self.path(from)?, to: self.path(to)?, follow: follow.given(args) }
             }
-            Shape::Connect => Call::Connect(self.address(1)?),
-            Shape::SendTo => Call::Connect(self.address(4)?),
-            Shape::SendMessage => {
-                // A message begins with a pointer to its address, and that address's length.
-                let name = self.word(args[1], 0)?;
-                match self.word(args[1], 1)? as u32 {
-                    length if name != 0 && length != 0 => Call::Connect(self.address_at(name, length)?),
-                    _ => Call::UseDescriptor(args[0] as i32),
-                }
-            }
+            Shape::Connect => Call::Connect(vec![self.address(1)?]),
+            Shape::SendTo => Call::Connect(vec![self.address(4)?]),
+            Shape::SendMessage => self.messages(1)?,
+            Shape::SendMessages => self.messages(u64::from(args[2] as u32).min(libc::UIO_MAXIOV as u64))?,
             Shape::Bind => Call::Bind(self.address(1)?, self.descriptor(0)?),
             Shape::Listen => Call::Listen(self.descriptor(0)?),
             Shape::Accept => Call::Accept(self.descriptor(0)?),
+            Shape::Keyed(object) => Call::Ipc(object(args[0] as i32)),
+            Shape::OpenQueue => Call::Ipc(Object::Queue(self.tracee.read_path(args[0])?)),
+            Shape::IoUring if libuv::batches_epoll(self.tracee, self.call) => Call::Nothing,
             Shape::IoUring => Call::IoUring,
             Shape::Ptrace => Call::Ptrace,
             Shape::UseAffinity => Call::UseAffinity,
@@ -161,12 +187,27 @@ impl Arguments<'_> {
         }
     }
 
+    /// Each has eight words, and begins with a pointer to its address and that address's length.
+    fn messages(&self, count: u64) -> io::Result<Call> {
+        let [fd, first, ..] = self.call.args;
+        let mut addresses = Vec::new();
+        for start in (0..count).map(|index| 8 * index) {
+            let (name, length) = (self.word(first, start)?, self.word(first, start + 1)? as u32);
+            addresses.extend((name != 0 && length != 0).then(|| self.address_at(name, length)).transpose()?);
+        }
+        Ok(if addresses.is_empty() { Call::UseDescriptor(fd as i32) } else { Call::Connect(addresses) })
+    }
+
+    fn name(&self, place: PathArgs) -> io::Result<BString> {
+        match (self.logged, self.call.args[place.path]) {
+            (Some(path), _) => Ok(path.clone()),
+            (None, 0) => Ok(BString::default()),
+            (None, address) => self.tracee.read_path(address),
+        }
+    }
+
     fn path(&self, place: PathArgs) -> io::Result<BString> {
-        let name = match self.call.args[place.path] {
-            0 => BString::default(),
-            address => self.tracee.read_path(address)?,
-        };
-        self.locate(place.dir, name)
+        self.locate(place.dir, self.name(place)?)
     }
 
     fn locate(&self, dir: Option<usize>, name: BString) -> io::Result<BString> {

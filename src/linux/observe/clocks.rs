@@ -53,8 +53,6 @@ const ROWS: &[(&str, Shape)] = &[
 ];
 
 pub struct FastClocks {
-    /// The filter of the handlers before it.
-    others: Vec<Instruction>,
     /// The monotonic time at which the clocks began to gain.
     start: i64,
     /// The calls whose results are yet to be scaled, with the address of those.
@@ -67,9 +65,14 @@ pub struct FastClocks {
 
 impl FastClocks {
     /// `is_overrun` is set once the run reads its clocks too often.
-    pub fn after(others: Option<Vec<Instruction>>, is_overrun: Arc<AtomicBool>) -> Self {
-        let (others, start) = (others.unwrap_or(vec![ALLOW]), now(ClockId::Monotonic));
-        Self { others, start, unfinished: HashMap::new(), deadlines: HashMap::new(), stops: 0, is_overrun }
+    pub fn new(is_overrun: Arc<AtomicBool>) -> Self {
+        Self {
+            start: now(ClockId::Monotonic),
+            unfinished: HashMap::new(),
+            deadlines: HashMap::new(),
+            stops: 0,
+            is_overrun,
+        }
     }
 
     fn gain(&self) -> i64 {
@@ -141,7 +144,7 @@ impl FastClocks {
 }
 
 impl Handler for FastClocks {
-    fn filter(&self) -> Vec<Instruction> {
+    fn filter(&self, others: Vec<Instruction>) -> Vec<Instruction> {
         let if_set = |argument, bits| vec![low_half(argument), Instruction(IF_ANY_BIT, 0, 1, bits), TRACE, ALLOW];
         let unless_null = |argument| vec![low_half(argument), Instruction(IF_EQUAL, 1, 0, 0), TRACE, ALLOW];
         let decide = |shape| match shape {
@@ -150,14 +153,12 @@ impl Handler for FastClocks {
             Shape::Usage(place) => unless_null(place),
             _ => vec![TRACE],
         };
-        filter::ahead_of(CALLS.column(Convention::NATIVE).map(|(number, shape)| (number, decide(shape))), &self.others)
+        filter::ahead_of(CALLS.column(Convention::NATIVE).map(|(number, shape)| (number, decide(shape))), &others)
     }
 
     fn on_call(&mut self, tracee: Tracee, call: &SystemCall) -> Resume {
-        let native = call.convention().filter(|convention| *convention == Convention::NATIVE);
-        let shape = native.and_then(|native| CALLS.get(native, call.number as u32));
         // Where an address is bad, the kernel gives the error.
-        shape.and_then(|shape| self.answer(tracee, shape, call.args).ok()).unwrap_or(Resume::Run)
+        call.native(&CALLS).and_then(|shape| self.answer(tracee, shape, call.args).ok()).unwrap_or(Resume::Run)
     }
 
     fn on_return(&mut self, tracee: Tracee) {

@@ -4,11 +4,12 @@ use std::sync::LazyLock;
 
 use Shape::*;
 
-use crate::linux::arch::{CallTable, Convention};
+use super::ipc::Object;
+use crate::linux::arch::{CallTable, Convention, stub};
 use crate::linux::process::Instruction;
 use crate::linux::tracer::arguments::Follow::{self, *};
 use crate::linux::tracer::arguments::{PathArgs, at, cwd};
-use crate::linux::tracer::filter::{self, ALLOW, IF_ANY_BIT, IF_EQUAL, TRACE, low_half};
+use crate::linux::tracer::filter::{self, ALLOW, IF_EQUAL, TRACE, low_half};
 
 /// What a call does, and where its arguments are.
 #[derive(Clone, Copy)]
@@ -19,9 +20,6 @@ pub enum Shape {
     },
     OpenHow,
     Creat,
-    Stat {
-        flags: usize,
-    },
     Look(PathArgs, Follow),
     /// The rights asked for follow the path.
     Access(PathArgs, Follow),
@@ -38,9 +36,12 @@ pub enum Shape {
     Connect,
     SendTo,
     SendMessage,
+    SendMessages,
     Bind,
     Listen,
     Accept,
+    Keyed(fn(i32) -> Object),
+    OpenQueue,
     IoUring,
     Ptrace,
     /// Reads the CPUs that a thread may use, or passes them on to a new one.
@@ -54,7 +55,7 @@ pub enum Shape {
 
 impl Shape {
     pub fn names_a_peer(self) -> bool {
-        matches!(self, Connect | SendTo | SendMessage | Bind | Listen | Accept)
+        matches!(self, Connect | SendTo | SendMessage | SendMessages | Bind | Listen | Accept)
     }
 }
 
@@ -65,8 +66,11 @@ const ROWS: &[(&str, Shape)] = &[
     ("open", Open { path: cwd(0), flags: 1 }),
     ("openat2", OpenHow),
     ("creat", Creat),
-    ("newfstatat fstatat64", Stat { flags: 3 }),
-    ("statx", Stat { flags: 2 }),
+    ("newfstatat fstatat64", Look(at(0), Unless(3))),
+    ("statx getxattrat listxattrat", Look(at(0), Unless(2))),
+    ("file_getattr", Look(at(0), Unless(4))),
+    ("open_tree open_tree_attr", Look(at(0), Unless(2))),
+    ("fanotify_mark", Look(at(3), Always)),
     ("stat stat64 chdir statfs statfs64 getxattr listxattr", Look(cwd(0), Always)),
     ("lstat lstat64 readlink lgetxattr llistxattr", Look(cwd(0), Never)),
     ("readlinkat", Look(at(0), Never)),
@@ -79,11 +83,12 @@ const ROWS: &[(&str, Shape)] = &[
     ("getdents", ListInOldForm),
     ("execve", Execute(cwd(0))),
     ("execveat", Execute(at(0))),
-    ("truncate truncate64 chmod chown chown32 setxattr utime utimes", Alter(cwd(0), Always)),
-    ("lchown lchown32 lsetxattr", Alter(cwd(0), Never)),
+    ("truncate truncate64 chmod chown chown32 setxattr removexattr utime utimes", Alter(cwd(0), Always)),
+    ("lchown lchown32 lsetxattr lremovexattr", Alter(cwd(0), Never)),
     ("fchmodat futimesat", Alter(at(0), Always)),
     ("fchmodat2 utimensat utimensat_time64", Alter(at(0), Unless(3))),
-    ("fchownat", Alter(at(0), Unless(4))),
+    ("setxattrat removexattrat", Alter(at(0), Unless(2))),
+    ("fchownat file_setattr", Alter(at(0), Unless(4))),
     ("fchmod", AlterOpenFile),
     ("mkdir mknod", Create(cwd(0))),
     ("mkdirat mknodat", Create(at(0))),
@@ -98,12 +103,18 @@ const ROWS: &[(&str, Shape)] = &[
     ("linkat", Link(at(0), at(2), If(4))),
     ("connect", Connect),
     ("sendto", SendTo),
-    ("sendmsg sendmmsg", SendMessage),
+    ("sendmsg", SendMessage),
+    ("sendmmsg", SendMessages),
     ("bind", Bind),
     ("listen", Listen),
     ("accept accept4", Accept),
     ("socketcall", Unfollowed("used sockets from a 32-bit program")),
     ("mount move_mount chroot pivot_root", Unfollowed("changed its view of the file system")),
+    ("setns", Unfollowed("entered another namespace")),
+    ("shmget", Keyed(Object::Memory)),
+    ("semget", Keyed(Object::Semaphores)),
+    ("msgget", Keyed(Object::Messages)),
+    ("mq_open", OpenQueue),
     ("open_by_handle_at", Unfollowed("opened a file by handle")),
     ("io_uring_setup", IoUring),
     ("ptrace", Ptrace),
@@ -141,16 +152,11 @@ fn assemble(decide: impl Fn(Shape) -> Vec<Instruction>) -> Vec<Instruction> {
 }
 
 fn decision(shape: Shape, streams: &StreamCalls) -> Vec<Instruction> {
-    let on_descriptors = |numbers: &[i32]| {
-        // A call that looks at no argument is allowed from the kernel's cache, without running the program.
-        let tests = numbers.iter().flat_map(|fd| [low_half(0), Instruction(IF_EQUAL, 0, 1, *fd as u32), TRACE]);
-        tests.chain([ALLOW]).collect()
-    };
+    let on_descriptors = |numbers: &[i32]| filter::if_among(0, numbers, &[TRACE]);
+    let unless_logged = || [filter::if_made_within(stub::STUB, stub::STUB_SIZE, ALLOW), vec![TRACE]].concat();
     match shape {
-        // This flag is how C libraries spell fstat, which names no path.
-        Stat { flags } => {
-            vec![low_half(flags), Instruction(IF_ANY_BIT, 1, 0, libc::AT_EMPTY_PATH as u32), TRACE, ALLOW]
-        }
+        Open { .. } | Look(..) | Access(..) | List => unless_logged(),
+        SendMessage => [on_descriptors(&streams.used), unless_logged()].concat(),
         // Without an address, it goes to a peer that `connect` has named.
         SendTo => vec![low_half(5), Instruction(IF_EQUAL, 1, 0, 0), TRACE, ALLOW],
         Read | ReadParts => on_descriptors(&streams.read),

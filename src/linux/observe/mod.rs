@@ -4,6 +4,7 @@ mod call;
 mod clocks;
 pub mod files;
 mod followed;
+mod ipc;
 mod observer;
 pub mod outputs;
 mod peers;

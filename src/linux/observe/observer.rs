@@ -5,15 +5,17 @@ use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use super::call::{Call, decode};
+use super::call::{Call, decode, decode_logged};
 use super::files::{AccessLog, Files};
 use super::followed;
+use super::ipc;
 use super::peers::Peers;
-use super::streams::{StreamHooks, Typed};
+use super::streams::{StandIns, StreamHooks, Typed};
 use crate::error::{Error, Result};
 use crate::linux::process::Instruction;
 use crate::linux::sandbox::Space;
 use crate::linux::sandbox::reorder::reorder;
+use crate::linux::tracer::ring::Logged;
 use crate::linux::tracer::{Handler, Resume, SystemCall, Tracee};
 use crate::model::{Exit, GapKind, Interrupt};
 use crate::sync::locked;
@@ -25,16 +27,20 @@ pub struct Observer {
     streams: StreamHooks,
     /// The calls whose results are awaited.
     unfinished: HashMap<Tracee, Call>,
+    ipc: ipc::Objects,
     started: Option<Instant>,
     interrupt: Option<Interrupt>,
     space: Option<Arc<Space>>,
     only_orders_listings: bool,
+    /// As its `Peers` have found.
+    pub uses_own_address: bool,
 }
 
 pub struct Observed {
     pub files: Files,
     pub interrupt: Option<Interrupt>,
     pub typed: Option<Typed>,
+    pub uses_own_address: bool,
 }
 
 impl Observer {
@@ -43,16 +49,27 @@ impl Observer {
             files: Arc::new(Mutex::new(files)),
             streams,
             unfinished: HashMap::new(),
+            ipc: ipc::Objects::default(),
             started: None,
             interrupt: None,
             space: None,
             only_orders_listings: false,
+            uses_own_address: false,
         }
     }
 
     /// The handler that goes with it, unless it only orders listings.
     pub fn peers(&self) -> Option<Peers> {
         (!self.only_orders_listings).then(|| Peers::new(self.files.clone()))
+    }
+
+    /// Otherwise the run is in a sandbox, which the ring's memory does not reach.
+    pub fn sees_this_machine(&self) -> bool {
+        !locked(&self.files).is_of_sandbox()
+    }
+
+    pub fn stand_ins(&self) -> StandIns {
+        self.streams.stand_ins()
     }
 
     /// At each call, so that a full disk is seen before the run removes what filled it.
@@ -82,9 +99,9 @@ impl Observer {
         }
         let files = &mut *locked(&self.files);
         match call {
-            Call::Open { path, flags } => {
+            Call::Open { path, flags, root } => {
                 self.streams.before_open(tracee, &path);
-                files.open(tracee, &path, flags);
+                files.open(tracee, &path, flags, root.as_ref());
             }
             Call::Look { path, follow, rights } => drop(files.look(tracee, &path, follow, rights)),
             Call::List(path, _) => files.list(tracee, &path),
@@ -112,7 +129,15 @@ impl Observer {
                 "called ptrace, which fails while evarc traces it: strace, gdb, a nested evarc and LeakSanitizer \
                  (set ASAN_OPTIONS=detect_leaks=0) cannot be recorded",
             ),
-            Call::UseAffinity | Call::SetAffinity => {}
+            Call::Ipc(object) => {
+                if let Some(found) = self.ipc.found(object) {
+                    files.note(
+                        GapKind::Stream,
+                        format!("what passed through {found}, made outside the run, is not recorded"),
+                    );
+                }
+            }
+            Call::UseAffinity | Call::SetAffinity | Call::Nothing => {}
             Call::Unfollowed(what) => note(files, tracee, GapKind::Untraced, &format!("{what}, which is not followed")),
             Call::Read(fd, _) | Call::UseDescriptor(fd) => self.streams.before_use(tracee, fd),
         }
@@ -121,7 +146,7 @@ impl Observer {
     /// Gives a write the error that the real standard output gave, in place of a broken pipe's. Says whether it did.
     fn mend_failed_write(&self, tracee: Tracee) -> bool {
         let Ok(mut registers) = tracee.registers() else { return false };
-        let Some(error) = self.streams.true_error(tracee, registers.first_argument()) else { return false };
+        let Some(error) = self.streams.true_error(tracee, registers.arguments()[0]) else { return false };
         if registers.result() == -i64::from(libc::EPIPE) {
             registers.set_result(-i64::from(error.raw_os_error()));
         }
@@ -154,7 +179,12 @@ impl Observer {
         for fd in self.streams.used_unseen() {
             files.note(GapKind::Stream, format!("what passed through the inherited descriptor {fd} is not recorded"));
         }
-        Ok(Observed { files: files.settle()?, interrupt: self.interrupt, typed: self.streams.typed() })
+        Ok(Observed {
+            files: files.settle()?,
+            interrupt: self.interrupt,
+            typed: self.streams.typed(),
+            uses_own_address: self.uses_own_address,
+        })
     }
 }
 
@@ -163,11 +193,11 @@ fn note(files: &mut AccessLog, tracee: Tracee, kind: GapKind, what: &str) {
 }
 
 impl Handler for Observer {
-    fn filter(&self) -> Vec<Instruction> {
+    fn filter(&self, _others: Vec<Instruction>) -> Vec<Instruction> {
         if self.only_orders_listings { followed::filter_of_listings() } else { followed::filter(&self.streams.calls()) }
     }
 
-    fn follows_affinity(&self) -> bool {
+    fn follows_affinity(&self, _others: bool) -> bool {
         !self.only_orders_listings
     }
 
@@ -195,6 +225,13 @@ impl Handler for Observer {
             Ok(None) | Err(_) => {}
         }
         Resume::Run
+    }
+
+    fn on_logged(&mut self, logged: &Logged) {
+        let decoded = decode_logged(logged, locked(&self.files).view());
+        if let Some(call) = decoded {
+            self.take_in(logged.tracee, call);
+        }
     }
 
     fn on_return(&mut self, tracee: Tracee) {

@@ -1,6 +1,6 @@
 //! The final state of the paths that a run may have changed.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use bstr::BString;
 use rayon::prelude::*;
@@ -70,10 +70,10 @@ pub fn collect(
     let mut opened = OpenedUp { view, modes: Vec::new() };
     let mut found = Vec::new();
     let mut gaps = Vec::new();
-    let mut no_folders = HashSet::new();
+    let mut is_folder: HashMap<BString, bool> = HashMap::new();
     // A folder sorts before what it holds, so it has been opened up by the time its files come.
     while let Some((path, candidate)) = candidates.pop_first() {
-        let is_cut_off = path::ancestors(&path).any(|dir| no_folders.contains(dir));
+        let is_cut_off = path::ancestors(&path).find_map(|dir| is_folder.get(dir)) == Some(&false);
         let (entry, is_rewritten) = match view.entry(&path) {
             _ if is_cut_off => (Entry::absent(), false),
             Ok((entry, identity)) => (entry, is_new(&path, identity)),
@@ -85,8 +85,8 @@ pub fn collect(
         if candidate != Candidate::Beside {
             opened.open_up(&path, &entry);
         }
+        is_folder.insert(path.clone(), entry.is_dir());
         if !entry.is_dir() {
-            no_folders.insert(path.clone());
             for (gone, _) in path::range_below(before, &path).filter(|(_, entry)| entry.exists()) {
                 candidates.entry(gone.clone()).or_insert(Candidate::Beside);
             }

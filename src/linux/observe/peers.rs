@@ -8,9 +8,9 @@ use bstr::BString;
 
 use super::call::{Call, decode, shape_of};
 use super::files::AccessLog;
-use super::followed::{self, Shape, StreamCalls};
-use crate::linux::process::Instruction;
-use crate::linux::tracer::socket_table::{abstract_sockets, listeners};
+use super::followed::Shape;
+use crate::linux::host::addresses::{is_loopback, is_this_machines};
+use crate::linux::tracer::socket_table::{abstract_sockets, listeners, shares_network};
 use crate::linux::tracer::{Address, Handler, Resume, Socket, SystemCall, Tracee};
 use crate::model::{GapKind, Node, path};
 use crate::privacy::is_account_service;
@@ -41,6 +41,7 @@ struct Network {
     peers: BTreeSet<String>,
     accepting: Option<String>,
     reached_own_server: bool,
+    uses_own_address: bool,
 }
 
 impl Peers {
@@ -48,23 +49,25 @@ impl Peers {
         Self { files, network: Network::default() }
     }
 
-    pub fn finish(self) {
+    /// Says whether the run served or reached itself on an address of this machine other than the loopback's.
+    pub fn finish(self) -> bool {
+        let uses_own_address = self.network.uses_own_address;
         self.network.note_gaps(&mut locked(&self.files));
+        uses_own_address
     }
 }
 
+/// The observer of files has its calls in its filter.
 impl Handler for Peers {
-    fn filter(&self) -> Vec<Instruction> {
-        followed::filter(&StreamCalls::default())
-    }
-
     fn on_call(&mut self, tracee: Tracee, call: &SystemCall) -> Resume {
         if !shape_of(call).is_some_and(Shape::names_a_peer) {
             return Resume::Run;
         }
         let (files, network) = (&mut *locked(&self.files), &mut self.network);
         match decode(tracee, call, files.view()) {
-            Ok(Some(Call::Connect(address))) => network.connect(tracee, address, files),
+            Ok(Some(Call::Connect(addresses))) => {
+                addresses.into_iter().for_each(|address| network.connect(tracee, address, files))
+            }
             Ok(Some(Call::Bind(address, socket))) => network.bind(tracee, address, socket, files),
             Ok(Some(Call::Listen(socket))) => network.listen(socket),
             Ok(Some(Call::Accept(socket))) => return network.accept(tracee, socket),
@@ -88,7 +91,10 @@ impl Network {
         match address {
             Address::Path(path) => files.create(tracee, &path),
             Address::Abstract(name) => drop(self.abstract_names.insert(name)),
-            Address::Internet(address) => drop(self.bound.insert(socket, address.port())),
+            Address::Internet(address) => {
+                self.uses_own_address |= !is_loopback(address.ip()) && is_this_machines(address.ip());
+                self.bound.insert(socket, address.port());
+            }
             Address::Other => {}
         }
     }
@@ -144,12 +150,13 @@ impl Network {
             // How getaddrinfo asks the kernel for a route; nothing is sent.
             return None;
         }
-        if !address.ip().is_loopback() && !address.ip().is_unspecified() || self.peers.contains(&address.to_string()) {
+        if !is_this_machines(address.ip()) || self.peers.contains(&address.to_string()) {
             return Some(false);
         }
         // Even if nobody listens yet: a server may begin to before the call goes on.
         *self.unaccepted.entry(address.port()).or_default() += 1;
-        if !self.ports.contains(&address.port()) {
+        // Nobody else is in a network of the run's own.
+        if !self.ports.contains(&address.port()) && shares_network(tracee) {
             let listeners = listeners(tracee, address.port());
             if !listeners.iter().any(|socket| self.sockets.contains(socket)) {
                 return (!listeners.is_empty()).then_some(false);
@@ -157,6 +164,7 @@ impl Network {
             self.bound.extend(listeners.into_iter().map(|socket| (socket, address.port())));
             self.ports.insert(address.port());
         }
+        self.uses_own_address |= !is_loopback(address.ip());
         Some(true)
     }
 

@@ -26,6 +26,7 @@ pub fn inherited(args: &[OsString]) -> Result<Process> {
         ignored_signals: startup::inherited().ignored_signals.clone(),
         streams: Vec::new(),
         interrupt: None,
+        uses_own_address: false,
     })
 }
 

@@ -1,6 +1,7 @@
 //! Starts commands and watches them, through a helper process.
 
 mod channel;
+mod copy;
 pub mod helper;
 pub mod inherited;
 pub mod limits;
@@ -14,6 +15,7 @@ mod supervisor;
 pub mod terminal;
 mod wiring;
 
+pub use copy::OutputCopy;
 pub use helper::confine::shed_rights;
 pub use inherited::inherited;
 pub use protocol::{Bind, Instruction, Launch, Server};

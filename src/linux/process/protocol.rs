@@ -91,6 +91,8 @@ pub struct Namespaces {
     pub gid: u32,
     pub hostname: BString,
     pub network: bool,
+    /// Every address leads to the private loopback.
+    pub own_address: bool,
     /// Process ids to use up first, so that two runs can differ in them.
     pub skipped_pids: u32,
 }
@@ -141,6 +143,12 @@ pub struct Launch {
 /// One instruction of classic BPF: code, jump if true, jump if false, constant.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Instruction(pub u16, pub u8, pub u8, pub u32);
+
+impl Instruction {
+    pub fn to_bytes(self) -> Vec<u8> {
+        [&self.0.to_ne_bytes()[..], &[self.1, self.2], &self.3.to_ne_bytes()].concat()
+    }
+}
 
 pub const DEVICE_LINKS: [(&str, &str); 5] = [
     ("/dev/fd", "/proc/self/fd"),

@@ -8,10 +8,10 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
+use super::OutputCopy;
 use super::terminal::Mirror;
 use crate::error::{Error, Result};
 use crate::model::Blob;
-use crate::store::ObjectWriter;
 use crate::sync::locked;
 
 /// More than a pipe or a terminal holds, so one read empties it.
@@ -25,7 +25,7 @@ pub struct Tap {
     source: Option<Arc<OwnedFd>>,
     sink: Option<OwnedFd>,
     mirror: Option<Mirror>,
-    copy: Option<Result<ObjectWriter>>,
+    copy: Option<OutputCopy>,
     length: u64,
     limit: u64,
     reader_left: bool,
@@ -46,11 +46,10 @@ pub struct Tapped {
 }
 
 impl Tap {
-    pub fn new(source: OwnedFd, copy: Option<ObjectWriter>) -> Result<Self> {
+    pub fn new(source: OwnedFd, copy: Option<OutputCopy>) -> Result<Self> {
         rustix::io::ioctl_fionbio(&source, true)?;
-        let (source, copy) = (Some(Arc::new(source)), copy.map(Ok));
         Ok(Self {
-            source,
+            source: Some(Arc::new(source)),
             sink: None,
             mirror: None,
             copy,
@@ -95,11 +94,8 @@ impl Tap {
     }
 
     fn deliver(&mut self, bytes: &[u8]) {
-        // A full disk must not stop the experiment: the failure waits for the end.
-        if let Some(Ok(copy)) = &mut self.copy
-            && let Err(error) = copy.write_all(bytes)
-        {
-            self.copy = Some(Err(error.into()));
+        if let Some(copy) = &mut self.copy {
+            copy.write(bytes);
         }
         if let (Some(source), Some(sink), Some(mirror)) = (&self.source, &self.sink, &mut self.mirror) {
             mirror.update(source, sink);
@@ -189,12 +185,18 @@ impl Pump {
         }
     }
 
+    /// For work on the place where a tap leads, once all that was written has arrived there.
+    pub fn with_copy<T>(&self, tap: usize, work: impl FnOnce(&mut OutputCopy) -> T) -> Option<T> {
+        self.drain();
+        self.taps().get_mut(tap)?.0.copy.as_mut().map(work)
+    }
+
     /// Ends the copies. Later output, a daemon's, is still passed on.
     pub fn finish(&self) -> Result<Vec<Tapped>> {
         self.drain();
         let finish = |(tap, _): &mut Buffered| {
             let (copy, reader_left) = (tap.copy.take()?, tap.reader_left);
-            Some(copy.and_then(ObjectWriter::finish).map(|content| Tapped { content, reader_left }))
+            Some(copy.finish().map(|content| Tapped { content, reader_left }))
         };
         self.taps().iter_mut().filter_map(finish).collect::<Result<_, Error>>()
     }

@@ -7,6 +7,7 @@
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, poll};
@@ -19,6 +20,9 @@ use super::startup;
 use crate::error::{Error, Result};
 use crate::model::Exit;
 
+/// How soon a SIGSTOP is passed on. The parent cannot catch it, and so has to be watched.
+const ATTENTION: Duration = Duration::from_millis(50);
+
 #[derive(Serialize, Deserialize)]
 enum Order {
     Stop(i32),
@@ -30,6 +34,8 @@ enum Order {
 pub struct SignalProxy {
     channel: Arc<Channel>,
     pid: i32,
+    /// The command is known to be stopped, or has been sent the signal for that.
+    is_stopped: Arc<AtomicBool>,
 }
 
 impl SignalProxy {
@@ -42,7 +48,7 @@ impl SignalProxy {
         SignalSet::of(signals::all()).block_only();
         // SAFETY: the caller has started no thread.
         let Some(child) = (unsafe { signals::fork() })? else {
-            return Ok(Self { channel: Arc::new(child_end), pid });
+            return Ok(Self { channel: Arc::new(child_end), pid, is_stopped: Arc::default() });
         };
         drop(child_end);
         let told = relay(&parent_end, child).ok().flatten();
@@ -60,17 +66,31 @@ impl SignalProxy {
 
     /// The next signal that was sent to evarc; `None` once the parent has been killed or has ended.
     pub fn next_signal(&self) -> Option<i32> {
+        while !self.channel.is_ready_by(Instant::now() + ATTENTION).ok()? {
+            // A whole group that is stopped or continued passes through this state, and needs no help.
+            let stays_stopped = || {
+                std::thread::sleep(ATTENTION / 5);
+                self.has_stopped()
+            };
+            if !self.is_stopped.load(Ordering::Relaxed) && self.has_stopped() && stays_stopped() {
+                self.is_stopped.store(true, Ordering::Relaxed);
+                return Some(libc::SIGSTOP);
+            }
+        }
         self.channel.receive().ok().flatten().map(|received| received.message)
+    }
+
+    fn has_stopped(&self) -> bool {
+        std::fs::read_to_string(format!("/proc/{}/status", self.pid)).is_ok_and(|status| status.contains("(stopped)"))
     }
 
     /// Waits for the parent to stop, so that a `resume` cannot overtake this.
     pub fn stop(&self, signal: i32) {
+        if self.is_stopped.swap(true, Ordering::Relaxed) {
+            return;
+        }
         let _ = self.channel.send(&Order::Stop(signal), &[]);
-        let status = format!("/proc/{}/status", self.pid);
-        for _ in 0..500 {
-            if std::fs::read_to_string(&status).map_or(true, |status| status.contains("(stopped)")) {
-                break;
-            }
+        for _ in (0..500).take_while(|_| !self.has_stopped()) {
             std::thread::sleep(Duration::from_millis(1));
         }
     }
@@ -79,6 +99,7 @@ impl SignalProxy {
         if rustix::process::getppid().is_some_and(|parent| parent.as_raw_pid() == self.pid) {
             signals::send(self.pid, libc::SIGCONT);
         }
+        self.is_stopped.store(false, Ordering::Relaxed);
     }
 
     /// Ends the parent, and lets go of the caller's descriptors so that nobody waits for this process.

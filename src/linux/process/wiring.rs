@@ -1,5 +1,6 @@
 //! Recreates a world's streams: its pipes, files and terminals.
 
+use std::fs::File;
 use std::io::{Seek, SeekFrom};
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::path::Path;
@@ -7,6 +8,7 @@ use std::path::Path;
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::termios::{InputModes, LocalModes};
 
+use super::OutputCopy;
 use super::pump::{Patient, Pump, Tap};
 use super::signals::SignalSet;
 use super::terminal::Pty;
@@ -32,7 +34,12 @@ impl Ends {
 /// evarc's ends.
 #[derive(Default)]
 pub struct Wiring {
-    outputs: [Option<Pump>; 2],
+    outputs: [Option<Output>; 2],
+}
+
+enum Output {
+    Pumped(Pump),
+    File(File),
 }
 
 impl Wiring {
@@ -41,6 +48,11 @@ impl Wiring {
         let (mut wiring, mut ends) = (Self::default(), Ends::default());
         for stream in streams {
             let end = match stream.fd {
+                1 | 2 if matches!(stream.kind, StreamKind::File { .. }) => {
+                    let file = tempfile::tempfile_in(scratch)?;
+                    wiring.outputs[stream.fd as usize - 1] = Some(Output::File(file.try_clone()?));
+                    file.into()
+                }
                 1 | 2 => {
                     let (ours, theirs) = match stream.kind {
                         StreamKind::Terminal { rows, columns } => {
@@ -48,8 +60,8 @@ impl Wiring {
                         }
                         _ => pipe_with(PipeFlags::CLOEXEC)?,
                     };
-                    let tap = Tap::new(ours, Some(staging.writer()?))?.closing_after(stream.closed_after);
-                    wiring.outputs[stream.fd as usize - 1] = Some(Pump::start(vec![tap])?);
+                    let tap = Tap::new(ours, Some(OutputCopy::new(staging)))?.closing_after(stream.closed_after);
+                    wiring.outputs[stream.fd as usize - 1] = Some(Output::Pumped(Pump::start(vec![tap])?));
                     theirs
                 }
                 fd => {
@@ -67,11 +79,13 @@ impl Wiring {
 
     /// Standard output and standard error.
     pub fn finish(self, staging: &Staging) -> Result<[Blob; 2]> {
-        let content =
-            |pump: Option<Pump>| match pump.map(|pump| pump.finish()).transpose()?.and_then(|mut taps| taps.pop()) {
-                Some(tapped) => Ok(tapped.content),
-                None => staging.put_bytes(b""),
-            };
+        let content = |output| match output {
+            Some(Output::File(file)) => staging.put_file(&file),
+            Some(Output::Pumped(pump)) => {
+                pump.finish()?.pop().map_or_else(|| staging.put_bytes(b""), |tapped| Ok(tapped.content))
+            }
+            None => staging.put_bytes(b""),
+        };
         let [stdout, stderr] = self.outputs;
         Ok([content(stdout)?, content(stderr)?])
     }

@@ -44,6 +44,7 @@ impl Overlay {
             gid: process.gid,
             hostname: process.hostname.clone(),
             network: options.network,
+            own_address: process.uses_own_address,
             skipped_pids: options.skipped_pids,
         };
         let memory = open_by(supervisor, &Request::Isolate(namespaces))?;

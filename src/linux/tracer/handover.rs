@@ -27,12 +27,18 @@ pub struct Handover {
 pub struct Bound(Option<Pid>, CpuSet);
 
 impl Handover {
+    /// How to go on from the end of a call: as from its start.
+    pub fn after_call(&self, tracee: Tracee) -> Resume {
+        if self.last.is_some_and(|(last, ..)| last == tracee) { Resume::RunNearby } else { Resume::Run }
+    }
+
     /// The result binds the tracer, and is for the wait that follows: a thread that it starts must not inherit that.
     pub fn resume(&mut self, tracee: Tracee, how: Resume) -> Option<Bound> {
         self.is_pinned |= matches!(how, Resume::RunPinned);
         let earlier = self.last.take().filter(|(last, at, _)| *last == tracee && at.elapsed() < QUICK);
         let streak = earlier.map_or(0, |(.., streak)| streak.saturating_add(1));
-        self.last = matches!(how, Resume::RunNearby).then(|| (tracee, Instant::now(), streak));
+        self.last =
+            matches!(how, Resume::RunNearby | Resume::NearbyUntilCallReturns).then(|| (tracee, Instant::now(), streak));
         let cpu = sched_getcpu();
         let is_due = self.last.is_some() && streak >= STREAK && !self.is_pinned;
         let thread = Pid::from_raw(tracee.0).filter(|_| is_due).and_then(|pid| Bound::to(Some(pid), cpu));

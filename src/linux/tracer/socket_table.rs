@@ -3,22 +3,38 @@
 use bstr::ByteSlice;
 
 use super::{Socket, Tracee};
+use crate::linux::netlink;
 
-/// For TCP or UDP, on any address.
+const LISTENING: u32 = 10;
+const UNCONNECTED: u32 = 7;
+const KINDS: [(&str, i32, i32, u32); 4] = [
+    ("tcp", libc::AF_INET, libc::IPPROTO_TCP, LISTENING),
+    ("tcp6", libc::AF_INET6, libc::IPPROTO_TCP, LISTENING),
+    ("udp", libc::AF_INET, libc::IPPROTO_UDP, UNCONNECTED),
+    ("udp6", libc::AF_INET6, libc::IPPROTO_UDP, UNCONNECTED),
+];
+
+/// For TCP or UDP, on any address. A table of TCP takes milliseconds to read, so the kernel is asked where it can be.
 pub fn listeners(tracee: Tracee, port: u16) -> Vec<Socket> {
-    const LISTENING: &[u8] = b"0A";
-    const UNCONNECTED: &[u8] = b"07";
-    let ending = format!(":{port:04X}");
-    let mut sockets = Vec::new();
-    for (name, state) in [("tcp", LISTENING), ("tcp6", LISTENING), ("udp", UNCONNECTED), ("udp6", UNCONNECTED)] {
-        for line in table(tracee, name).lines() {
-            let fields: Vec<_> = line.fields().collect();
-            if fields.len() > 9 && fields[1].ends_with_str(&ending) && fields[3] == state {
-                sockets.push(socket(fields[9]));
-            }
-        }
-    }
-    sockets
+    let is_near = shares_network(tracee);
+    let of_kind =
+        |(name, family, protocol, state)| match is_near.then(|| netlink::sockets(family, protocol, state, port)) {
+            Some(Ok(inodes)) => inodes.iter().map(|inode| socket(inode.to_string().as_bytes())).collect(),
+            _ => with_port(&table(tracee, name), port, state),
+        };
+    KINDS.into_iter().flat_map(of_kind).collect()
+}
+
+/// Whether it is in evarc's own network namespace.
+pub fn shares_network(tracee: Tracee) -> bool {
+    tracee.link("ns/net").ok() == Tracee(std::process::id() as i32).link("ns/net").ok()
+}
+
+fn with_port(table: &[u8], port: u16, state: u32) -> Vec<Socket> {
+    let (ending, state) = (format!(":{port:04X}"), format!("{state:02X}"));
+    let rows = table.lines().map(|line| Vec::from_iter(line.fields()));
+    let found = rows.filter(|row| row.len() > 9 && row[1].ends_with_str(&ending) && row[3] == state.as_bytes());
+    found.map(|row| socket(row[9])).collect()
 }
 
 pub fn abstract_sockets(tracee: Tracee, name: &[u8]) -> Vec<Socket> {
@@ -45,6 +61,15 @@ fn socket(inode: &[u8]) -> Socket {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_kernel_and_its_table_name_the_same_listener() {
+        let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let (port, this) = (server.local_addr().unwrap().port(), Tracee(std::process::id() as i32));
+        let inode = rustix::fs::fstat(&server).unwrap().st_ino;
+        assert_eq!(netlink::sockets(libc::AF_INET, libc::IPPROTO_TCP, LISTENING, port).unwrap(), [inode as u32]);
+        assert_eq!(with_port(&table(this, "tcp"), port, LISTENING), [format!("socket:[{inode}]")]);
+    }
 
     #[test]
     fn an_abstract_name_is_matched_whole_and_may_hold_zeroes() {

@@ -6,8 +6,8 @@ use std::os::unix::ffi::OsStringExt;
 use bstr::{BString, ByteSlice};
 
 use crate::linux::arch::registers::Registers;
-use crate::linux::arch::{Convention, FOREIGN_NUMBERS};
-use crate::linux::process::signals::checked;
+use crate::linux::arch::{CallTable, Convention, FOREIGN_NUMBERS};
+use crate::linux::process::signals::{self, checked};
 
 pub const PAGE: u64 = 4096;
 const GET_SYSCALL_INFO: libc::c_long = 0x420e;
@@ -21,7 +21,8 @@ pub struct Tracee(pub i32);
 pub struct SystemCall {
     kind: u32,
     convention: u32,
-    registers: [u64; 2],
+    instruction: u64,
+    pub stack: u64,
     /// On the way out of the call, its result.
     pub number: u64,
     pub args: [u64; 6],
@@ -29,6 +30,21 @@ pub struct SystemCall {
 }
 
 impl SystemCall {
+    /// A native one.
+    pub fn of(number: u64, args: [u64; 6]) -> Self {
+        Self { convention: Convention::NATIVE.id(), number, args, ..Self::default() }
+    }
+
+    /// Its row, if it is native.
+    pub fn native<T: Copy>(&self, table: &CallTable<T>) -> Option<T> {
+        table.get(self.convention().filter(|convention| *convention == Convention::NATIVE)?, self.number as u32)
+    }
+
+    /// The address of the instruction that makes it.
+    pub fn instruction(&self) -> u64 {
+        self.instruction.wrapping_sub(Registers::CALL_LENGTH)
+    }
+
     /// `None` for one that evarc does not know.
     pub fn convention(&self) -> Option<Convention> {
         let known = Convention::ALL.into_iter().find(|known| known.id() == self.convention);
@@ -51,6 +67,8 @@ pub enum Resume {
     RunPinned,
     WithSignal(i32),
     UntilCallReturns,
+    /// The same, for a call that has nothing to do with the CPUs that the thread may use.
+    NearbyUntilCallReturns,
     /// Until a call begins or returns.
     StepWithSignal(i32),
     /// Stays stopped until it is sent SIGCONT.
@@ -71,12 +89,27 @@ impl Tracee {
         unsafe { self.request(libc::PTRACE_SEIZE as _, 0, options as usize) }
     }
 
+    /// Stops it once, to learn whether this kernel tells a tracer about calls.
+    pub fn try_asking(self) -> io::Result<()> {
+        // SAFETY: this request takes no pointers.
+        unsafe { self.request(libc::PTRACE_INTERRUPT as _, 0, 0) }?;
+        let stop =
+            signals::wait(self.0, libc::__WALL)?.map(|waited| (waited.status >> 16, libc::WSTOPSIG(waited.status)));
+        let answer = self.system_call().map(drop);
+        self.resume(match stop {
+            Some((0, signal)) => Resume::WithSignal(signal),
+            Some((_, libc::SIGTRAP)) | None => Resume::Run,
+            Some(_) => Resume::Listen,
+        });
+        answer
+    }
+
     /// It may have been killed meanwhile, which the next wait reports.
     pub fn resume(self, how: Resume) {
         let (request, signal) = match how {
             Resume::Run | Resume::RunNearby | Resume::RunPinned => (libc::PTRACE_CONT, 0),
             Resume::WithSignal(signal) => (libc::PTRACE_CONT, signal),
-            Resume::UntilCallReturns => (libc::PTRACE_SYSCALL, 0),
+            Resume::UntilCallReturns | Resume::NearbyUntilCallReturns => (libc::PTRACE_SYSCALL, 0),
             Resume::StepWithSignal(signal) => (libc::PTRACE_SYSCALL, signal),
             Resume::Listen => (libc::PTRACE_LISTEN, 0),
         };
@@ -155,6 +188,12 @@ impl Tracee {
         let remote = libc::iovec { iov_base: address as *mut _, iov_len: bytes.len() };
         // SAFETY: in this process, `bytes` is only read.
         checked(unsafe { libc::process_vm_writev(self.0, &local, 1, &remote, 1, 0) }).map(drop)
+    }
+
+    /// Puts a few bytes where its own code keeps nothing, for the call that it makes next. Returns their address.
+    pub fn put_below(self, stack: u64, bytes: &[u8]) -> io::Result<u64> {
+        let address = stack.wrapping_sub(Registers::RED_ZONE + bytes.len() as u64) & !7;
+        self.write(address, bytes).map(|()| address)
     }
 
     pub fn read_word(self, address: u64) -> io::Result<u64> {

@@ -1,6 +1,6 @@
 //! What each kind of call means for the access log.
 
-use bstr::{BStr, ByteSlice};
+use bstr::{BStr, BString, ByteSlice};
 
 use super::AccessLog;
 use super::resolve::Place;
@@ -28,11 +28,11 @@ impl AccessLog {
         Some((node, self.paths.get(&path).is_some_and(|seen| seen.touched)))
     }
 
-    pub fn open(&mut self, tracee: Tracee, raw: &[u8], flags: i32) {
+    pub fn open(&mut self, tracee: Tracee, raw: &[u8], flags: i32, root: Option<&BString>) {
         let has = |flag: i32| flags & flag == flag;
         let exclusive = has(libc::O_CREAT | libc::O_EXCL);
         let writes = flags & libc::O_ACCMODE != libc::O_RDONLY || has(libc::O_TRUNC);
-        let (path, node, is_new) = match self.resolve(tracee, raw, !has(libc::O_NOFOLLOW) && !exclusive) {
+        let (path, node, is_new) = match self.resolve_below(root, tracee, raw, !has(libc::O_NOFOLLOW) && !exclusive) {
             Place::File { path, node, is_new_to_ledger } => (path, node, is_new_to_ledger),
             Place::Kernel(path) if path::is_within(&path, b"/dev") => return self.open_device(&path, flags),
             Place::Kernel(path) => {
@@ -143,6 +143,7 @@ impl AccessLog {
             }
             self.touch(path.as_bstr());
             self.update(path.as_bstr(), |seen| seen.is_replaced = true);
+            self.doubt(path.as_bstr(), &node);
         }
     }
 
@@ -154,6 +155,9 @@ impl AccessLog {
         if node == Node::Absent || !self.may_change_name(from.as_bstr()) || !self.may_change_name(to.as_bstr()) {
             return;
         }
+        self.has_renamed = true;
+        self.doubt(from.as_bstr(), &node);
+        self.doubt(to.as_bstr(), &replaced);
         self.keep_tree(from.as_bstr());
         if exchange || replaced == Node::Dir {
             self.keep_tree(to.as_bstr());

@@ -37,6 +37,9 @@ pub struct AccessLog {
     paths: HashMap<BString, Seen>,
     /// The names under which each file with several hard links was seen.
     names: HashMap<(u64, u64), Vec<BString>>,
+    /// Where the folders lead that calls have named, for as long as nothing on the way to them can go.
+    folders: HashMap<BString, BString>,
+    has_renamed: bool,
     has_read_git_index: bool,
     lacking: BTreeSet<BString>,
     kernel_files: BTreeSet<BString>,
@@ -63,6 +66,8 @@ struct Seen {
     truncated: bool,
     /// The run has asked to remove it, or to move another file over it.
     is_replaced: bool,
+    /// The run has asked to remove or rename it, which may happen at any moment.
+    may_go: bool,
     /// A rename may have put a whole tree here. What was below it before is all in the access log.
     renamed: bool,
     /// The run made it without asking whether it was there, so its absence is no input.
@@ -85,6 +90,8 @@ impl AccessLog {
             large: None,
             paths,
             names,
+            folders: HashMap::new(),
+            has_renamed: false,
             has_read_git_index: false,
             lacking,
             kernel_files,
@@ -99,6 +106,10 @@ impl AccessLog {
 
     pub fn view(&self) -> &View {
         &self.copier.view
+    }
+
+    pub fn is_of_sandbox(&self) -> bool {
+        self.given.is_some()
     }
 
     pub fn note(&mut self, kind: GapKind, detail: String) {
@@ -159,6 +170,7 @@ impl AccessLog {
             touched: is_made,
             truncated: false,
             is_replaced: false,
+            may_go: false,
             renamed: false,
             made_unseen: is_made,
             is_tracked: false,
@@ -182,7 +194,7 @@ impl AccessLog {
     }
 
     fn is_below_rename(&self, path: &[u8]) -> bool {
-        path::ancestors(path).any(|dir| self.paths.get(dir).is_some_and(|seen| seen.renamed))
+        self.has_renamed && path::ancestors(path).any(|dir| self.paths.get(dir).is_some_and(|seen| seen.renamed))
     }
 
     fn deny(&mut self, path: &BStr, rights: u32) {
@@ -252,6 +264,14 @@ impl AccessLog {
         }
         if let Some(parent) = path::parent(path) {
             self.update(parent, |seen| seen.order_is_current = false);
+        }
+    }
+
+    /// To be called before the run removes or replaces this name, where it has found `node`.
+    fn doubt(&mut self, path: &BStr, node: &Node) {
+        self.update(path, |seen| seen.may_go = true);
+        if matches!(node, Node::Dir | Node::Link(_)) {
+            self.folders.clear();
         }
     }
 

@@ -1,6 +1,6 @@
 //! Follows a path as the kernel will, writing down every folder and link on the way.
 
-use bstr::{BString, ByteSlice};
+use bstr::{BStr, BString, ByteSlice};
 
 use super::AccessLog;
 use crate::linux::observe::view::View;
@@ -21,18 +21,34 @@ pub enum Place {
 
 impl AccessLog {
     pub(super) fn resolve(&mut self, tracee: Tracee, raw: &[u8], follow: bool) -> Place {
+        self.resolve_below(None, tracee, raw, follow)
+    }
+
+    /// `root` is a folder that stands for the root.
+    pub(super) fn resolve_below(&mut self, root: Option<&BString>, tracee: Tracee, raw: &[u8], follow: bool) -> Place {
         if !raw.starts_with(b"/") {
             return Place::Nowhere;
         }
         let follow = follow || raw.ends_with(b"/");
         let parts = |path: &[u8]| path::parts(path).rev().filter(|part| !part.is_empty()).map(BString::from).collect();
-        let mut ahead: Vec<BString> = parts(raw);
-        let mut current = BString::from("/");
+        let top = root.cloned().unwrap_or_else(|| "/".into());
+        let known = |dir: &BStr| Some((self.folders.get(dir)?.clone(), parts(&raw[dir.len()..])));
+        let start = path::ancestors(raw).filter(|_| root.is_none()).find_map(known);
+        let (mut current, mut ahead): (BString, Vec<BString>) = start.unwrap_or_else(|| {
+            self.see(top.as_bstr());
+            (top.clone(), parts(raw))
+        });
+        // The call's own folder, while it may be worth remembering.
+        let mut folder = path::parent(raw).filter(|_| root.is_none() && ahead.len() > 1 && !raw.ends_with(b"/"));
         let mut links = 0;
-        self.see(current.as_bstr());
         while let Some(name) = ahead.pop() {
+            if ahead.is_empty()
+                && let Some(folder) = folder.take()
+            {
+                self.folders.insert(folder.to_owned(), current.clone());
+            }
             if name == "." || name == ".." {
-                current = path::absolute(&current, &name);
+                current = if current == top { current } else { path::absolute(&current, &name) };
                 continue;
             }
             let next = path::join(&current, &name);
@@ -41,13 +57,16 @@ impl AccessLog {
                 return Place::Nowhere;
             }
             let target = if path::is_kernel(&next) {
+                folder = None;
                 let whole = ahead.drain(..).rev().fold(next, |path, part| path::join(&path, part));
                 match through_process_link(self.view(), tracee, &whole, follow) {
                     Some(target) => target,
                     None => return Place::Kernel(whole),
                 }
             } else {
-                let is_new_to_ledger = !self.paths.contains_key(&next);
+                let may_go = self.paths.get(&next).map(|seen| seen.may_go);
+                let is_new_to_ledger = may_go.is_none();
+                folder = folder.filter(|_| may_go != Some(true));
                 match self.see(next.as_bstr()) {
                     Some(Node::Link(target)) if follow || !ahead.is_empty() => target,
                     Some(node) if ahead.is_empty() => return Place::File { path: next, node, is_new_to_ledger },
@@ -68,7 +87,7 @@ impl AccessLog {
                 return Place::Nowhere;
             }
             if target.starts_with(b"/") {
-                current = "/".into();
+                current = top.clone();
             }
             ahead.extend(parts(&target));
         }
@@ -80,7 +99,7 @@ impl AccessLog {
     }
 
     /// A sandbox has nothing at `absent`. That is a lack unless the recording found nothing there too.
-    pub(super) fn note_if_lacking(&mut self, absent: &bstr::BStr, wanted: &[u8]) {
+    pub(super) fn note_if_lacking(&mut self, absent: &BStr, wanted: &[u8]) {
         let is_listed = |dir: &[u8]| self.given(dir).flatten().is_some_and(|dir| dir.order.is_some());
         let lacks = match self.given(absent) {
             None => false,

@@ -29,7 +29,7 @@ impl AccessLog {
             let mut entry = self.input(path.as_bstr(), seen)?;
             // Also a folder that the run had removed by the time it renamed the one above.
             let is_moved = |dir: &BStr| paths.get(dir).is_some_and(|above| above.entry.moved);
-            entry.moved |= entry.is_dir() && seen.touched && path::ancestors(path).any(is_moved);
+            entry.moved |= self.has_renamed && entry.is_dir() && seen.touched && path::ancestors(path).any(is_moved);
             inputs.insert(path.clone(), entry);
         }
         for names in self.names.values() {
@@ -115,10 +115,13 @@ fn drop_needless_absences(inputs: &mut Tree, made_unseen: impl Fn(&BString) -> b
     };
     let mut needed: HashSet<BString> = inputs.iter().filter(|(_, entry)| entry.is_dir()).flat_map(listed_in).collect();
     let is_ordered = |entry: &Entry| entry.order.as_ref().is_some_and(|order| order.len() > 1);
-    let can_hold = |dir: &BStr| inputs.get(dir).is_none_or(|dir| dir.is_dir() || !dir.exists());
+    let is_in_file = |path: &BString| {
+        let nearest = path::ancestors(path).filter_map(|dir| inputs.get(dir)).find(|dir| dir.exists());
+        nearest.is_some_and(|dir| !dir.is_dir())
+    };
     let mut needless = Vec::new();
     for (path, entry) in inputs.iter().rev().filter(|(_, entry)| !entry.exists()) {
-        if (!made_unseen(path) || is_ordered(entry) || needed.contains(path)) && path::ancestors(path).all(can_hold) {
+        if (!made_unseen(path) || is_ordered(entry) || needed.contains(path)) && !is_in_file(path) {
             needed.extend(path::parent(path).map(BStr::to_owned));
         } else {
             needless.push(path.clone());

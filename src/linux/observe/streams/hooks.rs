@@ -8,17 +8,14 @@ use rustix::fs::Stat;
 use rustix::io::Errno;
 
 use super::Typed;
+use super::stand_in::{Output, StandIns};
 use crate::linux::observe::followed::{MOST_DESCRIPTORS, StreamCalls};
-use crate::linux::process::pump::{Pump, Refusal};
 use crate::linux::tracer::Tracee;
 
 #[derive(Default)]
 pub struct StreamHooks {
     pub(super) terminal: Option<Typed>,
-    /// Standard output and standard error lead to one place, where their order shows.
-    pub(super) shared: Option<Pump>,
-    /// By the inode of the pipe that the command writes to.
-    pub(super) outputs: Vec<(u64, Arc<Refusal>)>,
+    pub(super) outputs: Vec<Arc<Output>>,
     unseen: Vec<Unseen>,
 }
 
@@ -35,11 +32,20 @@ impl StreamHooks {
         self.unseen.push(Unseen { fd, inode: (stat.st_dev, stat.st_ino), used: cannot_be_watched });
     }
 
+    pub fn stand_ins(&self) -> StandIns {
+        StandIns::new(self.outputs.clone())
+    }
+
+    /// Standard error, if it leads to the same place as standard output, where their order shows.
+    fn shared(&self) -> Option<&Arc<Output>> {
+        self.outputs.iter().find(|output| output.tap > 0)
+    }
+
     pub fn calls(&self) -> StreamCalls {
         let unseen = || self.unseen.iter().filter(|unseen| !unseen.used).map(|unseen| unseen.fd);
         StreamCalls {
             read: unseen().chain(self.terminal.as_ref().map(|_| 0)).collect(),
-            used: unseen().chain(self.shared.as_ref().map(|_| 2)).collect(),
+            used: unseen().chain(self.shared().map(|_| 2)).collect(),
         }
     }
 
@@ -54,7 +60,9 @@ impl StreamHooks {
     }
 
     pub fn before_use(&mut self, tracee: Tracee, fd: i32) {
-        self.shared.iter().filter(|_| fd == 2).for_each(Pump::drain);
+        if let Some(stderr) = self.shared().filter(|stderr| fd == 2 || stderr.is_open_in(tracee, fd)) {
+            stderr.pump.drain();
+        }
         if let Some(unseen) = self.unseen.iter_mut().find(|unseen| unseen.fd == fd && !unseen.used) {
             let now = rustix::fs::stat(format!("/proc/{}/fd/{fd}", tracee.0));
             unseen.used = now.is_ok_and(|stat| (stat.st_dev, stat.st_ino) == unseen.inode);
@@ -63,16 +71,19 @@ impl StreamHooks {
 
     /// The error that a write to this descriptor would have met without evarc, where it has met a closed pipe.
     pub fn true_error(&self, tracee: Tracee, fd: u64) -> Option<Errno> {
-        let pipe = rustix::fs::stat(format!("/proc/{}/fd/{fd}", tracee.0)).ok()?;
-        let (_, refusal) = self.outputs.iter().find(|(inode, _)| *inode == pipe.st_ino)?;
+        let refusal = &self.outputs.iter().find(|output| output.is_open_in(tracee, fd as i32))?.refusal;
         refusal.error.get().copied().inspect(|_| refusal.is_unnoticed.store(false, Ordering::Relaxed))
     }
 
     /// Opening `/dev/fd/N` is a use of N.
     pub fn before_open(&mut self, tracee: Tracee, path: &[u8]) {
         let number = ["/dev/fd/", "/proc/self/fd/"].iter().find_map(|dir| path.strip_prefix(dir.as_bytes()));
-        if let Some(fd) = number.and_then(|number| number.to_str().ok()?.parse().ok()) {
+        let named = [(1, "/dev/stdout"), (2, "/dev/stderr")].into_iter().find(|(_, name)| name.as_bytes() == path);
+        if let Some(fd) = number.and_then(|number| number.to_str().ok()?.parse().ok()).or(named.map(|(fd, _)| fd)) {
             self.before_use(tracee, fd);
+            for output in self.outputs.iter().filter(|output| output.is_open_in(tracee, fd)) {
+                output.was_reopened.store(true, Ordering::Relaxed);
+            }
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod hooks;
 mod piped;
+mod stand_in;
 mod typed;
 
 use std::fs::File;
@@ -15,13 +16,15 @@ use rustix::termios::{isatty, tcgetwinsize};
 
 pub use hooks::StreamHooks;
 use piped::Piped;
+use stand_in::Output;
+pub use stand_in::StandIns;
 pub use typed::Typed;
 
 use crate::error::{Context, Error, Result};
-use crate::linux::process::Ends;
-use crate::linux::process::pump::{Pump, Refusal, Tap};
+use crate::linux::process::pump::{Pump, Tap};
 use crate::linux::process::startup::inherited_descriptors;
 use crate::linux::process::terminal::{Mirror, Pty};
+use crate::linux::process::{Ends, OutputCopy};
 use crate::model::{Blob, Gap, GapKind, Stream, StreamKind};
 use crate::privacy::Secrets;
 use crate::store::Staging;
@@ -33,7 +36,7 @@ pub struct Streams {
     streams: Vec<Stream>,
     piped: Vec<(i32, Piped)>,
     pumps: Vec<Pump>,
-    refusals: Vec<(i32, Arc<Refusal>)>,
+    outputs: Vec<Arc<Output>>,
     withheld: Vec<String>,
 }
 
@@ -62,13 +65,12 @@ impl Streams {
             let readable = rustix::fs::fcntl_getfl(&file)? & OFlags::ACCMODE != OFlags::WRONLY;
             all.push(Inherited { number, stat: rustix::fs::fstat(&file)?, file, readable });
         }
-        let (mut taps, mut places) = (Vec::new(), Vec::new());
+        let (mut taps, mut tapped, mut places) = (Vec::new(), Vec::new(), Vec::new());
         for inherited in &all {
             let mut stream = Stream { fd: inherited.number, kind: kind_of(inherited), input: None, closed_after: None };
             let end = if matches!(stream.fd, 1 | 2) {
                 let (tap, end) = tap_output(inherited, stream.kind, staging).context("cannot pass on the output")?;
-                hooks.outputs.push((rustix::fs::fstat(&end)?.st_ino, tap.refusal()));
-                streams.refusals.push((stream.fd, tap.refusal()));
+                tapped.push((inherited, stream.kind, rustix::fs::fstat(&end)?, tap.refusal()));
                 taps.push(tap);
                 places.extend(
                     (stream.kind != StreamKind::Null).then_some((inherited.stat.st_dev, inherited.stat.st_ino)),
@@ -80,12 +82,24 @@ impl Streams {
             ends.add(stream.fd, end);
             streams.streams.push(stream);
         }
-        if matches!(places[..], [stdout, stderr] if stdout == stderr) {
-            hooks.shared = Some(Pump::start(taps)?);
-            streams.pumps.extend(hooks.shared.clone());
-        } else {
-            streams.pumps = taps.into_iter().map(|tap| Pump::start(vec![tap])).collect::<Result<_>>()?;
+        let is_shared = matches!(places[..], [stdout, stderr] if stdout == stderr);
+        let groups = if is_shared { vec![taps] } else { taps.into_iter().map(|tap| vec![tap]).collect() };
+        streams.pumps = groups.into_iter().map(Pump::start).collect::<Result<_>>()?;
+        for (index, (inherited, kind, end, refusal)) in tapped.into_iter().enumerate() {
+            let (pump, tap) = if is_shared { (0, index) } else { (index, 0) };
+            streams.outputs.push(Arc::new(Output {
+                fd: inherited.number,
+                kind,
+                inode: (end.st_dev, end.st_ino),
+                real: inherited.file.try_clone()?,
+                pump: streams.pumps[pump].clone(),
+                tap,
+                refusal,
+                needs_file: false.into(),
+                was_reopened: false.into(),
+            }));
         }
+        hooks.outputs = streams.outputs.clone();
         Ok((streams, hooks, ends))
     }
 
@@ -146,16 +160,17 @@ impl Streams {
         for stream in &mut self.streams {
             if let Some((_, content)) = inputs.iter().find(|(fd, _)| *fd == stream.fd) {
                 stream.input = Some(*content);
-            } else if matches!(stream.fd, 1 | 2)
+            } else if let Some(output) = self.outputs.iter().find(|output| output.fd == stream.fd)
                 && let Some(tapped) = tapped.next()
             {
                 outputs[stream.fd as usize - 1] = tapped.content;
+                stream.kind = output.kind_to_replay();
                 stream.closed_after = tapped.reader_left.then_some(tapped.content.size);
             }
         }
         let [stdout, stderr] = outputs;
         let (mut gaps, mut loss) = (Vec::new(), None);
-        for (fd, refusal) in &self.refusals {
+        for Output { fd, refusal, .. } in self.outputs.iter().map(Arc::as_ref) {
             let Some(error) = refusal.error.get() else { continue };
             let text = format!(
                 "{} could not be written: {error}",
@@ -176,7 +191,7 @@ impl Streams {
 fn kind_of(inherited: &Inherited) -> StreamKind {
     match FileType::from_raw_mode(inherited.stat.st_mode) {
         FileType::Fifo | FileType::Socket => StreamKind::Pipe,
-        FileType::RegularFile if matches!(inherited.number, 1 | 2) => StreamKind::Pipe,
+        FileType::RegularFile if matches!(inherited.number, 1 | 2) => StreamKind::File { offset: 0 },
         FileType::RegularFile => StreamKind::File { offset: rustix::fs::tell(&inherited.file).unwrap_or(0) },
         _ if isatty(&inherited.file) => {
             let (rows, columns) = tcgetwinsize(&inherited.file).map_or((0, 0), |size| (size.ws_row, size.ws_col));
@@ -204,7 +219,7 @@ fn tap_output(inherited: &Inherited, kind: StreamKind, staging: &Staging) -> Res
         }
         _ => pipe_with(PipeFlags::CLOEXEC).map(|(reader, writer)| (reader, writer, None))?,
     };
-    let tap = Tap::new(ours, Some(staging.writer()?))?.passing_on_to(inherited.file.try_clone()?, mirror);
+    let tap = Tap::new(ours, Some(OutputCopy::new(staging)))?.passing_on_to(inherited.file.try_clone()?, mirror);
     // Such as /dev/full, which refuses even an empty write.
     let refused = (kind == StreamKind::Null).then(|| rustix::io::write(&inherited.file, b"").err()).flatten();
     Ok((if let Some(error) = refused { tap.refused(error) } else { tap }, theirs))

@@ -14,6 +14,7 @@ use rustix::process::{self, DumpableBehavior, PidfdFlags};
 use rustix::thread::{ThreadNameSpaceType, UnshareFlags};
 
 use crate::error::{Context, Error, Result};
+use crate::linux::netlink;
 use crate::linux::process::protocol::{Namespaces, ROOT_FOLDER};
 use crate::linux::process::signals::{self, checked};
 
@@ -35,6 +36,12 @@ pub fn enter(wanted: &Namespaces) -> Result<()> {
     make_mounts_private().context("cannot detach from this machine's mounts")?;
     if !wanted.network {
         raise_loopback().context("cannot start the private loopback")?;
+        if wanted.own_address {
+            netlink::make_all_addresses_local(libc::AF_INET).context("cannot route to the private loopback")?;
+            // A machine may have no IPv6.
+            let _ = netlink::make_all_addresses_local(libc::AF_INET6);
+            let _ = fs::write("/proc/sys/net/ipv6/ip_nonlocal_bind", "1");
+        }
     }
     rustix::system::sethostname(&wanted.hostname).context("cannot set the host name")?;
     leave_session_keyring();

@@ -19,13 +19,15 @@ pub struct Edit {
     pub tracee: Tracee,
     pub number: u64,
     pub args: [u64; 6],
+    /// It opens a file of this machine, such as one in /proc.
+    pub opens_shared: bool,
     area: Option<Area>,
     data: Vec<u8>,
 }
 
 impl Edit {
     pub fn new(tracee: Tracee, number: u64, args: [u64; 6], area: Option<Area>) -> Self {
-        Self { tracee, number, args, area, data: Vec::new() }
+        Self { tracee, number, args, opens_shared: false, area, data: Vec::new() }
     }
 
     pub fn is(&self, number: libc::c_long) -> bool {

@@ -64,6 +64,7 @@ impl Translator {
             if has(libc::O_NOFOLLOW) || creates && has(libc::O_EXCL) && !is_path { Last::Keep } else { Last::Follow };
         let place = self.resolve(call.tracee, call.dir(path), &call.text(path.path)?, last, limits)?;
         let place = if creates { place } else { place.existing()? };
+        call.opens_shared = place.kind != Kind::Own;
         if place.path == "/dev/pts/ptmx" {
             return self.refuse(call.tracee, "asked for a new terminal", Errno::ACCESS);
         }

@@ -26,7 +26,7 @@ use rustix::io::Errno;
 use super::Layout;
 use crate::linux::arch::Convention;
 use crate::linux::process::{Instruction, shed_rights};
-use crate::linux::tracer::{Handler, Resume, Socket, SystemCall, Tracee, fail, skip};
+use crate::linux::tracer::{Handler, Resume, Socket, SystemCall, Tracee, fail, libuv, skip};
 
 pub struct Translator {
     layout: Arc<Layout>,
@@ -138,6 +138,8 @@ impl Translator {
             Rule::SocketName => self.socket_name(call),
             Rule::Kill => self.processes.kill(call.int(0)),
             Rule::Process(argument) => self.processes.reach(call.int(argument)),
+            Rule::SetAffinity if call.int(0) != 0 => self.processes.reach(call.int(0)),
+            Rule::SetAffinity | Rule::UseAffinity | Rule::NewTask => Ok(Step::Pass),
             Rule::Priority(of_process) if call.int(0) as u64 == of_process => self.processes.reach(call.int(1)),
             Rule::Priority(_) => Err(Errno::PERM),
             Rule::OpenIpc(family) => Ok(self.ipc.open(call, family)),
@@ -147,6 +149,11 @@ impl Translator {
             Rule::AllIds => self.ids.get_all(call),
             Rule::SetIds(count) => self.ids.set(call, count),
             Rule::HostName => Ok(Step::Run(After::HostName(call.args[0]))),
+            // libuv does without.
+            Rule::IoUring if call.tracee.system_call().is_ok_and(|made| libuv::batches_epoll(call.tracee, &made)) => {
+                Err(Errno::NOSYS)
+            }
+            Rule::IoUring => self.refuse(call.tracee, "set up io_uring", Errno::NOSYS),
             Rule::Unsupported(what, errno) => self.refuse(call.tracee, what, Errno::from_raw_os_error(errno)),
             // The filter has decided.
             Rule::Fails(_) | Rule::FailsWithBits(..) | Rule::EndsWith(..) => Ok(Step::Pass),
@@ -167,8 +174,13 @@ impl Translator {
 }
 
 impl Handler for Translator {
-    fn filter(&self) -> Vec<Instruction> {
+    /// It covers all that an observer needs.
+    fn filter(&self, _others: Vec<Instruction>) -> Vec<Instruction> {
         rules::program(self.ids.differ())
+    }
+
+    fn follows_affinity(&self, _others: bool) -> bool {
+        true
     }
 
     /// In the tracer's thread, which then meets the same refusals as the command.
@@ -179,23 +191,26 @@ impl Handler for Translator {
 
     fn on_call(&mut self, tracee: Tracee, call: &SystemCall) -> Resume {
         let mut edit = Edit::new(tracee, call.number, call.args, self.areas.of(tracee));
+        let rule = call.native(&RULES);
         let step = if call.convention() != Some(Convention::NATIVE) {
             self.refuse(tracee, "made a 32-bit system call", Errno::NOSYS)
         } else {
-            let rule = RULES.get(Convention::NATIVE, call.number as u32);
             // Otherwise a filter of the command's own asked for a tracer.
             rule.map_or(Ok(Step::Pass), |rule| self.apply(rule, &mut edit))
         };
+        let is_nearby = rule.is_some_and(Rule::is_about_files) && !edit.opens_shared;
+        let nearby_or = |other| if is_nearby { Resume::RunNearby } else { other };
         let after = match step {
-            Ok(Step::Pass) => return Resume::Run,
-            Ok(Step::Return(result)) => return skip(tracee, result),
-            Err(errno) => return fail(tracee, errno),
+            Ok(Step::Pass) if matches!(rule, Some(Rule::SetAffinity)) => return Resume::RunPinned,
+            Ok(Step::Pass) => return nearby_or(Resume::Run),
+            Ok(Step::Return(result)) => return nearby_or(skip(tracee, result)),
+            Err(errno) => return nearby_or(fail(tracee, errno)),
             Ok(Step::Run(after)) => edit.deliver().map_or_else(After::Mapped, |()| after),
         };
         // It fails only if the thread has been killed.
         let _ = tracee.change_registers(|registers| registers.set_call(edit.number, edit.args));
         self.pending.insert(tracee, Pending { number: call.number, args: call.args, after });
-        Resume::UntilCallReturns
+        if is_nearby { Resume::NearbyUntilCallReturns } else { Resume::UntilCallReturns }
     }
 
     fn on_return(&mut self, tracee: Tracee) {

@@ -56,6 +56,11 @@ pub enum Rule {
     /// With the number of its arguments.
     SetIds(usize),
     HostName,
+    IoUring,
+    /// Reads the CPUs that a thread may use, or passes them on to a new one.
+    UseAffinity,
+    SetAffinity,
+    NewTask,
     /// Fails, and the reader is told that the command did this.
     Unsupported(&'static str, i32),
     /// Fails as it would for want of rights, or on an older kernel.
@@ -64,6 +69,14 @@ pub enum Rule {
     FailsWithBits(usize, u32),
     /// Ends with this error number, or with none, where this argument is one of these.
     EndsWith(usize, &'static [u32], i32),
+}
+
+impl Rule {
+    /// Whether it leaves the thread's CPUs out of it, unless it opens a file in /proc.
+    pub fn is_about_files(self) -> bool {
+        matches!(self, Open(_) | Look(..) | Stat(..) | StatOpenFile | Access(..) | ReadLink(_) | WorkingFolder | List)
+            || matches!(self, Create(_) | Remove(_) | Rename(..) | Alter(..))
+    }
 }
 
 const NEWEST_KNOWN: u32 = SYS_mseal as u32;
@@ -145,7 +158,7 @@ const ROWS: &[(&str, Rule)] = &[
     ("fsopen fsconfig", VIEW),
     ("fsmount fspick", VIEW),
     ("mount_setattr setns", VIEW),
-    ("io_uring_setup", Unsupported("set up io_uring", ENOSYS)),
+    ("io_uring_setup", IoUring),
     ("io_uring_enter io_uring_register", Fails(ENOSYS)),
     ("socket socketpair", Socket),
     ("bind", Bind),
@@ -159,7 +172,9 @@ const ROWS: &[(&str, Rule)] = &[
     ("tkill tgkill", Process(0)),
     ("rt_sigqueueinfo rt_tgsigqueueinfo", Process(0)),
     ("pidfd_open prlimit64", Process(0)),
-    ("sched_setaffinity sched_setparam", Process(0)),
+    ("sched_setaffinity", SetAffinity),
+    ("sched_getaffinity fork vfork", UseAffinity),
+    ("sched_setparam", Process(0)),
     ("sched_setscheduler sched_setattr", Process(0)),
     ("migrate_pages move_pages", Process(0)),
     ("process_vm_readv process_vm_writev", Process(0)),
@@ -169,7 +184,7 @@ const ROWS: &[(&str, Rule)] = &[
     ("ptrace", Unsupported("called ptrace", EPERM)),
     ("pidfd_getfd bpf syslog", Fails(EPERM)),
     ("add_key request_key keyctl", Fails(ENOSYS)),
-    ("clone", FailsWithBits(0, (CLONE_UNTRACED | CLONE_NEWUSER) as u32)),
+    ("clone", NewTask),
     ("unshare", FailsWithBits(0, CLONE_NEWUSER as u32)),
     // Its flags are out of a filter's sight. C libraries go on to `clone`.
     ("clone3", Fails(ENOSYS)),
@@ -205,6 +220,10 @@ pub fn program(is_other_user: bool) -> Vec<Instruction> {
             Fails(errno) => vec![fail(errno)],
             FailsWithBits(argument, bits) => {
                 vec![low_half(argument), Instruction(IF_ANY_BIT, 0, 1, bits), fail(EPERM), ALLOW]
+            }
+            NewTask => {
+                let escapes = (CLONE_UNTRACED | CLONE_NEWUSER) as u32;
+                vec![low_half(0), Instruction(IF_ANY_BIT, 0, 1, escapes), fail(EPERM), TRACE]
             }
             EndsWith(argument, values, errno) => {
                 let tests = values.iter().flat_map(|value| [Instruction(IF_EQUAL, 0, 1, *value), fail(errno)]);

@@ -1,7 +1,7 @@
 //! Lets a run's processes reach each other, and nobody else, on this machine's own loopback.
 
 use std::collections::{HashMap, HashSet};
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use bstr::BString;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -11,6 +11,7 @@ use rustix::io::Errno;
 use super::edit::Edit;
 use super::resolve::{Kind, Last};
 use super::{After, Outcome, Step, Translator};
+use crate::linux::host::addresses::is_loopback;
 use crate::linux::sandbox::borrow_descriptor;
 use crate::linux::tracer::socket_table::{abstract_sockets, listeners};
 use crate::linux::tracer::{Address, Socket, Tracee};
@@ -19,6 +20,7 @@ use crate::model::path;
 const LONGEST_ADDRESS: usize = 128;
 const LONGEST_SOCKET_PATH: usize = 107;
 const UNIX: [u8; 2] = (libc::AF_UNIX as u16).to_ne_bytes();
+const IPV6: [u8; 2] = (libc::AF_INET6 as u16).to_ne_bytes();
 /// A `msghdr`, in words. An `mmsghdr` has one more.
 const HEADER: usize = 7;
 const HANDSHAKE: Timespec = Timespec { tv_sec: 0, tv_nsec: 5_000_000 };
@@ -95,7 +97,13 @@ impl Translator {
 
     pub(super) fn bind(&mut self, call: &mut Edit) -> Outcome {
         let is_strangers = |socket: &Socket| !self.sockets.own.contains(socket);
-        let name = match Address::parse(&read_address(call, call.args[1], call.args[2])?) {
+        let address = read_address(call, call.args[1], call.args[2])?;
+        if let Some(local) =
+            self.on_loopback(&address).filter(|_| socket_of(call).is_ok_and(|it| self.sockets.local.contains(&it)))
+        {
+            return Ok(with_address(call, 1, &local));
+        }
+        let name = match Address::parse(&address) {
             Address::Path(name) => name,
             Address::Internet(own)
                 if !self.layout.network && listeners(call.tracee, own.port()).iter().any(is_strangers) =>
@@ -110,6 +118,20 @@ impl Translator {
         let told = self.socket_file(call.tracee, &name, Last::Name)?;
         self.sockets.names.insert(told.clone(), name);
         Ok(with_address(call, 1, &unix_address(&told)))
+    }
+
+    /// The loopback's address in place of this one, for a run that talked to itself on its machine's own.
+    fn on_loopback(&self, address: &[u8]) -> Option<Vec<u8>> {
+        let Address::Internet(named) = Address::parse(address) else { return None };
+        let (place, loopback) = match named.ip() {
+            _ if self.layout.network || !self.layout.process.uses_own_address || is_loopback(named.ip()) => {
+                return None;
+            }
+            IpAddr::V4(_) if address.starts_with(&IPV6) => (20, Ipv4Addr::LOCALHOST.octets().to_vec()),
+            IpAddr::V4(_) => (4, Ipv4Addr::LOCALHOST.octets().to_vec()),
+            IpAddr::V6(_) => (8, Ipv6Addr::LOCALHOST.octets().to_vec()),
+        };
+        Some([&address[..place], &loopback, &address[place + loopback.len()..]].concat())
     }
 
     /// A path to it that is short enough for an address.
@@ -145,8 +167,9 @@ impl Translator {
         match Address::parse(address) {
             Address::Path(name) => Ok(Some(unix_address(&self.socket_file(tracee, &name, Last::Follow)?))),
             _ if self.layout.network => Ok(None),
-            Address::Internet(peer) if !peer.ip().is_loopback() && !peer.ip().is_unspecified() => {
-                Err(Errno::NETUNREACH)
+            Address::Internet(peer) if !is_loopback(peer.ip()) => {
+                let local = self.on_loopback(address).ok_or(Errno::NETUNREACH)?;
+                self.peer(call, &local).map(|_| Some(local))
             }
             Address::Internet(peer) if !listeners(tracee, peer.port()).iter().all(is_own) => Err(Errno::CONNREFUSED),
             Address::Abstract(name) if !abstract_sockets(tracee, &name).iter().any(is_own) => Err(Errno::CONNREFUSED),
@@ -159,9 +182,9 @@ impl Translator {
     pub(super) fn connect(&mut self, call: &mut Edit) -> Outcome {
         let address = read_address(call, call.args[1], call.args[2])?;
         let replaced = self.peer(call, &address)?;
-        match Address::parse(&address) {
+        match Address::parse(replaced.as_ref().unwrap_or(&address)) {
             Address::Internet(peer) if !self.layout.network && self.layout.tracer_connects => {
-                let is_of_ipv6 = address.starts_with(&(libc::AF_INET6 as u16).to_ne_bytes());
+                let is_of_ipv6 = address.starts_with(&IPV6);
                 let peer = match peer {
                     SocketAddr::V4(peer) if is_of_ipv6 => (peer.ip().to_ipv6_mapped(), peer.port()).into(),
                     peer => peer,

@@ -1,0 +1,38 @@
+//! Has a stopped thread make a call for the tracer, and then its own call again.
+
+use std::collections::HashMap;
+
+use super::{Resume, SystemCall, Tracee};
+
+/// Each call that is under way, with the thread's own and what it is for.
+pub struct Borrowed<Purpose>(HashMap<Tracee, (u64, [u64; 6], Purpose)>);
+
+impl<Purpose> Default for Borrowed<Purpose> {
+    fn default() -> Self {
+        Self(HashMap::new())
+    }
+}
+
+impl<Purpose> Borrowed<Purpose> {
+    /// On the way into `own`, which must be native.
+    pub fn begin(&mut self, tracee: Tracee, own: &SystemCall, number: i64, args: [u64; 6], purpose: Purpose) -> Resume {
+        // It fails only if the thread has been killed.
+        let _ = tracee.change_registers(|registers| registers.set_call(number as u64, args));
+        self.0.insert(tracee, (own.number, own.args, purpose));
+        Resume::NearbyUntilCallReturns
+    }
+
+    /// On the way out of any call. Gives the result, if it was a borrowed one.
+    pub fn end(&mut self, tracee: Tracee) -> Option<(Purpose, i64)> {
+        let (number, args, purpose) = self.0.remove(&tracee)?;
+        let mut registers = tracee.registers().ok()?;
+        let result = registers.result();
+        registers.set_call(number, args);
+        registers.repeat(number);
+        tracee.set_registers(&registers).ok().map(|()| (purpose, result))
+    }
+
+    pub fn forget(&mut self, tracee: Tracee) {
+        self.0.remove(&tracee);
+    }
+}

@@ -1,0 +1,201 @@
+//! The tracer's fast path: calls that only read are logged to shared memory by the program itself, and do not stop.
+//!
+//! A call site is patched when it first stops. A site that is not known, a process that cannot be patched, a long
+//! path and a full ring all stop as before, so nothing is missed. The ring is emptied before each stop is looked at,
+//! so a handler learns of a read before any change that the run makes afterwards.
+
+mod patches;
+mod slots;
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::LazyLock;
+
+use bstr::BString;
+
+use self::patches::Patches;
+pub use self::slots::Slots;
+use super::borrow::Borrowed;
+use super::filter::{self, TRACE};
+use super::{Handler, Resume, SystemCall, Tracee};
+use crate::linux::arch::stub::{self, kind::*};
+use crate::linux::arch::{CallTable, Convention, call_site};
+use crate::linux::process::Instruction;
+
+const SWITCH: &str = "EVARC_RING";
+/// To set the ring up costs about as much as this many stops, and many a command makes fewer.
+const STOPS_BEFORE: u32 = 8;
+
+#[derive(Clone, Copy)]
+enum Shape {
+    Logged(u8),
+    /// The stub's own calls could break the rules of the run's filter, and its paths mean nothing in another view.
+    Closes,
+    /// Likewise, if its first argument is `PR_SET_SECCOMP`.
+    Prctl,
+    /// It changes what /proc says of the caller, so the ring has to be emptied first.
+    Empties,
+}
+
+static CALLS: LazyLock<CallTable<Shape>> = LazyLock::new(|| CallTable::new(ROWS));
+
+const ROWS: &[(&str, Shape)] = &[
+    ("openat", Shape::Logged(AT | OPENS)),
+    ("open", Shape::Logged(PATH | OPENS)),
+    ("newfstatat statx readlinkat faccessat faccessat2", Shape::Logged(AT)),
+    ("stat lstat readlink access statfs getxattr lgetxattr listxattr llistxattr", Shape::Logged(PATH)),
+    ("getdents64", Shape::Logged(AT | UNNAMED)),
+    ("sendmsg", Shape::Logged(AT | MESSAGE)),
+    ("seccomp chroot pivot_root unshare setns", Shape::Closes),
+    ("prctl", Shape::Prctl),
+    ("fchdir exit_group", Shape::Empties),
+];
+
+/// A call that was made without a stop.
+pub struct Logged {
+    /// It may have ended since.
+    pub tracee: Tracee,
+    pub call: SystemCall,
+    /// Absolute, but not yet resolved.
+    pub path: BString,
+}
+
+/// The handler that gives processes the ring, and patches them.
+pub struct Patcher {
+    slots: Slots,
+    image: Vec<u8>,
+    /// How often each thread has stopped where a patch would help. `None` once one was refused.
+    stops: HashMap<Tracee, Option<u32>>,
+    borrowed: Borrowed<Step>,
+}
+
+/// What a process needs before it can be patched, in this order.
+#[derive(Clone, Copy)]
+enum Step {
+    Code,
+    Ring,
+    /// Room for trampolines within a jump of its libraries.
+    HighCells,
+}
+
+impl Patcher {
+    /// `None` if it is switched off, or this machine has no shared memory to give.
+    pub fn new() -> Option<Self> {
+        if std::env::var_os(SWITCH).is_some_and(|value| value == "off") {
+            return None;
+        }
+        let mut table = [0; stub::NUMBERS as usize];
+        for (number, shape) in CALLS.column(Convention::NATIVE) {
+            table[number as usize] = if let Shape::Logged(kind) = shape { kind } else { 0 };
+        }
+        let (slots, image) = (Slots::new().ok()?, Patches::first_image(&table));
+        Some(Self { slots, image, stops: HashMap::new(), borrowed: Borrowed::default() })
+    }
+
+    pub fn slots(&self) -> Slots {
+        self.slots.clone()
+    }
+
+    fn patch(&mut self, tracee: Tracee, call: &SystemCall) -> io::Result<Resume> {
+        let Some(stops) = self.stops.entry(tracee).or_insert(Some(0)) else { return Ok(Resume::Run) };
+        let site = call.instruction();
+        let before = tracee.read(site.wrapping_sub(call_site::REACH as u64), call_site::REACH).unwrap_or_default();
+        let whole = Some(&before).filter(|before| before.len() == call_site::REACH);
+        let Some(moved) = whole.and_then(|code| call_site::movable(code, call.number as u32)) else {
+            return Ok(Resume::Run);
+        };
+        *stops += 1;
+        let step = match Patches::of(tracee) {
+            None if *stops < STOPS_BEFORE => return Ok(Resume::Run),
+            None => Step::Code,
+            Some(patches) if !patches.has_ring => Step::Ring,
+            Some(patches) if patches.high_cells == 0 => Step::HighCells,
+            Some(patches) => return patches.add(tracee, moved, site).map(|()| Resume::Run),
+        };
+        let code = |address, size, flags: i32| {
+            let (rights, flags) = (libc::PROT_READ | libc::PROT_EXEC, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | flags);
+            (libc::SYS_mmap, [address, size, rights as u64, flags as u64, u64::MAX, 0])
+        };
+        let (number, args) = match step {
+            Step::Code => code(stub::CODE, stub::CODE_SIZE, libc::MAP_FIXED_NOREPLACE),
+            Step::Ring => (libc::SYS_shmat, [self.slots.id() as u64, stub::RING, 0, 0, 0, 0]),
+            Step::HighCells => code(0, super::tracee::PAGE, 0),
+        };
+        Ok(self.borrowed.begin(tracee, call, number, args, step))
+    }
+
+    fn take_step(&self, tracee: Tracee, step: Step, result: i64) -> io::Result<()> {
+        match (step, u64::try_from(result)) {
+            (Step::Code, Ok(stub::CODE)) => Patches::install(tracee, &self.image),
+            (Step::Ring, Ok(stub::RING)) => Patches::note_ring(tracee),
+            (Step::HighCells, Ok(address)) => Patches::note_high_cells(tracee, address),
+            _ => Err(io::ErrorKind::Unsupported.into()),
+        }
+    }
+}
+
+impl Handler for Patcher {
+    fn filter(&self, others: Vec<Instruction>) -> Vec<Instruction> {
+        let decide = |shape| match shape {
+            // The handler that wants these lets them through from the stub.
+            Shape::Logged(_) => None,
+            Shape::Closes | Shape::Empties => Some(vec![TRACE]),
+            Shape::Prctl => Some(filter::if_among(0, &[libc::PR_SET_SECCOMP], &[TRACE])),
+        };
+        filter::ahead_of(
+            CALLS.column(Convention::NATIVE).filter_map(|(number, shape)| Some((number, decide(shape)?))),
+            &others,
+        )
+    }
+
+    fn on_call(&mut self, tracee: Tracee, call: &SystemCall) -> Resume {
+        match call.native(&CALLS) {
+            Some(Shape::Logged(_)) if !self.slots.is_closed() => {
+                return self.patch(tracee, call).unwrap_or_else(|_| {
+                    self.stops.insert(tracee, None);
+                    Resume::Run
+                });
+            }
+            Some(Shape::Prctl) if call.args[0] as i32 != libc::PR_SET_SECCOMP => {}
+            Some(Shape::Closes | Shape::Prctl) => self.slots.close(),
+            _ => {}
+        }
+        Resume::Run
+    }
+
+    fn on_return(&mut self, tracee: Tracee) {
+        if let Some((step, result)) = self.borrowed.end(tracee)
+            && self.take_step(tracee, step, result).is_err()
+        {
+            self.stops.insert(tracee, None);
+        }
+    }
+
+    fn on_exec(&mut self, tracee: Tracee) -> Resume {
+        self.on_exit(tracee);
+        Resume::Run
+    }
+
+    fn on_exit(&mut self, tracee: Tracee) {
+        self.stops.remove(&tracee);
+        self.borrowed.forget(tracee);
+    }
+
+    fn on_signal(&mut self, tracee: Tracee, signal: i32, _is_from_outside: bool) -> bool {
+        let (Some(patches), Ok(mut registers)) = (Patches::of(tracee), tracee.registers()) else { return true };
+        let was_ours = signal == libc::SIGTRAP && patches.pass_breakpoint(tracee, &mut registers);
+        if was_ours || patches.leave(tracee, &mut registers) {
+            // It fails only if the thread has been killed.
+            let _ = tracee.set_registers(&registers);
+        }
+        !was_ours
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_row_names_a_call_of_its_own() {
+        super::CALLS.assert_sound();
+    }
+}
