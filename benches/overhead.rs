@@ -13,7 +13,7 @@ use rounds::{interleave, median, ratio, seconds};
 
 const ROUNDS: usize = 7;
 /// ReproZip takes long to pack.
-const FIRST_ROUNDS: usize = 5;
+const FIRST_ROUNDS: usize = 3;
 const TRACE: &str = "reprozip trace --overwrite -d ../trace";
 
 struct Workload {
@@ -32,10 +32,13 @@ fn main() {
         lab
     };
     let training = Workload { lab: workloads::training(lab()), command: &workloads::TRAIN, clean: "rm -f results.csv" };
-    let build =
-        Workload { lab: workloads::c_project(lab()), command: &workloads::BUILD, clean: "rm -f *.o program sums" };
+    let build = |command| Workload { lab: workloads::c_project(lab()), command, clean: "rm -f *.o program sums" };
     println!("medians of interleaved rounds (lowest to highest)");
-    for (name, workload) in [("scikit-learn", training), ("make", build)] {
+    for (name, workload) in [
+        ("scikit-learn", training),
+        ("make", build(&workloads::BUILD)),
+        ("make -j2", build(&workloads::PARALLEL_BUILD)),
+    ] {
         println!("\n{name}");
         workload.time("");
         workload.first_time(rounds.min(FIRST_ROUNDS));
@@ -75,17 +78,22 @@ impl Workload {
         self.time("evarc record --");
         println!("  growth of the store on a second record: {} kB", (size() - before) / 1000);
 
-        let trace = format!("{TRACE} --dont-identify-packages");
-        let ways = ["", "evarc record --", "evarc replay", &trace];
-        let time = |way: usize| match ways[way] {
-            "evarc replay" => self.time_of(&["evarc", "replay", "../first.evarc"]),
-            prefix => self.time(prefix),
-        };
-        interleave::<4>(1, time);
-        let times = interleave::<4>(rounds, time);
+        let (trace, replay) = (format!("{TRACE} --dont-identify-packages"), ["evarc", "replay", "../first.evarc"]);
+        // With a store of its own, as on another machine.
+        let translated = [&["env", "EVARC_ISOLATION=translation", "EVARC_STORE=../other"][..], &replay].concat();
+        let ways: [(&str, &dyn Fn() -> f64); 6] = [
+            ("bare", &|| self.time("")),
+            ("repeat record", &|| self.time("evarc record --")),
+            ("repeat record without the ring", &|| self.time("env EVARC_RING=off evarc record --")),
+            ("repeat replay", &|| self.time_of(&replay)),
+            ("repeat replay under translation", &|| self.time_of(&translated)),
+            ("reprozip trace", &|| self.time(&trace)),
+        ];
+        interleave::<6>(1, |way| ways[way].1());
+        let times = interleave::<6>(rounds, |way| ways[way].1());
         println!("  bare: {:.2} s", median(&times[0]));
-        for (way, own) in ways.iter().zip(&times).skip(1) {
-            println!("  {}: {}", way.split(" -").next().unwrap(), ratio(own, &times[0]));
+        for ((way, _), own) in ways.iter().zip(&times).skip(1) {
+            println!("  {way}: {}", ratio(own, &times[0]));
         }
     }
 }

@@ -3,17 +3,10 @@
 
 mod lab;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
-use lab::{Done, Lab, Replay, finish, finish_with_input, is_root, strings, workloads};
-
-fn debian_13() -> PathBuf {
-    let root = PathBuf::from(std::env::var_os("EVARC_TEST_ROOT").unwrap_or("/var/tmp/evarc-tests/trixie".into()));
-    assert!(root.join("etc/debian_version").exists(), "this test needs a Debian 13 root, which tests/run makes");
-    assert!(!root.join("usr/bin/python3").exists() && !root.join("usr/bin/gcc").exists());
-    root
-}
+use lab::{Done, Lab, Replay, debian_13, finish, finish_with_input, is_root, strings, workloads};
 
 /// The lab's folder is the root's /mnt.
 fn in_debian_13(lab: &Lab, args: &[&str]) -> Done {

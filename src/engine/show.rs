@@ -131,7 +131,7 @@ pub fn summarise(Found { id, bundle }: &Found) -> Result<Summary> {
     let run = bundle.telling_run();
     let content_of = |key: &Key| match key {
         Key::File(name) => match world.and_then(|world| world.files.get(&path::absolute(project, name))) {
-            Some(Entry { node: Node::File(_), .. }) => Content::Read,
+            Some(Entry { node: Node::File(_) | Node::Sparse(_), .. }) => Content::Read,
             Some(Entry { node: Node::Outline(_), .. }) => Content::SizeOnly,
             _ => Content::None,
         },

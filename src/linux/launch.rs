@@ -44,17 +44,26 @@ pub struct Running {
 impl Command {
     pub fn launch(self, supervisor: &Supervisor) -> Result<Running> {
         let Self { process, ends, cpus, fixed_addresses, fast_clocks, containment, observer, layout } = self;
-        let patcher = observer.as_ref().filter(|observer| observer.sees_this_machine()).and_then(|_| Patcher::new());
-        let ring = patcher.as_ref().map(Patcher::slots);
+        let (patcher, ring, answers) = match (&observer, &layout) {
+            (Some(observer), _) if observer.sees_this_machine() => {
+                let (patcher, ring) = Patcher::for_logging().unzip();
+                (patcher, ring, None)
+            }
+            (None, Some(_)) => {
+                let (patcher, answers) = Patcher::for_answering().unzip();
+                (patcher, None, answers)
+            }
+            _ => (None, None, None),
+        };
         let (peers, stand_ins) =
             (observer.as_ref().and_then(Observer::peers), observer.as_ref().map(Observer::stand_ins));
         // The observers have to see a path before it is translated.
         let handlers = [
+            boxed(patcher),
             boxed(peers),
             boxed(observer),
             boxed(stand_ins),
-            boxed(patcher),
-            boxed(layout.map(Translator::new)),
+            boxed(layout.map(|layout| Translator::new(layout, answers))),
             boxed(fast_clocks.map(FastClocks::new)),
         ];
         let handlers: Vec<_> = handlers.into_iter().flatten().collect();

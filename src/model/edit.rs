@@ -84,7 +84,7 @@ impl World {
     /// Forgets hard links whose other end has been replaced or removed.
     pub fn mend_hard_links(&mut self) {
         let is_broken = |entry: &Entry| {
-            let is_file = |entry: &Entry| matches!(entry.node, Node::File(_) | Node::Outline(_));
+            let is_file = |entry: &Entry| matches!(entry.node, Node::File(_) | Node::Sparse(_) | Node::Outline(_));
             entry.same_as.as_ref().is_some_and(|first| {
                 let alike = |first: &Entry| is_file(first) && (first.mode, first.mtime) == (entry.mode, entry.mtime);
                 !is_file(entry) || !self.files.get(first).is_some_and(alike)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bstr::BString;
 use serde::{Deserialize, Serialize};
 
-use super::Blob;
+use super::{Blob, Sparse};
 
 /// Entries by absolute path. A path that is not in a tree is unknown, not absent.
 pub type Tree = BTreeMap<BString, Entry>;
@@ -14,6 +14,7 @@ pub type Tree = BTreeMap<BString, Entry>;
 #[serde(rename_all = "snake_case")]
 pub enum Node {
     File(Blob),
+    Sparse(Box<Sparse>),
     /// A file of this size whose content the run did not read.
     Outline(u64),
     /// A file that the run read and that is kept out as a secret.
@@ -83,10 +84,19 @@ pub enum ListedKind {
 }
 
 impl Node {
+    /// Of a file whose content is known.
+    pub fn size(&self) -> Option<u64> {
+        match self {
+            Self::File(content) => Some(content.size),
+            Self::Sparse(sparse) => Some(sparse.size()),
+            _ => None,
+        }
+    }
+
     /// `None` where there is nothing to list.
     pub fn listed_kind(&self) -> Option<ListedKind> {
         match self {
-            Self::File(_) | Self::Outline(_) | Self::Withheld => Some(ListedKind::File),
+            Self::File(_) | Self::Sparse(_) | Self::Outline(_) | Self::Withheld => Some(ListedKind::File),
             Self::Dir => Some(ListedKind::Dir),
             Self::Link(_) => Some(ListedKind::Link),
             Self::Fifo | Self::Socket | Self::Device => Some(ListedKind::Other),
@@ -115,9 +125,11 @@ impl Entry {
         Self::new(Node::Absent, 0, 0)
     }
 
+    /// Of a sparse file, its data.
     pub fn content(&self) -> Option<Blob> {
-        match self.node {
-            Node::File(blob) => Some(blob),
+        match &self.node {
+            Node::File(blob) => Some(*blob),
+            Node::Sparse(sparse) => Some(sparse.data),
             _ => None,
         }
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use bstr::{BString, ByteSlice};
 
-use super::{Blob, Bundle, Digest, Entry, Layer, StreamKind, World, layer, path};
+use super::{Blob, Bundle, Digest, Entry, Layer, Node, StreamKind, World, layer, path};
 
 /// Tools keep their own state there. It passes from one run to the next, and is no result of either.
 const CACHES: &[&str] = &["__pycache__", ".git", ".ipynb_checkpoints", ".mypy_cache", ".pytest_cache", ".ruff_cache"];
@@ -56,7 +56,7 @@ impl Item {
 
     /// `None` for what has no content, and for software and settings.
     fn of_file(file: &BString, entry: &Entry, project: &[u8], run: Option<usize>) -> Option<Self> {
-        let (blob, name) = (entry.content()?, path::portable(file, project));
+        let (Node::File(blob), name) = (entry.node.clone(), path::portable(file, project)) else { return None };
         let layer = layer::of_file(file, entry, project);
         // A program that was built beside the project is of the support layer, and still someone's result.
         let shared = path::ancestors(file).find(|dir| path::is_within(project, dir)).map_or(0, |dir| dir.len() - 1);

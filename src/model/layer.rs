@@ -113,7 +113,8 @@ pub fn is_source(path: &[u8]) -> bool {
 }
 
 fn is_code(path: &[u8], entry: &Entry) -> bool {
-    let executable = matches!(entry.node, Node::File(_) | Node::Outline(_)) && entry.mode & 0o100 != 0;
+    let executable =
+        matches!(entry.node, Node::File(_) | Node::Sparse(_) | Node::Outline(_)) && entry.mode & 0o100 != 0;
     is_source(path)
         || ends_in(path, COMPILED_ENDINGS)
         || path::name(path).windows(4).any(|four| four == b".so.")

@@ -104,8 +104,12 @@ fn check_tree(tree: &Tree, shape: Shape) -> Result<()> {
     Ok(())
 }
 
+/// No file system holds a larger file.
+const MAX_SPARSE: u64 = i64::MAX as u64;
+
 fn fault_of_entry(tree: &Tree, path: &BString, entry: &Entry) -> Option<String> {
-    let is_file = |entry: &Entry| matches!(entry.node, Node::File(_) | Node::Outline(_) | Node::Withheld);
+    let is_file =
+        |entry: &Entry| matches!(entry.node, Node::File(_) | Node::Sparse(_) | Node::Outline(_) | Node::Withheld);
     if let Some(odd) = entry.order.iter().flatten().find(|listed| !path::is_name(&listed.0)) {
         return Some(format!("lists {:?}, which is not a plain name", odd.0));
     }
@@ -118,6 +122,9 @@ fn fault_of_entry(tree: &Tree, path: &BString, entry: &Entry) -> Option<String> 
         _ if entry.mode > 0o7777 || entry.denied > 0o7 => Some("has a mode that is out of range".into()),
         Node::Link(target) if target.is_empty() || target.contains(&0) => {
             Some("is a link without a valid target".into())
+        }
+        Node::Sparse(sparse) if sparse.size() > MAX_SPARSE || entry.digest_only.is_some() => {
+            Some(format!("is not a valid sparse file of {} bytes", sparse.size()))
         }
         Node::Outline(size) if *size > MAX_OBJECT => Some(format!("is too large: {size} bytes")),
         _ => None,

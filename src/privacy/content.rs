@@ -78,8 +78,9 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     fn stream(&self, input: &mut dyn Read, depth: usize) {
-        let mut source =
-            Source { walk: self, input, depth, buffer: Vec::new(), taken: 0, shown: 0, kind: None, has_ended: false };
+        // An empty buffer would grow by doubling, with a read for each step.
+        let buffer = Vec::with_capacity(OVERLAP);
+        let mut source = Source { walk: self, input, depth, buffer, taken: 0, shown: 0, kind: None, has_ended: false };
         while !source.window().is_empty() {
             let is_searched = self.reach == Reach::All && !source.kind.is_some_and(|kind| kind.is_text);
             let (has_ended, window) = (source.has_ended, &source.buffer[source.taken..]);

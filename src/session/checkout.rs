@@ -106,8 +106,12 @@ fn arrange(world: &World, files: &Tree, top: &[u8], wanted_outside: impl Fn(&[u8
 
 fn write(workspace: &Workspace, tree: Tree, folder: &Path) -> Result<CheckedOut> {
     check_target(folder)?;
-    let is_whole =
-        |entry: &Entry| matches!(entry.node, Node::File(_) | Node::Dir | Node::Link(_) | Node::Fifo | Node::Outline(0));
+    let is_whole = |entry: &Entry| {
+        matches!(
+            entry.node,
+            Node::File(_) | Node::Sparse(_) | Node::Dir | Node::Link(_) | Node::Fifo | Node::Outline(0)
+        )
+    };
     let (entries, left_out): (BTreeMap<_, _>, BTreeMap<_, _>) = tree
         .iter()
         .map(|(path, entry)| (path.as_bstr(), entry))

@@ -132,25 +132,28 @@ impl Supplier<'_> {
 
     fn file(&mut self, place: &BString, local: &Path, found: &std::fs::Metadata, old: Option<Entry>) -> Result<Entry> {
         let mut file = File::open(local)?;
-        let content = if found.is_file() {
-            self.staging.put_file(&file)?
+        let node = if found.is_file() {
+            self.staging.put_node(&file)?
         } else {
             // A pipe, as from `<(...)`, can be read only once.
             let mut writer = self.staging.writer()?;
             std::io::copy(&mut file, &mut writer)?;
-            writer.finish()?
+            Node::File(writer.finish()?)
         };
-        if self.secrets.supply_file(place, content, self.staging)? {
+        let new = Entry::new(node, found.mode() & 0o777, now());
+        if let Some(content) = new.content()
+            && self.secrets.supply_file(place, content, self.staging)?
+        {
             self.supplied.secret_files.push(place.clone());
         }
         // A later date, by whole seconds, makes make and Python build it again.
         Ok(match old {
-            Some(old) if old.content() == Some(content) => old,
+            Some(old) if old.node == new.node => old,
             Some(old) if old.exists() => {
                 let mtime = now().max(old.mtime.saturating_add(1_000_000_000));
-                Entry { package: old.package, ..Entry::new(Node::File(content), old.mode, mtime) }
+                Entry { package: old.package, ..Entry::new(new.node, old.mode, mtime) }
             }
-            _ => Entry::new(Node::File(content), found.mode() & 0o777, now()),
+            _ => new,
         })
     }
 }

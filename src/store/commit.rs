@@ -68,11 +68,11 @@ impl Staging {
         let objects: Vec<Blob> = objects.iter().filter(|blob| !absent.contains(blob)).copied().collect();
         let objects = self.with_chunks(&objects, |place| !matches!(place, Place::Store(_)))?;
         let mut named: HashSet<Digest> = objects.iter().map(|blob| blob.digest).collect();
-        let packs = self.pack_staged(&objects, &named)?;
+        let (packs, links) = rayon::join(|| self.pack_staged(&objects, &named), || Links::of(id, bundle));
+        let packs = packs?;
         named.extend(bundle.input_files().filter_map(|entry| Some(entry.content()?.digest)));
         let hashed: Vec<(FileKey, Digest)> =
             self.state().hashed.extract_if(.., |file| named.contains(&file.1)).collect();
-        let links = Links::of(id, bundle);
 
         let mut change = self.store().index.lock()?;
         let earlier = change.run(|db| rows::bundle(db, id))?.filter(|earlier| *earlier != Logged::of_damaged_ref(id));

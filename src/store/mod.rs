@@ -17,6 +17,7 @@ pub mod reader;
 mod refs;
 pub mod rows;
 pub mod signatures;
+mod sparse;
 pub mod spool;
 pub mod staging;
 #[cfg(test)]
@@ -39,6 +40,7 @@ pub use find::Found;
 pub use links::Link;
 pub use refs::Logged;
 pub use signatures::{Signatures, Signed};
+pub use sparse::data_size;
 pub use staging::Staging;
 pub use verify::Damage;
 pub use writer::ObjectWriter;

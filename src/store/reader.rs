@@ -45,21 +45,7 @@ impl Staging {
         if file.metadata()?.len() > 0 {
             file.set_len(0)?;
         }
-        let (mut offset, mut written) = (0, 0);
-        pour(&mut reader, blob.size, |bytes| {
-            let pages: Vec<_> = bytes.chunks(PAGE).map(|page| (page == [0; PAGE], page.len())).collect();
-            let mut rest = bytes;
-            for stretch in pages.chunk_by(|a, b| a.0 == b.0) {
-                let content;
-                (content, rest) = rest.split_at(stretch.iter().map(|page| page.1).sum());
-                if !stretch[0].0 {
-                    file.write_all_at(content, offset)?;
-                    written = offset + content.len() as u64;
-                }
-                offset += content.len() as u64;
-            }
-            Ok(())
-        })?;
+        let written = pour_sparsely(&mut reader, blob.size, file, 0)?;
         if written < blob.size {
             file.set_len(blob.size)?;
         }
@@ -218,6 +204,26 @@ pub fn pour(
             filled = 0;
         }
     }
+}
+
+/// Writes all but the pages of zeros, from this offset on. Returns where the last write ended.
+pub fn pour_sparsely(source: &mut dyn Read, expected_size: u64, file: &File, mut offset: u64) -> io::Result<u64> {
+    let mut written = offset;
+    pour(source, expected_size.min(BUFFER), |bytes| {
+        let pages: Vec<_> = bytes.chunks(PAGE).map(|page| (page == [0; PAGE], page.len())).collect();
+        let mut rest = bytes;
+        for stretch in pages.chunk_by(|a, b| a.0 == b.0) {
+            let content;
+            (content, rest) = rest.split_at(stretch.iter().map(|page| page.1).sum());
+            if !stretch[0].0 {
+                file.write_all_at(content, offset)?;
+                written = offset + content.len() as u64;
+            }
+            offset = offset.saturating_add(content.len() as u64);
+        }
+        Ok(())
+    })?;
+    Ok(written)
 }
 
 pub fn hash(source: &mut dyn Read, expected_size: u64) -> io::Result<Blob> {

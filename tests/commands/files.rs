@@ -220,3 +220,54 @@ fn the_source_of_a_cached_python_module_is_kept() {
     assert_eq!(lab.read("../copy/helper.py"), "ANSWER = 42\n");
     lab.replay(&["--with", "helper.py=../other.py"]).is("diverged");
 }
+
+#[test]
+fn rare_ways_to_name_a_file_are_followed() {
+    let program = r#"#include <fcntl.h>
+        #include <linux/openat2.h>
+        #include <stdio.h>
+        #include <sys/stat.h>
+        #include <sys/syscall.h>
+        #include <sys/xattr.h>
+        #include <unistd.h>
+        int main(void) {
+            struct stat found;
+            struct open_how how = {.resolve = RESOLVE_IN_ROOT};
+            char text[9] = "";
+            fstatat(open("root", O_PATH), "named", &found, AT_EMPTY_PATH);
+            read(syscall(SYS_openat2, open("root", O_PATH), "/../link", &how, sizeof how), text, 8);
+            removexattr("marked", "user.none");
+            printf("%ld %s", found.st_size, text);
+        }"#;
+    let lab = Lab::new().with_file("root/named", "four").with_file("root/in", "inside").with_file("marked", "");
+    lab.sh("ln -s /in root/link");
+    lab.compile("rare", program, "-w");
+    assert_eq!(lab.record("./rare").stdout, "4 inside");
+    assert!(lab.components().contains(&"file:marked".into()));
+    lab.assert_replays();
+}
+
+#[test]
+fn a_folder_that_is_replaced_by_a_link_is_followed_anew() {
+    let lab = Lab::new().with_file("a/in", "one\n").with_file("b/in", "two\n").with_file("c/in", "three\n");
+    lab.sh("ln -s a to");
+    assert_eq!(
+        lab.record("cat to/in; ln -sfn b to; cat to/in; mv b old; ln -s c b; cat to/in").stdout,
+        "one\ntwo\nthree\n"
+    );
+    lab.assert_replays();
+}
+
+#[test]
+fn the_holes_of_a_terabyte_are_not_read_and_what_lies_between_them_counts() {
+    let lab = Lab::new();
+    lab.sh("truncate -s 900G in; echo middle | dd of=in bs=1G seek=70 conv=notrunc");
+    let line = "truncate -s 1T out; dd if=in of=out bs=8 count=1 skip=${FROM:-70G} seek=${TO:-500G} \\
+        iflag=skip_bytes oflag=seek_bytes conv=notrunc status=none";
+    lab.record(line);
+    let file = lab.keep_only_the_bundle();
+    lab.replay_of(&file, &[]).is("identical");
+    for change in ["FROM=75161927681", "TO=400G"] {
+        lab.replay_of(&file, &["--env", change]).is("diverged");
+    }
+}

@@ -77,6 +77,76 @@ fn io_uring_is_a_gap() {
 }
 
 #[test]
+fn the_ring_with_which_libuv_polls_is_no_gap_and_its_ring_for_files_is() {
+    let lab = Lab::new();
+    let program = r#"#include <stdlib.h>
+        #include <unistd.h>
+        int main(void) { unsigned params[30] = {[2] = getenv("UV_USE_IO_URING") ? 2 : 0}; syscall(425, 256, params); }"#;
+    lab.compile("loop", program, "");
+    lab.record("./loop");
+    assert_eq!(lab.gaps(), [""; 0]);
+    assert_eq!(lab.replay(&[]).is("identical").0["notes"], serde_json::json!([]));
+    lab.record("UV_USE_IO_URING=1 ./loop");
+    assert_gap(&lab, "io-uring", "loop");
+}
+
+#[test]
+fn shared_memory_is_a_gap_only_if_it_was_made_outside() {
+    let lab = Lab::new();
+    let program = "#include <stdlib.h>\n#include <sys/shm.h>
+        int main(int count, char **key) { int id = shmget(atoi(key[1]), 64, IPC_CREAT | 0600); if (count > 2) shmctl(id, IPC_RMID, 0); }";
+    lab.compile("attach", program, "");
+    lab.sh("unshare -Uci sh -c './attach 7; evarc record -- sh -c \"./attach 7 end; ./attach 8; ./attach 8 end\"'");
+    assert_eq!(lab.gaps().len(), 1);
+    assert_gap(&lab, "stream", "shared memory with key 0x7");
+}
+
+#[test]
+fn a_later_message_of_several_to_a_peer_outside_is_a_gap() {
+    let (lab, peer) = (Lab::new(), std::net::UdpSocket::bind("127.0.0.1:0").unwrap());
+    let program = "#include <netinet/in.h>\nint main(void) {
+        struct sockaddr_in own = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}}, other = {AF_INET, htons(PORT), own.sin_addr};
+        int sender = socket(AF_INET, SOCK_DGRAM, 0), size = sizeof own;
+        bind(sender, (void *)&own, size), getsockname(sender, (void *)&own, &size);
+        return sendmmsg(sender, (struct mmsghdr[]){{{&own, size}}, {{&other, size}}}, 2, 0) != 2; }";
+    let port = peer.local_addr().unwrap().port();
+    lab.compile("send", program, &format!("-DPORT={port}"));
+    lab.record("./send");
+    assert_gap(&lab, "network", &port.to_string());
+}
+
+#[test]
+fn a_run_that_talks_to_itself_on_its_machines_address_has_no_gap_and_replays() {
+    needs("ip", "iproute2");
+    let program = "import socket
+address = open('address').read()
+for listening in [address, '']:
+    server = socket.create_server((listening, 0))
+    socket.create_connection((address, server.getsockname()[1])).send(b'to itself')
+    print(server.accept()[0].recv(9))";
+    let lab = Lab::new().with_file("main.py", program).with_file("address", "192.0.2.7");
+    lab.sh("unshare -Ucn --keep-caps sh -c 'ip link set lo up; ip address add 192.0.2.7 dev lo; evarc record -- python3 main.py'");
+    assert_eq!(lab.gaps(), [""; 0]);
+    lab.assert_replays();
+}
+
+#[test]
+fn a_kernel_that_cannot_tell_a_tracer_about_calls_is_named_before_anything_runs() {
+    let lab = Lab::new();
+    let program = "#include <linux/filter.h>\n#include <sys/prctl.h>\n#include <sys/syscall.h>\n#include <unistd.h>
+        int main(int count, char **command) {
+            struct sock_filter code[] = {{32, 0, 0, 0}, {21, 0, 3, SYS_ptrace}, {32, 0, 0, 16}, {21, 0, 1, 0x420e}, {6, 0, 0, 0x50005}, {6, 0, 0, 0x7fff0000}};
+            prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), prctl(PR_SET_SECCOMP, 2, &(struct sock_fprog){6, code});
+            execvp(command[1], command + 1); }";
+    lab.compile("old", program, "");
+    lab.try_sh("./old evarc record -- touch ran").refused(125, "Linux 5.3");
+    assert!(!lab.path("ran").exists());
+    lab.record("echo 1");
+    let replay = lab.try_sh("EVARC_ISOLATION=translation ./old evarc replay latest");
+    assert!(replay.code() != 1 && replay.stderr.contains("trace"), "{replay:?}");
+}
+
+#[test]
 fn a_process_that_hides_its_memory_is_a_gap() {
     let lab = Lab::new().with_file("in", "x");
     let program =

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::lab::{Lab, needs};
+use crate::lab::{Lab, debian_13, needs};
 
 const HEAD: &str = r#"#define _GNU_SOURCE
     #include <errno.h>
@@ -27,18 +27,28 @@ fn program(lab: &Lab, body: &str, flags: &str) {
     lab.compile("main", &format!("{HEAD}{body}"), &format!("-pthread -w {flags}"));
 }
 
+/// The words that run a command with Debian 13's C library in place of this machine's.
+fn with_newer_glibc(lab: &Lab) -> String {
+    let script = r#"for name in libm.so.6 libc.so.6 ld-linux-x86-64.so.2; do
+            echo "$1/usr/lib/x86_64-linux-gnu/$name /usr/lib/x86_64-linux-gnu/$name none bind"
+        done > ../mounts
+        shift; mount -a -T ../mounts && exec unshare -U --map-user=1207 --map-group=1207 "$@""#;
+    lab.write("../newer.sh", script);
+    format!("unshare -Urm sh ../newer.sh {}", debian_13().display())
+}
+
 /// Each component with its digest, and the gaps.
-fn recorded(lab: &Lab, ring: &str, line: &str) -> (Value, Vec<String>) {
-    lab.sh(&format!("EVARC_RING={ring} evarc record -- env -u EVARC_RING {line}"));
+fn recorded(lab: &Lab, place: &str, ring: &str, line: &str) -> (Value, Vec<String>) {
+    lab.sh(&format!("EVARC_RING={ring} {place} evarc record -- env -u EVARC_RING {line}"));
     let mut components = lab.json(&["show", "latest", "--all"])["components"].take();
     components.as_array_mut().unwrap().retain(|component| component["name"] != "env:EVARC_RING");
     (components, lab.gaps())
 }
 
 #[track_caller]
-pub fn assert_same_with_and_without(lab: &Lab, line: &str) {
+fn assert_same_with_and_without(lab: &Lab, place: &str, line: &str) {
     lab.sh(line);
-    let [with, without] = ["on", "off"].map(|ring| recorded(lab, ring, line));
+    let [with, without] = ["on", "off"].map(|ring| recorded(lab, place, ring, line));
     let only = |one: &Value, other: &Value| {
         Vec::from_iter(one.as_array().unwrap().iter().filter(|it| !other.as_array().unwrap().contains(it)).cloned())
     };
@@ -63,11 +73,13 @@ fn calls_that_only_read_do_not_stop_in_any_thread() {
             printf("%ld\n", stops() - before);
         }
         int main(void) { pthread_t other; pthread_create(&other, 0, work, 0); pthread_join(other, 0); work(0); }"#;
-    for flags in ["", "-static", "-static-pie"] {
+    for (flags, is_newer) in [("", false), ("", true), ("-static", false), ("-static-pie", false)] {
         let lab = Lab::new().with_file("data/in", "read").with_file("data/seen", "");
         program(&lab, body, flags);
+        let place = if is_newer { with_newer_glibc(&lab) } else { String::new() };
+        assert!(!is_newer || lab.sh(&format!("{place} getconf GNU_LIBC_VERSION")).stdout.contains("2.41"));
         let stops = |ring| {
-            let printed = lab.sh(&format!("EVARC_RING={ring} evarc record -- ./main")).stdout;
+            let printed = lab.sh(&format!("EVARC_RING={ring} {place} evarc record -- ./main")).stdout;
             Vec::from_iter(printed.lines().map(|line| line.parse::<u32>().unwrap()))
         };
         let (without, with) = (stops("off"), stops("on"));
@@ -157,7 +169,9 @@ fn a_thread_that_waits_in_a_logged_call_is_cancelled_and_unwound() {
             pthread_create(&other, 0, wait_for_ever, 0), usleep(300000), pthread_cancel(other), pthread_join(other, 0);
         }"#;
     program(&lab, body, "-fexceptions");
-    assert_eq!(lab.record("./main").stdout, "unwound\n");
+    for place in ["", &with_newer_glibc(&lab)] {
+        assert_eq!(lab.sh(&format!("rm -f fifo; {place} evarc record -- ./main")).stdout, "unwound\n");
+    }
 }
 
 #[test]
@@ -211,7 +225,40 @@ fn real_programs_have_the_same_components_with_and_without_it() {
         "./static",
         "./narrow",
     ] {
-        assert_same_with_and_without(&lab, line);
+        for place in ["", &with_newer_glibc(&lab)] {
+            assert_same_with_and_without(&lab, place, line);
+        }
         assert!(line.starts_with("cc") || lab.components().contains(&"file:data/40".into()), "{line}");
     }
+}
+
+#[test]
+fn under_translation_an_answer_that_is_given_again_does_not_stop_and_never_outlives_a_change() {
+    let lab = Lab::new().with_file("folder/in", "").with_env("EVARC_ISOLATION", "translation");
+    let body = r#"
+        static char top[200];
+        static void ask(char *name) {
+            char path[300], target[9];
+            struct stat found;
+            sprintf(path, "%s/%s", top, name);
+            for (int n = 0; n < 100; n++) {
+                int link = readlink(path, target, 9) < 0 ? errno : 0, file = stat(path, &found) < 0 ? errno : 0;
+                if (n == 99) printf("%s %d %d\n", name, link, file);
+            }
+        }
+        int main(void) {
+            getcwd(top, sizeof top), ask("absent");
+            long before = stops();
+            ask("absent"), ask("new/in");
+            printf("few stops: %d\n", stops() - before < 50);
+            ask("file"), close(creat("file", 0600)), ask("file"), unlink("file"), ask("file");
+            symlink("absent", "file"), ask("file"), mkdir("absent", 0700), ask("file"), ask("absent");
+            ask("folder/in"), rename("folder", "new"), ask("folder/in"), ask("new/in");
+            symlink("new", "folder"), ask("folder/in"), unlink("folder"), ask("folder/in");
+            ask("twin"), link("new/in", "twin"), ask("twin");
+            ask("socket"), bind(socket(AF_UNIX, SOCK_STREAM, 0), &(struct sockaddr){AF_UNIX, "socket"}, 9), ask("socket");
+        }"#;
+    program(&lab, body, "");
+    assert!(lab.record("./main").stdout.contains("few stops: 1"));
+    lab.assert_replays();
 }

@@ -30,6 +30,19 @@ const OPERATIONS: &[&str] = &[
     "sed -i s/o/0/ X",
 ];
 
+/// Loaded into a program, it has that patched for the ring at once, and signalled a thousand times a second.
+const STORM: &str = r#"#include <fcntl.h>
+    #include <signal.h>
+    #include <sys/stat.h>
+    #include <sys/time.h>
+    #include <unistd.h>
+    static void on_timer(int signal) {}
+    __attribute__((constructor)) static void begin(void) {
+        for (int n = 0; n < 12; n++) close(open(".", O_PATH)), close(openat(AT_FDCWD, ".", O_PATH)), stat(".", &(struct stat){0});
+        sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_timer, .sa_flags = SA_RESTART}, 0);
+        setitimer(ITIMER_REAL, &(struct itimerval){{0, 1000}, {0, 1}}, 0);
+    }"#;
+
 fn step() -> impl Strategy<Value = String> {
     let (operation, path) = (prop::sample::select(OPERATIONS), prop::sample::select(PATHS));
     (operation, path.clone(), path)
@@ -46,10 +59,11 @@ proptest! {
     })]
 
     #[test]
-    fn a_random_sequence_of_file_operations_replays(steps in prop::collection::vec(step(), 10..40)) {
+    fn a_random_sequence_of_file_operations_replays(steps in prop::collection::vec(step(), 10..40), is_stormy: bool) {
         let lab = Lab::new().with_file("a", "of a\n").with_file("b", "of b\n").with_file("d/a", "of d\n").with_file("d/e/a", "of e\n");
         lab.sh("ln b twin; ln -s a link; ln -s d to-d");
-        lab.record(&steps.concat());
+        lab.compile("storm.so", STORM, "-shared -fPIC");
+        lab.record(&format!("{}{}", if is_stormy { "export LD_PRELOAD=$PWD/storm.so\n" } else { "" }, steps.concat()));
         prop_assert_eq!(lab.gaps(), [""; 0]);
         let replay = lab.evarc(&["replay", "latest"]);
         prop_assert!(replay.status.success(), "{replay:?}");

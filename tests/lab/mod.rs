@@ -364,3 +364,10 @@ pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
         std::thread::sleep(Duration::from_millis(10));
     }
 }
+
+pub fn debian_13() -> PathBuf {
+    let root = PathBuf::from(std::env::var_os("EVARC_TEST_ROOT").unwrap_or("/var/tmp/evarc-tests/trixie".into()));
+    assert!(root.join("etc/debian_version").exists(), "this test needs a Debian 13 root, which tests/run makes");
+    assert!(!root.join("usr/bin/python3").exists() && !root.join("usr/bin/gcc").exists());
+    root
+}

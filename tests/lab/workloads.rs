@@ -4,6 +4,7 @@ use super::{Lab, needs};
 
 pub const TRAIN: [&str; 2] = ["python3", "train.py"];
 pub const BUILD: [&str; 3] = ["sh", "-c", "make -s && ./program < numbers > sums"];
+pub const PARALLEL_BUILD: [&str; 3] = ["sh", "-c", "make -s -j2 && ./program < numbers > sums"];
 pub const READ_FILE: &str = "cat data | tail -c 1";
 pub const READ_FILES: &str = "find data -type f -exec cat {} + | tail -c 1";
 

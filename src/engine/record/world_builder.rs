@@ -208,7 +208,10 @@ impl<'a> WorldBuilder<'a> {
                 is_clean &= self.world.files.entry(made).or_insert_with(Entry::absent).exists();
             }
             let known = self.world.files.entry(path).or_insert_with(|| entry.clone());
-            if matches!((&known.node, &entry.node), (Node::Outline(_), Node::File(_) | Node::Withheld)) {
+            if matches!(
+                (&known.node, &entry.node),
+                (Node::Outline(_), Node::File(_) | Node::Sparse(_) | Node::Withheld)
+            ) {
                 (known.node, known.mtime) = (entry.node, entry.mtime);
             }
             if known.is_dir() {
@@ -234,7 +237,7 @@ impl<'a> WorldBuilder<'a> {
             }
             let content =
                 File::open(path::as_path(file)).with_context(|| format!("cannot read the withheld file {name}"))?;
-            entry.node = Node::File(self.workspace.staging.put_file(&content)?);
+            entry.node = self.workspace.staging.put_node(&content)?;
         }
         git::trust_indexes(&mut world, |file| self.changed.contains(file), &self.workspace.staging)?;
         Ok(world)

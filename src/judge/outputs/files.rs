@@ -24,6 +24,7 @@ enum State<'a> {
     File {
         content: Blob,
         executable: bool,
+        holes: &'a [(u64, u64)],
     },
     /// A file of this size whose content is not in the bundle.
     Unread(Option<u64>),
@@ -34,8 +35,10 @@ enum State<'a> {
 impl<'a> State<'a> {
     fn of(entry: Option<&'a Entry>) -> Self {
         let Some(entry) = entry else { return Self::Missing };
+        let executable = entry.mode & 0o100 != 0;
         match &entry.node {
-            Node::File(content) => Self::File { content: *content, executable: entry.mode & 0o100 != 0 },
+            Node::File(content) => Self::File { content: *content, executable, holes: &[] },
+            Node::Sparse(sparse) => Self::File { content: sparse.data, executable, holes: &sparse.holes },
             Node::Outline(size) => Self::Unread(Some(*size)),
             Node::Withheld => Self::Unread(None),
             Node::Link(target) => Self::Link(target.as_bstr()),
@@ -57,9 +60,12 @@ impl<'a> State<'a> {
     fn is_like(self, other: Self) -> bool {
         match (self, other) {
             (Self::Missing | Self::Deleted, Self::Missing | Self::Deleted) | (Self::Link(_), Self::Link(_)) => true,
-            (Self::File { executable: a, .. }, Self::File { executable: b, .. }) => a == b,
-            (Self::Unread(size), Self::File { content, .. }) | (Self::File { content, .. }, Self::Unread(size)) => {
-                size.is_none_or(|size| size == content.size)
+            (Self::File { executable: a, holes, .. }, Self::File { executable: b, holes: others, .. }) => {
+                a == b && holes == others
+            }
+            (Self::Unread(size), Self::File { content, holes, .. })
+            | (Self::File { content, holes, .. }, Self::Unread(size)) => {
+                size.is_none_or(|size| size == content.size || !holes.is_empty())
             }
             _ => self == other,
         }
@@ -73,7 +79,15 @@ impl fmt::Display for State<'_> {
             Self::Missing => f.write_str("missing"),
             Self::Deleted => f.write_str("deleted"),
             Self::NotWritten => f.write_str("not written"),
-            Self::File { executable: true, content } => write!(f, "an executable file of {}", bytes(content.size)),
+            Self::File { content, holes: [(start, length), ..], .. } => {
+                write!(
+                    f,
+                    "a sparse file with {} of data, and a first hole of {} at {start}",
+                    bytes(content.size),
+                    bytes(*length)
+                )
+            }
+            Self::File { executable: true, content, .. } => write!(f, "an executable file of {}", bytes(content.size)),
             Self::File { content: Blob { size, .. }, .. } | Self::Unread(Some(size)) => {
                 write!(f, "a file of {}", bytes(*size))
             }

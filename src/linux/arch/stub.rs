@@ -32,6 +32,12 @@ pub const SLOTS: u64 = 1024;
 pub const SLOT_SIZE: u64 = 512;
 pub const RING_SIZE: u64 = FIRST_SLOT + SLOTS * SLOT_SIZE;
 
+/// Under translation the memory holds answers in place of slots. Each is a word whose lowest byte is an error number,
+/// and a path that ends with a zero.
+pub const ANSWER_SIZE: u64 = 256;
+pub const ANSWERS: u64 = SLOTS * SLOT_SIZE / ANSWER_SIZE;
+pub const HASH_FACTOR: u32 = 0x2f0b_4c47;
+
 /// The path is absolute, and ends with a zero.
 #[repr(C)]
 pub struct Slot {
@@ -54,6 +60,10 @@ pub mod kind {
     pub const UNNAMED: u8 = 8;
     /// With `AT`: it has a message in place of a path, and is let through if that has no address.
     pub const MESSAGE: u8 = 16;
+    /// It is not logged, but looked up among the answers.
+    pub const ANSWERED: u8 = 32;
+    /// With `ANSWERED`: it reads a link.
+    pub const READS_LINK: u8 = 64;
 }
 
 std::arch::global_asm!(
@@ -129,7 +139,9 @@ evarc_stub:
     je .Levarc_pass
     jmp .Levarc_stop
     // An empty name is how C libraries spell fstat.
-2:  cmp byte ptr [r9], 0
+2:  test r8b, {answered}
+    jnz .Levarc_answer
+    cmp byte ptr [r9], 0
     je .Levarc_pass
 
 .Levarc_claim:
@@ -240,6 +252,69 @@ evarc_stub:
     lea rsp, [rsp + 128]
     jmp rcx
 
+.Levarc_answer:
+    cmp byte ptr [r9], 0x2f
+    jne .Levarc_open_file
+    xor ebx, ebx
+2:  movzx eax, byte ptr [r9]
+    test eax, eax
+    jz 3f
+    add ebx, eax
+    imul ebx, ebx, {hash_factor}
+    inc r9
+    test r9d, 4095
+    jnz 2b
+    evarc_probe
+    je 2b
+    jmp .Levarc_stop
+3:  shr ebx, {hash_shift}
+    imul ebx, ebx, {answer_size}
+    add ebx, {ring} + {first_slot}
+    mov edx, dword ptr [rbx]
+    cmp dl, {absent}
+    je 2f
+    test r8b, {reads_link}
+    jz .Levarc_stop
+    cmp dl, {invalid}
+    jne .Levarc_stop
+2:  mov r9, qword ptr [rsp + 16]
+    test r8b, {at}
+    cmovnz r9, qword ptr [rsp + 24]
+    xor ecx, ecx
+2:  mov al, byte ptr [r9 + rcx]
+    cmp al, byte ptr [rbx + rcx + 4]
+    jne .Levarc_stop
+    inc ecx
+    test al, al
+    jnz 2b
+    cmp edx, dword ptr [rbx]
+    jne .Levarc_stop
+    movzx eax, dl
+    neg rax
+    jmp .Levarc_return
+
+    // The filter cannot tell this spelling of fstat from a call with a path, but it lets the plain one through.
+.Levarc_open_file:
+    cmp byte ptr [r9], 0
+    jne .Levarc_stop
+    cmp qword ptr [rsp + 8], {newfstatat}
+    jne .Levarc_stop
+    cmp dword ptr [rsp + 40], {empty_path}
+    jne .Levarc_stop
+    mov edi, dword ptr [rsp + 16]
+    test edi, edi
+    js .Levarc_stop
+    mov rsi, qword ptr [rsp + 32]
+    mov eax, {fstat}
+    syscall
+.Levarc_return:
+    mov qword ptr [rsp + 8], rax
+    evarc_restore
+    pop rcx
+    lea rsp, [rsp + 128]
+    lea rcx, [rcx + 2]
+    jmp rcx
+
 .Levarc_descriptors:
     .ascii "/proc/thread-self/fd/"
 .Levarc_nothing:
@@ -266,6 +341,15 @@ evarc_stub:
     opens = const kind::OPENS,
     unnamed = const kind::UNNAMED,
     message = const kind::MESSAGE,
+    answered = const kind::ANSWERED,
+    reads_link = const kind::READS_LINK,
+    answer_size = const ANSWER_SIZE,
+    hash_factor = const HASH_FACTOR,
+    hash_shift = const 32 - ANSWERS.ilog2(),
+    absent = const libc::ENOENT,
+    empty_path = const libc::AT_EMPTY_PATH,
+    newfstatat = const libc::SYS_newfstatat,
+    fstat = const libc::SYS_fstat,
     writes = const libc::O_ACCMODE | libc::O_CREAT | libc::O_TRUNC,
     working_folder = const libc::AT_FDCWD,
     invalid = const libc::EINVAL,

@@ -137,18 +137,19 @@ pub struct StreamCalls {
 /// More would make the program longer than the kernel allows.
 pub const MOST_DESCRIPTORS: usize = 32;
 
-pub fn filter(streams: &StreamCalls) -> Vec<Instruction> {
-    assemble(|shape| decision(shape, streams))
+/// What it lets through is left to `others`.
+pub fn filter(streams: &StreamCalls, others: &[Instruction]) -> Vec<Instruction> {
+    assemble(|shape| decision(shape, streams), others)
 }
 
 /// For a run that is not observed, but whose listings have to be put in order.
-pub fn filter_of_listings() -> Vec<Instruction> {
-    assemble(|shape| vec![if matches!(shape, List) { TRACE } else { ALLOW }])
+pub fn filter_of_listings(others: &[Instruction]) -> Vec<Instruction> {
+    assemble(|shape| Vec::from_iter(matches!(shape, List).then_some(TRACE)), others)
 }
 
-fn assemble(decide: impl Fn(Shape) -> Vec<Instruction>) -> Vec<Instruction> {
+fn assemble(decide: impl Fn(Shape) -> Vec<Instruction>, others: &[Instruction]) -> Vec<Instruction> {
     let decisions = |convention| CALLS.column(convention).map(|(number, shape)| (number, decide(shape)));
-    filter::assemble(&Convention::ALL, decisions, &[ALLOW])
+    filter::assemble(&Convention::ALL, decisions, others)
 }
 
 fn decision(shape: Shape, streams: &StreamCalls) -> Vec<Instruction> {

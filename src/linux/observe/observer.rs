@@ -193,8 +193,12 @@ fn note(files: &mut AccessLog, tracee: Tracee, kind: GapKind, what: &str) {
 }
 
 impl Handler for Observer {
-    fn filter(&self, _others: Vec<Instruction>) -> Vec<Instruction> {
-        if self.only_orders_listings { followed::filter_of_listings() } else { followed::filter(&self.streams.calls()) }
+    fn filter(&self, others: Vec<Instruction>) -> Vec<Instruction> {
+        if self.only_orders_listings {
+            followed::filter_of_listings(&others)
+        } else {
+            followed::filter(&self.streams.calls(), &others)
+        }
     }
 
     fn follows_affinity(&self, _others: bool) -> bool {

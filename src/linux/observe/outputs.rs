@@ -105,15 +105,13 @@ pub fn collect(
             && (!looks_untouched || earlier.and_then(Entry::held_content).is_some())
         {
             match view.open(&path, OFlags::RDONLY) {
-                Ok(file) => {
-                    entry.node = Node::File(staging.put_file(&file).with_context(|| format!("cannot keep {path}"))?)
-                }
+                Ok(file) => entry.node = staging.put_node(&file).with_context(|| format!("cannot keep {path}"))?,
                 Err(errno) => return Ok(Some(Err(unreadable(&path, errno)))),
             }
         }
         let is_output = match (&entry.node, earlier) {
             (Node::Socket | Node::Fifo | Node::Device, _) => false,
-            (Node::File(_), Some(earlier)) => !looks_untouched || earlier.node != entry.node,
+            (Node::File(_) | Node::Sparse(_), Some(earlier)) => !looks_untouched || earlier.node != entry.node,
             (_, Some(_)) => !looks_untouched,
             (_, None) => entry.exists(),
         };
@@ -138,7 +136,7 @@ fn same_outline(earlier: &Entry, now: &Entry) -> bool {
     let rights = |entry: &Entry| entry.mode & 0o777 & !(earlier.denied << 6);
     let same_file = rights(earlier) == rights(now) && earlier.mtime == now.mtime;
     match (&earlier.node, &now.node) {
-        (Node::File(blob), Node::Outline(size)) => blob.size == *size && same_file,
+        (Node::File(_) | Node::Sparse(_), Node::Outline(size)) => earlier.node.size() == Some(*size) && same_file,
         (Node::Outline(earlier), Node::Outline(size)) => earlier == size && same_file,
         (Node::Withheld, Node::Outline(_)) => same_file,
         (Node::Withheld | Node::Device, Node::Absent) => true,

@@ -118,6 +118,7 @@ fn key(entries: &BTreeMap<&BStr, &Entry>) -> Digest {
             Node::Device => (6, &[]),
             Node::Withheld => (7, &[]),
             Node::Absent => (8, &[]),
+            Node::Sparse(sparse) => (9, &sparse.digest().0),
         };
         let numbers = [kind.into(), entry.mode.into(), entry.denied.into(), entry.mtime].map(i64::to_le_bytes);
         [path.to_vec(), content.to_vec(), numbers.concat(), entry.same_as.clone().unwrap_or_default().into()]

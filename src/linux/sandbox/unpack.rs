@@ -99,6 +99,7 @@ fn make_file(target: BorrowedFd, path: &BStr, entry: &Entry, staging: &Staging) 
     let special = |kind| rustix::fs::mknodat(target, relative(path), kind, Mode::empty(), 0);
     match entry.node {
         Node::File(content) => staging.unpack(content, &create()?)?,
+        Node::Sparse(ref sparse) => staging.unpack_sparse(sparse, &create()?)?,
         Node::Outline(size) => {
             let file = create()?;
             file.set_len(size)?;

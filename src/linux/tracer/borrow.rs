@@ -19,7 +19,7 @@ impl<Purpose> Borrowed<Purpose> {
         // It fails only if the thread has been killed.
         let _ = tracee.change_registers(|registers| registers.set_call(number as u64, args));
         self.0.insert(tracee, (own.number, own.args, purpose));
-        Resume::NearbyUntilCallReturns
+        Resume::Borrowed
     }
 
     /// On the way out of any call. Gives the result, if it was a borrowed one.

@@ -86,7 +86,7 @@ struct Shared {
 impl Shared {
     /// Says whether it held anything.
     fn empty_ring(&mut self) -> bool {
-        let all = self.ring.as_ref().map(Slots::take).unwrap_or_default();
+        let all = self.ring.as_mut().map(Slots::take).unwrap_or_default();
         for logged in &all {
             self.handlers.iter_mut().for_each(|handler| handler.on_logged(logged));
         }
@@ -204,7 +204,10 @@ fn dispatch(
     let handlers = handlers.iter_mut();
     match (status >> 16, libc::WSTOPSIG(status)) {
         (libc::PTRACE_EVENT_SECCOMP, _) if handlers.len() > 0 => match tracee.system_call() {
-            Ok(call) => handlers.map(|handler| handler.on_call(tracee, &call)).fold(Resume::Run, combine),
+            Ok(call) => handlers.fold(Resume::Run, |earlier, handler| match earlier {
+                Resume::Borrowed => earlier,
+                _ => combine(earlier, handler.on_call(tracee, &call)),
+            }),
             // A call that no handler could look at must not get past a sandbox.
             Err(_) => fail(tracee, Errno::NOSYS),
         },

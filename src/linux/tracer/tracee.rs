@@ -1,9 +1,11 @@
 //! A thread under ptrace.
 
+use std::ffi::CString;
 use std::io;
 use std::os::unix::ffi::OsStringExt;
 
 use bstr::{BString, ByteSlice};
+use rustix::io::Errno;
 
 use crate::linux::arch::registers::Registers;
 use crate::linux::arch::{CallTable, Convention, FOREIGN_NUMBERS};
@@ -69,6 +71,8 @@ pub enum Resume {
     UntilCallReturns,
     /// The same, for a call that has nothing to do with the CPUs that the thread may use.
     NearbyUntilCallReturns,
+    /// The same, for a call that the tracer has put in place of the thread's own, which no later handler sees yet.
+    Borrowed,
     /// Until a call begins or returns.
     StepWithSignal(i32),
     /// Stays stopped until it is sent SIGCONT.
@@ -109,7 +113,7 @@ impl Tracee {
         let (request, signal) = match how {
             Resume::Run | Resume::RunNearby | Resume::RunPinned => (libc::PTRACE_CONT, 0),
             Resume::WithSignal(signal) => (libc::PTRACE_CONT, signal),
-            Resume::UntilCallReturns | Resume::NearbyUntilCallReturns => (libc::PTRACE_SYSCALL, 0),
+            Resume::UntilCallReturns | Resume::NearbyUntilCallReturns | Resume::Borrowed => (libc::PTRACE_SYSCALL, 0),
             Resume::StepWithSignal(signal) => (libc::PTRACE_SYSCALL, signal),
             Resume::Listen => (libc::PTRACE_LISTEN, 0),
         };
@@ -194,6 +198,23 @@ impl Tracee {
     pub fn put_below(self, stack: u64, bytes: &[u8]) -> io::Result<u64> {
         let address = stack.wrapping_sub(Registers::RED_ZONE + bytes.len() as u64) & !7;
         self.write(address, bytes).map(|()| address)
+    }
+
+    /// Makes its `stat` or `statx` for it, of this file. `result` is the argument that points at the room for the answer.
+    pub fn stat_for(self, number: u64, args: [u64; 6], result: usize, fd: i32, path: &[u8]) -> rustix::io::Result<()> {
+        let (path, mut own) = (CString::new(path).map_err(|_| Errno::INVAL)?, args);
+        let size =
+            if number as i64 == libc::SYS_statx { size_of::<rustix::fs::Statx>() } else { size_of::<libc::stat>() };
+        let mut answer = vec![0u8; size];
+        match number as i64 {
+            libc::SYS_stat | libc::SYS_lstat => own[0] = path.as_ptr() as u64,
+            _ => (own[0], own[1]) = (fd as u64, path.as_ptr() as u64),
+        }
+        own[result] = answer.as_mut_ptr() as u64;
+        // SAFETY: the only pointers that these calls take are to the path, and to room for the answer.
+        let done = checked(unsafe { libc::syscall(number as i64, own[0], own[1], own[2], own[3], own[4]) });
+        done.map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::IO))?;
+        self.write(args[result], &answer).map_err(|_| Errno::FAULT)
     }
 
     pub fn read_word(self, address: u64) -> io::Result<u64> {

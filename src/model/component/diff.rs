@@ -206,7 +206,7 @@ fn entry<'a>(known: Option<Known<'a>>) -> Option<&'a Entry> {
 /// Only in what both sides know.
 fn differ(sides: [&Files; 2], a: Known, b: Known) -> bool {
     let size = |entry: &Entry| match entry.node {
-        Node::File(content) => Some(content.size),
+        Node::File(_) | Node::Sparse(_) => entry.node.size(),
         Node::Outline(size) => Some(size),
         _ => None,
     };

@@ -141,6 +141,10 @@ impl<'a> Files<'a> {
             Node::File(content) => {
                 return (content.digest, format!("{} bytes, mode {mode:o}, {}", content.size, content.digest.short()));
             }
+            Node::Sparse(sparse) => {
+                let (size, data) = (sparse.size(), sparse.data.size);
+                return (sparse.digest(), format!("{size} bytes, all but {data} in holes, mode {mode:o}"));
+            }
             Node::Outline(size) => format!("{size} bytes, mode {mode:o}, not read"),
             Node::Withheld => "withheld".into(),
             Node::Dir => format!("folder, mode {mode:o}"),

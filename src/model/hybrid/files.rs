@@ -95,10 +95,10 @@ impl Mixer<'_> {
             }
             (None, other) => self.moved(second, other?),
         };
-        if let (Node::Outline(size), Some(content)) = (&entry.node, entries[second].and_then(Entry::content))
-            && *size == content.size
+        if let (Node::Outline(size), Some(other)) = (&entry.node, entries[second])
+            && other.node.size() == Some(*size)
         {
-            (entry.node, entry.digest_only) = (Node::File(content), entries[second]?.digest_only);
+            (entry.node, entry.digest_only) = (other.node.clone(), other.digest_only);
         }
         entry.moved |= entries[second].is_some_and(|other| other.moved);
         if self.swaps.contains(&Swap::Times) && self.hybrid.differs_in_time(name) {

@@ -181,7 +181,7 @@ impl<'a> Hybrid<'a> {
         let [Some(a), Some(b)] = self.entries(name) else { return false };
         a.mtime != b.mtime
             && a.node == b.node
-            && matches!(a.node, Node::File(_) | Node::Outline(_))
+            && matches!(a.node, Node::File(_) | Node::Sparse(_) | Node::Outline(_))
             && !layer::is_software(&self.sides[0].absolute(name), &self.sides[0].world.project)
     }
 }

@@ -37,6 +37,9 @@ impl LayerWriter {
     pub fn add(&mut self, place: &[u8], entry: &Entry, staging: &Staging) -> Result<()> {
         match entry.node {
             Node::File(content) => self.add_file(place, entry, content.size, staging.open(content)?),
+            Node::Sparse(_) => {
+                Err(io::Error::other("it is a sparse file, whose holes an image would have to hold in full"))
+            }
             Node::Outline(size) => {
                 let size = if size > LARGEST_OUTLINE { 0 } else { size };
                 self.add_file(place, entry, size, io::repeat(0).take(size))

@@ -101,7 +101,7 @@ impl Checkpoint {
         for (path, mut entry) in later.files {
             if let Some(known) = self.files.get(&path) {
                 match (&known.node, &entry.node) {
-                    (Node::File(_) | Node::Withheld, Node::Outline(_) | Node::Absent) => continue,
+                    (Node::File(_) | Node::Sparse(_) | Node::Withheld, Node::Outline(_) | Node::Absent) => continue,
                     (Node::File(before), Node::File(now))
                         if before != now && !entry.masked && !later.cut.contains(&path) =>
                     {

@@ -40,6 +40,7 @@ fn tree_lines(tree: &Tree, prefix: &str) -> impl Iterator<Item = String> {
         let (kind, what) = match &entry.node {
             Node::Dir => ("dir", "-".into()),
             Node::File(blob) => ("file", blob.digest.to_string()),
+            Node::Sparse(sparse) => ("sparse", sparse.data.digest.to_string()),
             Node::Link(target) => ("link", escaped(target)),
             _ => return None,
         };

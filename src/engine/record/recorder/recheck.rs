@@ -83,7 +83,7 @@ pub fn learn_secrets(meter: &Meter, builder: &WorldBuilder, world: &World) -> Re
     let jobs = meter.cells().map(|cell| meter.job(&builder.world, Slot::warm_up(cell), Duration::MAX));
     meter.prepare_job(&builder.world, Duration::MAX).into_iter().chain(jobs).for_each(|job| builder.learn(&job));
     for (file, entry) in &world.files {
-        if matches!(entry.node, Node::File(_) | Node::Withheld | Node::Link(_) | Node::Outline(0)) {
+        if matches!(entry.node, Node::File(_) | Node::Sparse(_) | Node::Withheld | Node::Link(_) | Node::Outline(0)) {
             builder.secrets.screen_file(file, || regular_file(file));
         }
         if let Some(content) = entry.masked.then(|| regular_file(file)).flatten() {
@@ -106,6 +106,9 @@ fn is_same(file: &BString, entry: &Entry, staging: &Staging) -> Result<bool> {
             Some(found) => staging.put_file(&found)? == *content,
             None => false,
         },
+        Node::Sparse(_) => {
+            regular_file(file).map(|found| staging.put_node(&found)).transpose()?.as_ref() == Some(&entry.node)
+        }
         Node::Link(target) => fs::read_link(path::as_path(file)).is_ok_and(|found| path::of(&found) == target),
         _ => true,
     })

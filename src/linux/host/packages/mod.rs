@@ -69,7 +69,7 @@ fn attribute_below(root: &Path, files: &mut Tree, cache_dir: &Path) -> (BTreeMap
     let mut owned = BTreeMap::<Owner, Vec<_>>::new();
     for (file, entry) in files {
         let owner = match &entry.node {
-            Node::File(_) | Node::Outline(_) => search.owner(file),
+            Node::File(_) | Node::Sparse(_) | Node::Outline(_) => search.owner(file),
             Node::Link(_) => search.owner(file).or_else(|| search.owner(&folder::npm_link_target(file)?)),
             _ => continue,
         };

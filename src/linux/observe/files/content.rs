@@ -8,14 +8,14 @@ use rustix::io::Errno;
 
 use crate::error::Error;
 use crate::linux::observe::view::{Identity, View};
-use crate::model::Blob;
+use crate::model::Node;
 use crate::model::path::as_path;
 use crate::privacy::Secrets;
 use crate::store::Staging;
 
 #[derive(Clone)]
 pub enum Content {
-    Kept(Blob),
+    Kept(Node),
     Withheld,
     /// It was no longer the file that the run had found.
     Changed,
@@ -60,10 +60,13 @@ impl Copier {
         if self.secrets.screen_file(path, || Some(&file)) {
             return Content::Withheld;
         }
-        let kept = if is_large { self.staging.borrow_file(&file, as_path(path)) } else { self.staging.put_file(&file) };
+        let kept = match is_large {
+            true => self.staging.borrow_file(&file, as_path(path)).map(Node::File),
+            false => self.staging.put_node(&file),
+        };
         match kept {
             _ if !is_unchanged() => Content::Changed,
-            Ok(blob) => Content::Kept(blob),
+            Ok(node) => Content::Kept(node),
             Err(error) => Content::Failed(error),
         }
     }

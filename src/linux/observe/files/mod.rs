@@ -15,6 +15,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use bstr::{BStr, BString, ByteSlice};
+use rustix::fs::OFlags;
 use rustix::io::Errno;
 
 pub use content::Copier;
@@ -25,6 +26,7 @@ pub use settle::Files;
 use super::view::{Identity, View};
 use crate::model::thin::LargeFiles;
 use crate::model::{Entry, Gap, GapKind, Node, Tree, layer, path};
+use crate::store::data_size;
 
 pub struct AccessLog {
     copier: Arc<Copier>,
@@ -226,14 +228,16 @@ impl AccessLog {
         if seen.touched && !is_original() {
             return;
         }
-        let is_large = || self.large.as_ref().is_some_and(|it| it.include(path, seen.identity.size, &self.project));
-        let pending = match self.given(path).map(|entry| entry.and_then(|it| Some((it.content()?, it.digest_only)))) {
+        let is_large_at = |size| self.large.as_ref().is_some_and(|it| it.include(path, size, &self.project));
+        let data = || data_size(&self.copier.view.open(path, OFlags::RDONLY).ok()?).ok();
+        let is_large = || is_large_at(seen.identity.size) && data().is_none_or(is_large_at);
+        let pending = match self.given(path).map(|entry| entry.filter(|it| it.content().is_some())) {
             None => {
                 let pending = Pending::new(path.to_owned(), seen.identity, is_large());
                 self.queue.add(&self.copier, &pending);
                 pending
             }
-            Some(Some((blob, digest_only))) => Pending::settled(Content::Kept(blob), digest_only.is_some()),
+            Some(Some(given)) => Pending::settled(Content::Kept(given.node.clone()), given.digest_only.is_some()),
             Some(None) => {
                 self.lacking.insert(path.to_owned());
                 return;

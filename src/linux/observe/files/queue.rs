@@ -1,8 +1,7 @@
 //! Has input files copied on other threads while the command runs.
 
-use std::cell::OnceCell;
-use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::content::{Copier, Pending};
@@ -14,7 +13,7 @@ const PAUSE: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
 pub struct Queue {
-    tiny: OnceCell<Sender<Job>>,
+    tiny: OnceLock<Sender<Job>>,
 }
 
 struct Job(Arc<Copier>, Arc<Pending>);

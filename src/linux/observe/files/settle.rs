@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use bstr::{BStr, BString, ByteSlice};
+use rayon::prelude::*;
 
 use super::content::Content;
 use super::{AccessLog, Seen};
@@ -24,13 +25,18 @@ pub struct Files {
 impl AccessLog {
     pub fn settle(mut self) -> Result<Files> {
         let paths = std::mem::take(&mut self.paths);
-        let mut inputs = Tree::new();
-        for (path, seen) in &paths {
-            let mut entry = self.input(path.as_bstr(), seen)?;
+        let settle = |(path, seen): (&BString, &Seen)| {
+            let (mut entry, has_changed) = self.input(path.as_bstr(), seen)?;
             // Also a folder that the run had removed by the time it renamed the one above.
             let is_moved = |dir: &BStr| paths.get(dir).is_some_and(|above| above.entry.moved);
             entry.moved |= self.has_renamed && entry.is_dir() && seen.touched && path::ancestors(path).any(is_moved);
-            inputs.insert(path.clone(), entry);
+            Ok(((path.clone(), entry), has_changed.then(|| self.shown(path))))
+        };
+        let settled = paths.par_iter().map(settle).collect::<Result<Vec<_>>>()?;
+        let changed = Vec::from_iter(settled.iter().filter_map(|(_, changed)| changed.clone()));
+        let mut inputs = Tree::from_iter(settled.into_iter().map(|(input, _)| input));
+        for name in changed {
+            self.note(GapKind::ChangedInput, format!("someone else changed {name} during the run"));
         }
         for names in self.names.values() {
             share_content(&mut inputs, names);
@@ -51,14 +57,15 @@ impl AccessLog {
         Ok(Files { inputs, outputs, lacking: self.lacking, kernel_files: self.kernel_files, gaps: self.gaps })
     }
 
-    fn input(&mut self, path: &BStr, seen: &Seen) -> Result<Entry> {
+    /// Also says whether someone else has changed it.
+    fn input(&self, path: &BStr, seen: &Seen) -> Result<(Entry, bool)> {
         let mut entry = seen.entry.clone();
         let content = seen.content.as_ref().map(|pending| self.copier.wait(pending).clone());
         let mut changed = !seen.touched && self.has_changed(path, seen, content.as_ref());
         match content {
-            Some(Content::Kept(blob)) => {
+            Some(Content::Kept(node)) => {
                 let need = if seen.touched { Need::Write } else { Need::Read };
-                (entry.node, entry.digest_only) = (Node::File(blob), seen.is_large().then_some(need));
+                (entry.node, entry.digest_only) = (node, seen.is_large().then_some(need));
             }
             Some(Content::Withheld) => entry.node = Node::Withheld,
             Some(Content::Changed) => changed = true,
@@ -66,10 +73,7 @@ impl AccessLog {
             Some(Content::Failed(error)) => return Err(error.during(format!("cannot keep {}", self.shown(path)))),
             None => {}
         }
-        if changed {
-            self.note(GapKind::ChangedInput, format!("someone else changed {} during the run", self.shown(path)));
-        }
-        Ok(entry)
+        Ok((entry, changed))
     }
 
     fn has_changed(&self, path: &BStr, seen: &Seen, content: Option<&Content>) -> bool {
@@ -81,8 +85,8 @@ impl AccessLog {
         match content {
             None => entry.node != seen.entry.node,
             _ if !now.same_but_for_ctime(&seen.identity) => true,
-            Some(Content::Kept(blob)) if now.ctime != seen.identity.ctime => {
-                !matches!(self.copier.copy(path, now, seen.is_large()), Content::Kept(again) if again == *blob)
+            Some(Content::Kept(node)) if now.ctime != seen.identity.ctime => {
+                !matches!(self.copier.copy(path, now, seen.is_large()), Content::Kept(again) if again == *node)
             }
             _ => false,
         }
@@ -97,11 +101,11 @@ impl Seen {
 
 /// What was read under one name of a file is the content of all its names.
 fn share_content(inputs: &mut Tree, names: &[BString]) {
-    let content_of = |entry: &Entry| Some((entry.content()?, entry.digest_only));
+    let content_of = |entry: &Entry| entry.content().map(|_| (entry.node.clone(), entry.digest_only));
     if let Some((content, digest_only)) = names.iter().find_map(|name| content_of(inputs.get(name)?)) {
         for name in names {
             if let Some(entry) = inputs.get_mut(name).filter(|entry| matches!(entry.node, Node::Outline(_))) {
-                (entry.node, entry.digest_only) = (Node::File(content), digest_only);
+                (entry.node, entry.digest_only) = (content.clone(), digest_only);
             }
         }
     }

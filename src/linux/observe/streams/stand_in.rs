@@ -14,7 +14,6 @@ use rustix::termios;
 
 use crate::linux::arch::{CallTable, Convention};
 use crate::linux::process::pump::{Pump, Refusal};
-use crate::linux::process::signals::checked;
 use crate::linux::process::{Instruction, OutputCopy};
 use crate::linux::tracer::borrow::Borrowed;
 use crate::linux::tracer::filter::{self, TRACE, if_among};
@@ -33,8 +32,8 @@ enum Shape {
     Sync,
     Truncate,
     WriteAt,
-    /// With the argument that points at the result, and its size.
-    Stat(usize, usize),
+    /// With the argument that points at the result.
+    Stat(usize),
     Ioctl,
     Duplicate,
     DuplicateTo,
@@ -45,9 +44,9 @@ static CALLS: LazyLock<CallTable<Shape>> = LazyLock::new(|| CallTable::new(ROWS)
 
 const ROWS: &[(&str, Shape)] = &[
     ("lseek", Shape::Seek),
-    ("fstat", Shape::Stat(1, size_of::<libc::stat>())),
-    ("newfstatat", Shape::Stat(2, size_of::<libc::stat>())),
-    ("statx", Shape::Stat(4, size_of::<rustix::fs::Statx>())),
+    ("fstat", Shape::Stat(1)),
+    ("newfstatat", Shape::Stat(2)),
+    ("statx", Shape::Stat(4)),
     ("ioctl", Shape::Ioctl),
     ("fcntl", Shape::Fcntl),
     ("dup", Shape::Duplicate),
@@ -120,17 +119,7 @@ impl Output {
                 copy.write_at(&bytes[..written], args[3]);
                 Ok(written as u64)
             }
-            Shape::Stat(result, size) => {
-                let (mut own, mut answer) = (args, vec![0u64; size / 8]);
-                (own[0], own[1]) = (real.as_raw_fd() as u64, c"".as_ptr() as u64);
-                own[result] = answer.as_mut_ptr() as u64;
-                // SAFETY: the call's only pointers are to an empty name, and to room for its answer.
-                let done =
-                    checked(unsafe { libc::syscall(call.number as i64, own[0], own[1], own[2], own[3], own[4]) });
-                done.map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::IO))?;
-                let bytes = Vec::from_iter(answer.into_iter().flat_map(u64::to_ne_bytes));
-                tracee.write(args[result], &bytes).map(|()| 0).map_err(|_| Errno::FAULT)
-            }
+            Shape::Stat(result) => tracee.stat_for(call.number, args, result, real.as_raw_fd(), b"").map(|()| 0),
             _ => rustix::fs::fsync(real).map(|()| 0),
         }
     }
@@ -176,7 +165,7 @@ impl StandIns {
     fn answer(&mut self, tracee: Tracee, call: &SystemCall) -> Option<Resume> {
         let (shape, args) = (call.native(&CALLS)?, call.args);
         let is_named = || tracee.read(args[1], 1).is_ok_and(|name| name != [0]);
-        if (args[0] as i32) < 0 || matches!(shape, Shape::Stat(2.., _)) && is_named() {
+        if (args[0] as i32) < 0 || matches!(shape, Shape::Stat(2..)) && is_named() {
             return None;
         }
         let output = self.outputs.iter().find(|output| output.is_open_in(tracee, args[0] as i32))?.clone();

@@ -98,8 +98,8 @@ fn adopt(files: &Tree, staging: &Staging) -> Result<PrivateCopy> {
         let node = match wanted.node {
             _ if found.is_dir() => Node::Dir,
             _ if found.is_symlink() => Node::Link(path::of(&fs::read_link(as_path(file))?).into()),
-            Node::File(_) if found.is_file() => match File::open(as_path(file)) {
-                Ok(content) => Node::File(staging.put_file(&content)?),
+            Node::File(_) | Node::Sparse(_) if found.is_file() => match File::open(as_path(file)) {
+                Ok(content) => staging.put_node(&content)?,
                 Err(_) => Node::Absent,
             },
             _ if found.is_file() => Node::Outline(found.size()),

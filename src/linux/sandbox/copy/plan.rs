@@ -8,7 +8,7 @@ use crate::linux::process::protocol::DEVICE_LINKS;
 use crate::linux::sandbox::Base;
 use crate::linux::sandbox::order::UNKNOWN_TARGET;
 use crate::linux::sandbox::unpack::{alike, is_there};
-use crate::model::{Entry, Listed, ListedKind, Node, Tree, World, path};
+use crate::model::{Blob, Entry, Listed, ListedKind, Node, Tree, World, path};
 
 /// A smaller file is copied: that costs little, and spares it the small ways in which a lent file differs.
 const SMALLEST_LENT: u64 = 256 << 10;
@@ -59,7 +59,7 @@ pub fn lend(files: &mut Tree, base: &Base, layers: &[BString]) -> BTreeMap<BStri
     let linked = hard_links(files);
     let mut lent = BTreeMap::new();
     for (path, entry) in files.iter_mut().filter(|(path, _)| !linked.contains(*path)) {
-        let Some(content) = entry.content().filter(|content| content.size >= SMALLEST_LENT) else { continue };
+        let Node::File(content @ Blob { size: SMALLEST_LENT.., .. }) = entry.node else { continue };
         let is_readable = entry.mode & 0o400 != 0 && entry.denied & 4 == 0;
         let mut sources = layers.iter().map(|layer| path::join(layer, path::relative(path)));
         if is_readable

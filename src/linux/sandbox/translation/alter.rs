@@ -104,6 +104,7 @@ impl Translator {
             return Err(Errno::XDEV);
         }
         let (file, (folder, name)) = (self.pin(&from)?, self.pin_name(&to)?);
+        self.claim_alone(&to)?;
         fs::linkat(CWD, file.path(), &folder.0, name, AtFlags::SYMLINK_FOLLOW)?;
         Ok(DONE)
     }

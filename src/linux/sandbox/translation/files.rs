@@ -4,6 +4,7 @@ use rustix::fs::{FileType, ResolveFlags};
 use rustix::io::Errno;
 
 use super::edit::Edit;
+use super::identity::owner_in;
 use super::resolve::{Kind, Last, Place};
 use super::{After, Outcome, Step, Translator, errno};
 use crate::linux::tracer::arguments::{Follow, PathArgs, at, cwd};
@@ -19,6 +20,7 @@ impl Translator {
 
     /// To be called before it is changed.
     pub(super) fn claim(&self, place: &Place) -> Outcome<()> {
+        self.memory.borrow_mut().forget(place);
         match place.kind {
             Kind::Own => self.layout.take_over(&place.path).map_err(errno),
             Kind::Shared => Err(Errno::ROFS),
@@ -28,7 +30,11 @@ impl Translator {
 
     /// Likewise, where what a folder holds stays as it is.
     pub(super) fn claim_alone(&self, place: &Place) -> Outcome<()> {
-        if place.kind == Kind::Own && self.layout.lent(&place.path).is_none() { Ok(()) } else { self.claim(place) }
+        if place.kind != Kind::Own || self.layout.lent(&place.path).is_some() {
+            return self.claim(place);
+        }
+        self.memory.borrow_mut().forget(place);
+        Ok(())
     }
 
     /// Some of this machine's files can be written to and stay as they are.
@@ -91,15 +97,26 @@ impl Translator {
         if call.is(libc::SYS_inotify_add_watch) {
             follows = call.args[2] as u32 & libc::IN_DONT_FOLLOW == 0;
         }
-        if self.name(call, path)?.is_none() {
-            return Ok(Step::Pass);
-        }
-        let place = self.place(call, path, follows)?;
+        let Some(name) = self.name(call, path)? else { return Ok(Step::Pass) };
+        let place = self.place_named(call, path, &name, follows)?;
         if call.is(libc::SYS_inotify_add_watch) && place.kind == Kind::Own {
             self.claim_alone(&place)?;
         }
         call.args[path.path] = call.put(&self.readable(&place));
         RUN
+    }
+
+    /// The tracer answers for the world's own files, which spares the stop on the way out.
+    pub(super) fn stat(&self, call: &mut Edit, path: PathArgs, follow: Follow, result: usize) -> Outcome {
+        let Some(name) = self.name(call, path)? else { return Ok(self.ids.with_owner(Step::Pass, call, result)) };
+        let place = self.place_named(call, path, &name, call.follows(follow))?;
+        if place.kind != Kind::Own {
+            call.args[path.path] = call.put(&self.readable(&place));
+            return Ok(self.ids.with_owner(Step::Run(After::Nothing), call, result));
+        }
+        call.tracee.stat_for(call.number, call.args, result, libc::AT_FDCWD, &self.readable(&place))?;
+        self.ids.show_owner(call.tracee, owner_in(call, result));
+        Ok(Step::Return(0))
     }
 
     pub(super) fn access(&self, call: &mut Edit, path: PathArgs, follow: Follow) -> Outcome {
@@ -113,11 +130,9 @@ impl Translator {
     }
 
     pub(super) fn read_link(&self, call: &mut Edit, path: PathArgs) -> Outcome {
-        if self.name(call, path)?.is_none() {
-            return Ok(Step::Pass);
-        }
+        let Some(name) = self.name(call, path)? else { return Ok(Step::Pass) };
         let room = usize::try_from(call.int(path.path + 2)).ok().filter(|room| *room > 0).ok_or(Errno::INVAL)?;
-        let place = self.place(call, path, false)?;
+        let place = self.place_named(call, path, &name, false)?;
         let target = rustix::fs::readlink(place.for_kernel(), [])?.into_bytes().into();
         let (Ok(target) | Err(target)) = self.link_target(call.tracee, &place.path, target);
         let shown = &target[..target.len().min(room)];

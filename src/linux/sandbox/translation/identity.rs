@@ -27,15 +27,13 @@ impl Ids {
 
     /// git and ssh refuse files that are not their user's. `result` is the argument that points at the answer.
     pub fn with_owner(&self, step: Step, call: &Edit, result: usize) -> Step {
-        let offset = match call.is(libc::SYS_statx) {
-            true => std::mem::offset_of!(rustix::fs::Statx, stx_uid),
-            false => std::mem::offset_of!(libc::stat, st_uid),
-        };
-        if self.differ() { Step::Run(After::Owner(call.args[result].wrapping_add(offset as u64))) } else { step }
+        if self.differ() { Step::Run(After::Owner(owner_in(call, result))) } else { step }
     }
 
     pub fn show_owner(&self, tracee: Tracee, address: u64) {
-        if let Ok(both) = tracee.read_word(address) {
+        if self.differ()
+            && let Ok(both) = tracee.read_word(address)
+        {
             let found = [both as u32, (both >> 32) as u32];
             let shown = [0, 1].map(|it| if found[it] == self.real[it] { self.recorded[it] } else { found[it] });
             let _ = tracee.write(address, shown.map(u32::to_ne_bytes).as_flattened());
@@ -62,6 +60,15 @@ impl Ids {
         let is_same = |id: &u64| [UNCHANGED, self.recorded_for(call)].contains(&(*id as u32));
         if call.args[..count].iter().all(is_same) { Ok(Step::Return(0)) } else { Err(Errno::PERM) }
     }
+}
+
+/// Where the owner's ids lie in the answer at which this argument points.
+pub fn owner_in(call: &Edit, result: usize) -> u64 {
+    let offset = match call.is(libc::SYS_statx) {
+        true => std::mem::offset_of!(rustix::fs::Statx, stx_uid),
+        false => std::mem::offset_of!(libc::stat, st_uid),
+    };
+    call.args[result].wrapping_add(offset as u64)
 }
 
 /// `address` is that of a `utsname`.

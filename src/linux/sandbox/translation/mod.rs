@@ -11,11 +11,13 @@ mod identity;
 mod ipc;
 mod listing;
 mod load;
+mod memory;
 mod processes;
 mod resolve;
 mod rules;
 mod sockets;
 
+use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
@@ -26,11 +28,13 @@ use rustix::io::Errno;
 use super::Layout;
 use crate::linux::arch::Convention;
 use crate::linux::process::{Instruction, shed_rights};
+use crate::linux::tracer::ring::Answers;
 use crate::linux::tracer::{Handler, Resume, Socket, SystemCall, Tracee, fail, libuv, skip};
 
 pub struct Translator {
     layout: Arc<Layout>,
     areas: Areas,
+    memory: RefCell<memory::Memory>,
     /// The calls that were changed, until they return.
     pending: HashMap<Tracee, Pending>,
     processes: processes::Processes,
@@ -54,6 +58,7 @@ struct Pending {
     number: u64,
     args: [u64; 6],
     after: After,
+    is_changing: bool,
 }
 
 /// What becomes of a call.
@@ -94,10 +99,11 @@ fn errno(error: std::io::Error) -> Errno {
 }
 
 impl Translator {
-    pub fn new(layout: Arc<Layout>) -> Self {
+    pub fn new(layout: Arc<Layout>, answers: Option<Answers>) -> Self {
         let (areas, pending, processes, listings, sockets, ipc, unsupported) = Default::default();
         let ids = identity::Ids::of(&layout.process);
-        Self { layout, areas, pending, processes, listings, sockets, ipc, ids, unsupported }
+        let memory = memory::Memory::with(answers).into();
+        Self { layout, areas, memory, pending, processes, listings, sockets, ipc, ids, unsupported }
     }
 
     /// Removes what the commands left on this machine.
@@ -111,9 +117,7 @@ impl Translator {
             Rule::OpenHow => self.open_how(call),
             Rule::Creat => self.creat(call),
             Rule::Look(path, follow) => self.look(call, path, follow),
-            Rule::Stat(path, follow, result) => {
-                self.look(call, path, follow).map(|step| self.ids.with_owner(step, call, result))
-            }
+            Rule::Stat(path, follow, result) => self.stat(call, path, follow, result),
             Rule::StatOpenFile => Ok(self.ids.with_owner(Step::Pass, call, 1)),
             Rule::Access(path, follow) => self.access(call, path, follow),
             Rule::ReadLink(path) => self.read_link(call, path),
@@ -156,7 +160,9 @@ impl Translator {
             Rule::IoUring => self.refuse(call.tracee, "set up io_uring", Errno::NOSYS),
             Rule::Unsupported(what, errno) => self.refuse(call.tracee, what, Errno::from_raw_os_error(errno)),
             // The filter has decided.
-            Rule::Fails(_) | Rule::FailsWithBits(..) | Rule::EndsWith(..) => Ok(Step::Pass),
+            Rule::Fails(_) | Rule::FailsWithBits(..) | Rule::EndsWith(..) | Rule::Seccomp | Rule::Prctl => {
+                Ok(Step::Pass)
+            }
         }
     }
 
@@ -191,13 +197,18 @@ impl Handler for Translator {
 
     fn on_call(&mut self, tracee: Tracee, call: &SystemCall) -> Resume {
         let mut edit = Edit::new(tracee, call.number, call.args, self.areas.of(tracee));
-        let rule = call.native(&RULES);
+        let (rule, memory) = (call.native(&RULES), self.memory.get_mut());
+        (memory.is_changing, memory.is_in_flux) = (false, self.pending.values().any(|pending| pending.is_changing));
         let step = if call.convention() != Some(Convention::NATIVE) {
             self.refuse(tracee, "made a 32-bit system call", Errno::NOSYS)
         } else {
             // Otherwise a filter of the command's own asked for a tracer.
             rule.map_or(Ok(Step::Pass), |rule| self.apply(rule, &mut edit))
         };
+        if let (Err(Errno::NOENT | Errno::INVAL), Some(path)) = (&step, rule.and_then(Rule::path_read)) {
+            self.share_answer(&edit, path);
+        }
+        let is_changing = self.memory.get_mut().is_changing;
         let is_nearby = rule.is_some_and(Rule::is_about_files) && !edit.opens_shared;
         let nearby_or = |other| if is_nearby { Resume::RunNearby } else { other };
         let after = match step {
@@ -209,12 +220,12 @@ impl Handler for Translator {
         };
         // It fails only if the thread has been killed.
         let _ = tracee.change_registers(|registers| registers.set_call(edit.number, edit.args));
-        self.pending.insert(tracee, Pending { number: call.number, args: call.args, after });
+        self.pending.insert(tracee, Pending { number: call.number, args: call.args, after, is_changing });
         if is_nearby { Resume::NearbyUntilCallReturns } else { Resume::UntilCallReturns }
     }
 
     fn on_return(&mut self, tracee: Tracee) {
-        let Some(Pending { number, args, after }) = self.pending.remove(&tracee) else { return };
+        let Some(Pending { number, args, after, .. }) = self.pending.remove(&tracee) else { return };
         let Ok(mut registers) = tracee.registers() else { return };
         let result = registers.result();
         match after {

@@ -56,11 +56,13 @@ impl Translator {
     pub(super) fn place(&self, call: &Edit, path: PathArgs, follow: bool) -> Outcome<Place> {
         match self.name(call, path)? {
             None => self.open_file(call.tracee, call.dir(path)),
-            Some(name) => {
-                let last = if follow { Last::Follow } else { Last::Keep };
-                self.resolve(call.tracee, call.dir(path), &name, last, ResolveFlags::empty())?.existing()
-            }
+            Some(name) => self.place_named(call, path, &name, follow),
         }
+    }
+
+    pub(super) fn place_named(&self, call: &Edit, path: PathArgs, name: &[u8], follow: bool) -> Outcome<Place> {
+        let last = if follow { Last::Follow } else { Last::Keep };
+        self.resolve(call.tracee, call.dir(path), name, last, ResolveFlags::empty())?.existing()
     }
 
     /// For a call that makes, moves or removes a name.
@@ -102,6 +104,8 @@ impl Translator {
         last: Last,
         limits: ResolveFlags,
     ) -> Outcome<Place> {
+        let memory = &mut *self.memory.borrow_mut();
+        (memory.lacked, memory.has_left) = (None, false);
         // A program can learn real paths from /proc/self/maps, and from its peer's socket address.
         let name = self.layout.unpacked_as(name).unwrap_or_else(|| name.into());
         let ending: &[u8] = match &**path::name(name.trim_end_with(|c| c == '/')) {
@@ -140,7 +144,12 @@ impl Translator {
             }
             let next = path::join(&current, &part);
             let next_real = self.layout.shared_at(&next).cloned().unwrap_or_else(|| path::join(&real, &part));
-            match rustix::fs::readlink(next_real.as_slice(), []) {
+            let is_own = path::is_within(&next_real, &self.layout.root);
+            memory.has_left |= !is_own;
+            let is_known = !ahead.is_empty() && memory.is_folder(next.as_bstr());
+            let found = if is_known { Err(Errno::INVAL) } else { rustix::fs::readlink(next_real.as_slice(), []) };
+            memory.lacked = (found == Err(Errno::NOENT)).then(|| next.clone());
+            match found {
                 Ok(_) if ahead.is_empty() && !follows => {}
                 Ok(_) if links == path::MOST_LINKS || limits.contains(ResolveFlags::NO_SYMLINKS) => {
                     return Err(Errno::LOOP);
@@ -153,6 +162,7 @@ impl Translator {
                     Err(_) if !ahead.is_empty() => return Err(Errno::NOENT),
                     Err(_) => return Ok(Place { path: next, real: next_real, kind: Kind::Unnamed, exists, ending }),
                 },
+                Err(Errno::INVAL) if is_own && !is_known && !ahead.is_empty() => memory.note_folder(next.as_bstr()),
                 Err(Errno::INVAL) => {}
                 Err(Errno::NOENT) if ahead.is_empty() => exists = false,
                 Err(errno) => return Err(errno),

@@ -13,7 +13,7 @@ use crate::linux::arch::{CallTable, Convention};
 use crate::linux::process::Instruction;
 use crate::linux::tracer::arguments::Follow::{self, *};
 use crate::linux::tracer::arguments::{PathArgs, at, cwd};
-use crate::linux::tracer::filter::{self, ALLOW, IF_ANY_BIT, IF_EQUAL, RETURN, TRACE, low_half};
+use crate::linux::tracer::filter::{self, ALLOW, IF_ANY_BIT, IF_EQUAL, RETURN, TRACE, if_among, low_half};
 
 #[derive(Clone, Copy)]
 pub enum Rule {
@@ -61,6 +61,9 @@ pub enum Rule {
     UseAffinity,
     SetAffinity,
     NewTask,
+    /// The tracer has to know of a command's own filter, which the calls of its stub could break.
+    Seccomp,
+    Prctl,
     /// Fails, and the reader is told that the command did this.
     Unsupported(&'static str, i32),
     /// Fails as it would for want of rights, or on an older kernel.
@@ -72,6 +75,13 @@ pub enum Rule {
 }
 
 impl Rule {
+    pub fn path_read(self) -> Option<PathArgs> {
+        match self {
+            Open(path) | Stat(path, ..) | Access(path, _) | ReadLink(path) => Some(path),
+            _ => None,
+        }
+    }
+
     /// Whether it leaves the thread's CPUs out of it, unless it opens a file in /proc.
     pub fn is_about_files(self) -> bool {
         matches!(self, Open(_) | Look(..) | Stat(..) | StatOpenFile | Access(..) | ReadLink(_) | WorkingFolder | List)
@@ -188,10 +198,8 @@ const ROWS: &[(&str, Rule)] = &[
     ("unshare", FailsWithBits(0, CLONE_NEWUSER as u32)),
     // Its flags are out of a filter's sight. C libraries go on to `clone`.
     ("clone3", Fails(ENOSYS)),
-    // A listener could let calls through ahead of the tracer.
-    ("seccomp", FailsWithBits(1, SECCOMP_FILTER_FLAG_NEW_LISTENER as u32)),
-    // The tracer could no longer read the process.
-    ("prctl", EndsWith(0, &[PR_SET_DUMPABLE as u32], 0)),
+    ("seccomp", Seccomp),
+    ("prctl", Prctl),
     ("shmget", OpenIpc(Family::Memory)),
     ("shmat shmctl", UseIpc(Family::Memory)),
     ("semget", OpenIpc(Family::Semaphores)),
@@ -214,17 +222,19 @@ pub fn program(is_other_user: bool) -> Vec<Instruction> {
     const IF_AT_LEAST: u16 = (BPF_JMP | BPF_JGE) as u16;
     let fail = |errno: i32| Instruction(RETURN, 0, 0, SECCOMP_RET_ERRNO | errno as u32);
     let unless_zero = |argument| vec![low_half(argument), Instruction(IF_EQUAL, 1, 0, 0), TRACE, ALLOW];
+    let unless_bits = |argument, bits, otherwise| {
+        vec![low_half(argument), Instruction(IF_ANY_BIT, 0, 1, bits), fail(EPERM), otherwise]
+    };
     let decide = |(number, rule)| {
         let decision = match rule {
             StatOpenFile | UserId | GroupId | AllIds | SetIds(_) if !is_other_user => return None,
             Fails(errno) => vec![fail(errno)],
-            FailsWithBits(argument, bits) => {
-                vec![low_half(argument), Instruction(IF_ANY_BIT, 0, 1, bits), fail(EPERM), ALLOW]
-            }
-            NewTask => {
-                let escapes = (CLONE_UNTRACED | CLONE_NEWUSER) as u32;
-                vec![low_half(0), Instruction(IF_ANY_BIT, 0, 1, escapes), fail(EPERM), TRACE]
-            }
+            FailsWithBits(argument, bits) => unless_bits(argument, bits, ALLOW),
+            NewTask => unless_bits(0, (CLONE_UNTRACED | CLONE_NEWUSER) as u32, TRACE),
+            // A listener could let calls through ahead of the tracer.
+            Seccomp => unless_bits(1, SECCOMP_FILTER_FLAG_NEW_LISTENER as u32, TRACE),
+            // The tracer could no longer read a process that is not dumpable.
+            Prctl => [if_among(0, &[PR_SET_DUMPABLE], &[fail(0)]), if_among(0, &[PR_SET_SECCOMP], &[TRACE])].concat(),
             EndsWith(argument, values, errno) => {
                 let tests = values.iter().flat_map(|value| [Instruction(IF_EQUAL, 0, 1, *value), fail(errno)]);
                 [low_half(argument)].into_iter().chain(tests).chain([ALLOW]).collect()

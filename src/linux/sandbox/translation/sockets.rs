@@ -141,6 +141,9 @@ impl Translator {
         }
         let place = self.resolve(tracee, libc::AT_FDCWD, name, last, ResolveFlags::empty())?;
         let place = if last == Last::Follow { place.existing()? } else { place };
+        if last == Last::Name {
+            self.memory.get_mut().forget(&place);
+        }
         match path::parent(&place.real) {
             _ if place.kind != Kind::Own => Err(if last == Last::Follow { Errno::CONNREFUSED } else { Errno::ROFS }),
             Some(dir) if place.real.len() > LONGEST_SOCKET_PATH => {

@@ -4,7 +4,9 @@
 //! path and a full ring all stop as before, so nothing is missed. The ring is emptied before each stop is looked at,
 //! so a handler learns of a read before any change that the run makes afterwards.
 
+mod answers;
 mod patches;
+mod segment;
 mod slots;
 
 use std::collections::HashMap;
@@ -13,7 +15,9 @@ use std::sync::LazyLock;
 
 use bstr::BString;
 
+pub use self::answers::{Answers, Given};
 use self::patches::Patches;
+use self::segment::Segment;
 pub use self::slots::Slots;
 use super::borrow::Borrowed;
 use super::filter::{self, TRACE};
@@ -42,8 +46,10 @@ static CALLS: LazyLock<CallTable<Shape>> = LazyLock::new(|| CallTable::new(ROWS)
 const ROWS: &[(&str, Shape)] = &[
     ("openat", Shape::Logged(AT | OPENS)),
     ("open", Shape::Logged(PATH | OPENS)),
-    ("newfstatat statx readlinkat faccessat faccessat2", Shape::Logged(AT)),
-    ("stat lstat readlink access statfs getxattr lgetxattr listxattr llistxattr", Shape::Logged(PATH)),
+    ("readlinkat", Shape::Logged(AT | READS_LINK)),
+    ("readlink", Shape::Logged(PATH | READS_LINK)),
+    ("newfstatat statx faccessat faccessat2", Shape::Logged(AT)),
+    ("stat lstat access statfs getxattr lgetxattr listxattr llistxattr", Shape::Logged(PATH)),
     ("getdents64", Shape::Logged(AT | UNNAMED)),
     ("sendmsg", Shape::Logged(AT | MESSAGE)),
     ("seccomp chroot pivot_root unshare setns", Shape::Closes),
@@ -62,8 +68,11 @@ pub struct Logged {
 
 /// The handler that gives processes the ring, and patches them.
 pub struct Patcher {
-    slots: Slots,
-    image: Vec<u8>,
+    segment: Segment,
+    /// The `kind` of each call.
+    table: [u8; stub::NUMBERS as usize],
+    /// The flags with which a process attaches the segment.
+    rights: i32,
     /// How often each thread has stopped where a patch would help. `None` once one was refused.
     stops: HashMap<Tracee, Option<u32>>,
     borrowed: Borrowed<Step>,
@@ -79,21 +88,28 @@ enum Step {
 }
 
 impl Patcher {
+    /// For a run that is observed.
+    pub fn for_logging() -> Option<(Self, Slots)> {
+        Self::new(0, |kind| kind).map(|(patcher, segment)| (patcher, Slots(segment)))
+    }
+
+    /// For a run whose paths are translated.
+    pub fn for_answering() -> Option<(Self, Answers)> {
+        let answered = |kind| if kind & (UNNAMED | MESSAGE) == 0 { kind | ANSWERED } else { 0 };
+        Self::new(libc::SHM_RDONLY, answered).map(|(patcher, segment)| (patcher, Answers(segment)))
+    }
+
     /// `None` if it is switched off, or this machine has no shared memory to give.
-    pub fn new() -> Option<Self> {
+    fn new(rights: i32, adapt: fn(u8) -> u8) -> Option<(Self, Segment)> {
         if std::env::var_os(SWITCH).is_some_and(|value| value == "off") {
             return None;
         }
-        let mut table = [0; stub::NUMBERS as usize];
+        let (segment, mut table) = (Segment::new().ok()?, [0; stub::NUMBERS as usize]);
         for (number, shape) in CALLS.column(Convention::NATIVE) {
-            table[number as usize] = if let Shape::Logged(kind) = shape { kind } else { 0 };
+            table[number as usize] = if let Shape::Logged(kind) = shape { adapt(kind) } else { 0 };
         }
-        let (slots, image) = (Slots::new().ok()?, Patches::first_image(&table));
-        Some(Self { slots, image, stops: HashMap::new(), borrowed: Borrowed::default() })
-    }
-
-    pub fn slots(&self) -> Slots {
-        self.slots.clone()
+        let (stops, borrowed) = Default::default();
+        Some((Self { segment: segment.clone(), table, rights, stops, borrowed }, segment))
     }
 
     fn patch(&mut self, tracee: Tracee, call: &SystemCall) -> io::Result<Resume> {
@@ -118,7 +134,7 @@ impl Patcher {
         };
         let (number, args) = match step {
             Step::Code => code(stub::CODE, stub::CODE_SIZE, libc::MAP_FIXED_NOREPLACE),
-            Step::Ring => (libc::SYS_shmat, [self.slots.id() as u64, stub::RING, 0, 0, 0, 0]),
+            Step::Ring => (libc::SYS_shmat, [self.segment.id() as u64, stub::RING, self.rights as u64, 0, 0, 0]),
             Step::HighCells => code(0, super::tracee::PAGE, 0),
         };
         Ok(self.borrowed.begin(tracee, call, number, args, step))
@@ -126,7 +142,7 @@ impl Patcher {
 
     fn take_step(&self, tracee: Tracee, step: Step, result: i64) -> io::Result<()> {
         match (step, u64::try_from(result)) {
-            (Step::Code, Ok(stub::CODE)) => Patches::install(tracee, &self.image),
+            (Step::Code, Ok(stub::CODE)) => Patches::install(tracee, &self.table),
             (Step::Ring, Ok(stub::RING)) => Patches::note_ring(tracee),
             (Step::HighCells, Ok(address)) => Patches::note_high_cells(tracee, address),
             _ => Err(io::ErrorKind::Unsupported.into()),
@@ -150,14 +166,14 @@ impl Handler for Patcher {
 
     fn on_call(&mut self, tracee: Tracee, call: &SystemCall) -> Resume {
         match call.native(&CALLS) {
-            Some(Shape::Logged(_)) if !self.slots.is_closed() => {
+            Some(Shape::Logged(_)) if self.table[call.number as u32 as usize] != 0 && !self.segment.is_closed() => {
                 return self.patch(tracee, call).unwrap_or_else(|_| {
                     self.stops.insert(tracee, None);
                     Resume::Run
                 });
             }
             Some(Shape::Prctl) if call.args[0] as i32 != libc::PR_SET_SECCOMP => {}
-            Some(Shape::Closes | Shape::Prctl) => self.slots.close(),
+            Some(Shape::Closes | Shape::Prctl) => self.segment.close(),
             _ => {}
         }
         Resume::Run

@@ -32,13 +32,6 @@ struct Patch {
 }
 
 impl Patches {
-    /// What a process's code area holds at first.
-    pub fn first_image(table: &[u8; stub::NUMBERS as usize]) -> Vec<u8> {
-        let mut image = MARK.to_ne_bytes().to_vec();
-        image.resize((TABLE - CODE) as usize, 0);
-        [&image[..], table, &stub::MACHINE_CODE].concat()
-    }
-
     /// `None` if it has no code area.
     pub fn of(tracee: Tracee) -> Option<Self> {
         let bytes = tracee.read(CODE, 8 * (FIRST_PATCH + 2 * MOST_PATCHES)).ok()?;
@@ -48,8 +41,10 @@ impl Patches {
         Some(Self { has_ring: has_ring != 0, high_cells, all: all.take_while(|patch| patch.call != 0).collect() })
     }
 
-    pub fn install(tracee: Tracee, image: &[u8]) -> io::Result<()> {
-        memory(tracee)?.write_all_at(image, CODE)
+    pub fn install(tracee: Tracee, table: &[u8; stub::NUMBERS as usize]) -> io::Result<()> {
+        let mut list = MARK.to_ne_bytes().to_vec();
+        list.resize((TABLE - CODE) as usize, 0);
+        memory(tracee)?.write_all_at(&[&list[..], table, &stub::MACHINE_CODE].concat(), CODE)
     }
 
     pub fn note_ring(tracee: Tracee) -> io::Result<()> {
