@@ -81,7 +81,10 @@ impl Staging {
             |Packed { extent, .. }| zstd::Decoder::new(Range::new(self.file_of(place)?, extent.offset, extent.length));
         Ok(match *place {
             _ if place.list().is_some() => Box::new(Joined::new(self, self.chunks_at(place)?)),
-            Place::Heap { ref file, offset, blob } => Box::new(Range::new(file.clone(), offset, blob.size)),
+            Place::Heap { ref file, offset, blob } => match self.state().heap.waiting(file, offset, blob.size) {
+                Some(content) => Box::new(Cursor::new(content)),
+                None => Box::new(Range::new(file.clone(), offset, blob.size)),
+            },
             Place::Spool { packed, .. } => Box::new(decode(packed)?),
             Place::Store(Stored { packed, .. }) if packed.blob.size > SMALL => Box::new(decode(packed)?),
             Place::Store(Stored { pack, packed: Packed { extent, .. }, .. }) => {

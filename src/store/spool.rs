@@ -52,19 +52,35 @@ impl Spool {
 #[derive(Default)]
 pub struct Heap {
     file: Option<Arc<File>>,
+    /// Of the file.
     end: u64,
+    /// What follows that, until it is worth a write.
+    waiting: Vec<u8>,
 }
 
 impl Heap {
-    /// A file and an offset at which the caller may write `size` bytes.
-    pub fn reserve(&mut self, layout: &Layout, size: u64) -> Result<(Arc<File>, u64)> {
+    /// Returns the content's place.
+    pub fn add(&mut self, layout: &Layout, content: &[u8]) -> Result<(Arc<File>, u64)> {
         let file = match &self.file {
             Some(file) => file,
             None => self.file.insert(Arc::new(layout.unlinked_file()?)),
         };
-        check_room(file, self.end, size)?;
-        self.end += size;
-        Ok((file.clone(), self.end - size))
+        if self.waiting.len() as u64 >= BETWEEN_LOOKS {
+            check_room(file, self.end, self.waiting.len() as u64)?;
+            file.write_all_at(&self.waiting, self.end)?;
+            self.end += self.waiting.len() as u64;
+            self.waiting.clear();
+        }
+        let offset = self.end + self.waiting.len() as u64;
+        self.waiting.extend_from_slice(content);
+        Ok((file.clone(), offset))
+    }
+
+    /// The content at this place, if it is not in the file yet.
+    pub fn waiting(&self, file: &Arc<File>, offset: u64, size: u64) -> Option<Vec<u8>> {
+        let start =
+            offset.checked_sub(self.end).filter(|_| self.file.as_ref().is_some_and(|own| Arc::ptr_eq(own, file)))?;
+        self.waiting.get(start as usize..(start + size) as usize).map(<[u8]>::to_vec)
     }
 }
 

@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::FileExt;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::borrowed::Borrowed;
@@ -35,7 +34,7 @@ struct Shared {
 pub(super) struct State {
     /// Staged objects, and stored ones that have been looked up.
     pub places: HashMap<Digest, Place>,
-    heap: Heap,
+    pub heap: Heap,
     pub idle_spools: Vec<Spool>,
     /// What the digest cache is to learn, if a commit names the digest.
     pub hashed: Vec<(FileKey, Digest)>,
@@ -104,8 +103,7 @@ impl Staging {
             writer.write_all(content)?;
             return writer.finish();
         }
-        let (file, offset) = self.state().heap.reserve(&self.store().layout, blob.size)?;
-        file.write_all_at(content, offset)?;
+        let (file, offset) = self.state().heap.add(&self.store().layout, content)?;
         self.state().places.insert(blob.digest, Place::Heap { file, offset, blob });
         Ok(blob)
     }

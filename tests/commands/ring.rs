@@ -175,12 +175,13 @@ fn a_thread_that_waits_in_a_logged_call_is_cancelled_and_unwound() {
 }
 
 #[test]
-fn recording_goes_on_where_the_ring_has_no_room_or_the_run_has_a_filter_of_its_own() {
+fn recording_goes_on_where_the_ring_loses_its_room_or_the_run_has_a_filter_of_its_own() {
     let taken = "mmap((void *)0x100000, 1 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0)";
     // It kills the process for a call that the stub makes.
     let filtered = "warm_up(), prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), prctl(PR_SET_SECCOMP, 2, &(struct sock_fprog){4,
         (struct sock_filter[]){{32, 0, 0, 0}, {21, 0, 1, SYS_getcwd}, {6, 0, 0, 1 << 31}, {6, 0, 0, 0x7fff0000}}})";
-    for first in [taken, filtered] {
+    let wanted = format!("warm_up(); if ({taken} == MAP_FAILED) return 1");
+    for first in [taken, &wanted, filtered] {
         let lab = Lab::new().with_file("in", "");
         let includes = "#include <linux/filter.h>\n#include <sys/prctl.h>\n#include <sys/syscall.h>\n";
         program(

@@ -126,6 +126,11 @@ fn four_experiments_in_a_lived_in_account_publish_nothing_private_and_replay() {
     lab.sh("chmod -R u+rwx . ../store; find . ../home -mindepth 1 -delete; rm -r ../store ../venv");
     for (experiment, result) in [("python", "stdout"), ("r", "stdout"), ("notebook", "file:sum"), ("shell", "stdout")] {
         let replay = lab.replay_of(&format!("../{experiment}.evarc"), &[]);
-        assert_eq!(replay.is("identical").outcome(result)["verdict"], "identical");
+        // Jupyter's debugger logs how long it took to start.
+        let has_timing = experiment == "notebook" && replay.0["verdict"] == "consistent";
+        assert_eq!(
+            replay.is(if has_timing { "consistent" } else { "identical" }).outcome(result)["verdict"],
+            "identical"
+        );
     }
 }

@@ -20,6 +20,7 @@ use crate::error::{Error, Result};
 use crate::formats::spec::Spec;
 use crate::linux::host::{ThisMachine, git, hardware};
 use crate::linux::process;
+use crate::linux::process::limits;
 use crate::model::thin::USUALLY_ABOVE;
 use crate::model::{Bundle, Evaluation, Exit, Hardware, Rules, Run, Sample, Stream, StreamKind, World, path};
 use crate::privacy::{Overrules, Secrets};
@@ -109,7 +110,10 @@ pub fn record(workspace: &Workspace, options: &RecordOptions, lingering: &mut Li
     let program = world.process.args.first().unwrap_or(&world.process.cwd);
     let name = name.unwrap_or_else(|| path::text(path::name(program)));
     let evaluation = has_evaluation.then_some(Evaluation { machines, ..evaluation });
-    let found = workspace.commit(Bundle { name, rules, evaluation, samples, ..builder.bundle(runs) }, secrets)?;
+    let (secrets, bundle) = (&secrets.clone(), Bundle { name, rules, evaluation, samples, ..builder.bundle(runs) });
+    builder.world.files.clear();
+    limits::release_free_memory();
+    let found = workspace.commit(bundle, secrets)?;
     remarks.extend(thin::remarks_on_changed_data(&found.bundle));
     Ok(Recording::Kept(Box::new(Kept {
         found,

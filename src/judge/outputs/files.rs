@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fmt;
+use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 
 use bstr::{BStr, ByteSlice};
@@ -13,7 +14,7 @@ use super::places::{self, Place};
 use super::setting::Setting;
 use super::{Side, content, text};
 use crate::error::{Context, Result};
-use crate::model::{Blob, Entry, Node, OutcomeId, path};
+use crate::model::{Blob, Entry, Hashed, Node, OutcomeId, path};
 
 #[derive(Clone, Copy, PartialEq)]
 enum State<'a> {
@@ -54,6 +55,23 @@ impl<'a> State<'a> {
     fn history(side: Side<'a>, name: &BStr) -> (Self, Option<Self>) {
         let path = path::absolute(&side.world.project, name);
         (Self::of(side.world.files.get(&path)), side.run.outputs.get(&path).map(|entry| Self::of(Some(entry))))
+    }
+
+    /// A bundle of format 1 holds a sparse file whole. If this is that file, the result is in that form too.
+    fn as_whole(self, recorded: Self, setting: &Setting) -> Result<Self> {
+        let (Self::File { content, executable, holes: holes @ [_, ..] }, Self::File { content: whole, holes: [], .. }) =
+            (self, recorded)
+        else {
+            return Ok(self);
+        };
+        if holes.iter().try_fold(content.size, |size, hole| size.checked_add(hole.1)) != Some(whole.size) {
+            return Ok(self);
+        }
+        let (mut data, mut hashed) = ((setting.open)(content)?, Hashed::new(io::sink()));
+        for &(before, length) in holes.iter().chain([&(content.size, 0)]) {
+            io::copy(&mut (&mut data).take(before).chain(io::repeat(0).take(length)), &mut hashed)?;
+        }
+        Ok(if hashed.blob() == whole { Self::File { content: whole, executable, holes: &[] } } else { self })
     }
 
     /// Whether the two are one kind of thing, whatever they hold.
@@ -113,6 +131,10 @@ pub fn examine(row: Row, setting: &Setting, has_results: bool) -> Result<Examine
         (_, None) if must_be_written => State::NotWritten,
         (before, None) => before,
     });
+
+    if let Some(recorded) = states.recorded().copied() {
+        states = states.try_map(|state| state.as_whole(recorded, setting))?;
+    }
 
     if !(states.agree() && paths.map(|path| path.1).agree()) {
         if setting.ignored_files.is_match(OsStr::from_bytes(name)) {

@@ -6,7 +6,6 @@
 
 /// A process's private code. It lies below where linkers put programs, so that no heap grows into it.
 pub const CODE: u64 = 0x11_0000;
-pub const CODE_SIZE: u64 = 0x2000;
 /// A byte of `kind` bits for each call number. The bytes before it are the tracer's.
 pub const TABLE: u64 = CODE + 0x600;
 pub const NUMBERS: u64 = 0x200;
@@ -21,7 +20,7 @@ pub const FRAME: u64 = 136;
 pub const LOW_CELLS: u64 = STUB + STUB_SIZE;
 
 /// The memory that all processes share. It begins with the number of the next entry.
-pub const RING: u64 = 0x12_0000;
+pub const RING: u64 = CODE + 0x2000;
 pub const IS_CLOSED: u64 = 64;
 /// A byte for each slot: free, `WRITING` or `READY`.
 pub const STATES: u64 = 0x400;

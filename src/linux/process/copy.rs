@@ -17,14 +17,20 @@ pub struct OutputCopy {
 }
 
 enum Target {
-    Stream(ObjectWriter),
+    Stream(Box<ObjectWriter>),
     /// Once anything but its end has changed.
     File(File),
 }
 
+impl Target {
+    fn empty(staging: &Staging) -> Self {
+        Self::Stream(ObjectWriter::new(staging).into())
+    }
+}
+
 impl OutputCopy {
     pub fn new(staging: &Staging) -> Self {
-        Self { staging: staging.clone(), target: staging.writer().map(Target::Stream), position: 0, length: 0 }
+        Self { staging: staging.clone(), target: Ok(Target::empty(staging)), position: 0, length: 0 }
     }
 
     pub fn write(&mut self, bytes: &[u8]) {
@@ -51,7 +57,7 @@ impl OutputCopy {
     }
 
     fn change(&mut self, change: impl FnOnce(&File) -> std::io::Result<()>) {
-        let target = std::mem::replace(&mut self.target, self.staging.writer().map(Target::Stream));
+        let target = std::mem::replace(&mut self.target, Ok(Target::empty(&self.staging)));
         self.target = target.and_then(|target| {
             let file = match target {
                 Target::File(file) => file,

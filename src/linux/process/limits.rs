@@ -1,4 +1,4 @@
-//! Resource limits by name.
+//! Resource limits by name, and evarc's own use of memory.
 
 use std::collections::BTreeMap;
 
@@ -36,4 +36,13 @@ pub fn apply(limits: &BTreeMap<String, Limit>) -> rustix::io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// glibc keeps what one thread has freed from all others, so the tracer's tables would add to the peak of saving.
+pub fn release_free_memory() {
+    // SAFETY: it only returns pages that are not in use.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::malloc_trim(0)
+    };
 }

@@ -6,6 +6,7 @@ use crate::linux::process::Instruction;
 const LOAD: u16 = (libc::BPF_LD | libc::BPF_W | libc::BPF_ABS) as u16;
 const JUMP: u16 = (libc::BPF_JMP | libc::BPF_JA) as u16;
 pub const IF_EQUAL: u16 = (libc::BPF_JMP | libc::BPF_JEQ) as u16;
+pub const IF_AT_LEAST: u16 = (libc::BPF_JMP | libc::BPF_JGE) as u16;
 pub const IF_ANY_BIT: u16 = (libc::BPF_JMP | libc::BPF_JSET) as u16;
 pub const RETURN: u16 = libc::BPF_RET as u16;
 
@@ -63,6 +64,13 @@ pub fn if_made_within(start: u64, size: u64, then: Instruction) -> Vec<Instructi
     let [low, high] = [8, 12].map(|offset| Instruction(LOAD, 0, 0, offset));
     let (is_low, is_within) = (Instruction(IF_EQUAL, 0, 4, 0), Instruction(IF_EQUAL, 0, 1, start as u32));
     vec![high, is_low, low, Instruction(AND, 0, 0, !(size as u32 - 1)), is_within, then]
+}
+
+/// For an argument from `low` to just below `high`, which fit into 32 bits.
+pub fn if_between(argument: usize, low: u64, high: u64, then: Instruction) -> Vec<Instruction> {
+    let high_half = Instruction(LOAD, 0, 0, 20 + 8 * argument as u32);
+    let (from, below) = (Instruction(IF_AT_LEAST, 0, 2, low as u32), Instruction(IF_AT_LEAST, 1, 0, high as u32));
+    vec![high_half, Instruction(IF_EQUAL, 0, 4, 0), low_half(argument), from, below, then]
 }
 
 /// A program of its own, and as short as can be, that wakes the tracer for these native calls on one descriptor.

@@ -1,9 +1,9 @@
 //! Knows the one use of io_uring that opens no file.
 
 use std::fs::File;
-use std::io::BufReader;
+use std::os::unix::fs::FileExt;
 
-use aho_corasick::AhoCorasick;
+use memchr::memmem::Finder;
 
 use super::{SystemCall, Tracee};
 
@@ -14,11 +14,18 @@ const SETUP_SQPOLL: u64 = 2;
 /// Its ring for files has a polling thread, and is made only on request.
 pub fn batches_epoll(tracee: Tracee, call: &SystemCall) -> bool {
     let has_no_thread = tracee.read_word(call.args[1].wrapping_add(8)).is_ok_and(|flags| flags & SETUP_SQPOLL == 0);
-    let is_libuv = |file| {
-        let finder = AhoCorasick::new([SIGNATURE]).ok()?;
-        finder.stream_find_iter(BufReader::new(file)).next()?.ok()
-    };
-    has_no_thread && callers_file(tracee, call).and_then(is_libuv).is_some()
+    has_no_thread && callers_file(tracee, call).is_some_and(|file| holds_signature(&file))
+}
+
+fn holds_signature(file: &File) -> bool {
+    let (finder, mut piece, mut start) = (Finder::new(SIGNATURE), vec![0; 1 << 18], 0);
+    while let Some(length) = file.read_at(&mut piece, start).ok().filter(|length| *length > SIGNATURE.len()) {
+        if finder.find(&piece[..length]).is_some() {
+            return true;
+        }
+        start += (length - SIGNATURE.len()) as u64;
+    }
+    false
 }
 
 /// libuv calls the C library's `syscall`, which has only its return address on the stack.

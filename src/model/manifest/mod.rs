@@ -7,8 +7,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Blob, Bundle, Condition, Digest, Entry, Evaluation, Exit, Gap, Kind, Rules, Run, Sample, Tree, Usage, World, cbor,
-    is_default,
+    Blob, Bundle, Condition, Digest, Entry, Evaluation, Exit, Gap, Kind, Node, Rules, Run, Sample, Tree, Usage, World,
+    cbor, is_default,
 };
 use crate::error::{Context, Error, Result};
 
@@ -84,8 +84,11 @@ impl Manifest {
         let runs = bundle.runs.iter().map(|&Run { cell, started, exit, usage, stdout, stderr, ref outputs }| {
             Ok(RunParts { cell, started, exit, usage, stdout, stderr, outputs: put_tree(outputs, put)? })
         });
+        let has_sparse = |tree: &Tree| tree.values().any(|entry| matches!(entry.node, Node::Sparse(_)));
         let needs_format_2 = bundle.judgement.as_ref().is_some_and(|it| it.needs_format_2())
-            || bundle.samples.iter().any(|sample| !sample.printed.is_empty());
+            || bundle.samples.iter().any(|sample| !sample.printed.is_empty())
+            || bundle.world.iter().any(|world| world.process.uses_own_address || has_sparse(&world.files))
+            || bundle.runs.iter().any(|run| has_sparse(&run.outputs));
         let manifest = Self {
             format: if needs_format_2 { 2 } else { 1 },
             name: bundle.name.clone(),

@@ -124,3 +124,15 @@ fn binary_data_is_reported_by_offset() {
     let judgement = judged([writing("w", vec![0; 200_000]), writing("w", changed)]);
     assert_eq!(judgement.of("file:w").detail(), "offset 150000: 0000000000000000 -> ff00000000000000");
 }
+
+#[test]
+fn a_sparse_file_is_the_same_as_an_older_bundles_whole_one() {
+    let sparse = |data: &str| {
+        let mut trial = printing("");
+        let data = trial.file(data).content().unwrap();
+        let node = Node::Sparse(crate::model::Sparse { data, holes: vec![(1, 3)] }.into());
+        trial.leaving("map", Entry::new(node, 0o644, 0))
+    };
+    let verdict = |data| judged([writing("map", "a\0\0\0b"), sparse(data)]).verdict();
+    assert_eq!([verdict("ab"), verdict("ac")], [Verdict::Identical, Verdict::Diverged]);
+}

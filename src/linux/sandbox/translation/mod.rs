@@ -160,9 +160,7 @@ impl Translator {
             Rule::IoUring => self.refuse(call.tracee, "set up io_uring", Errno::NOSYS),
             Rule::Unsupported(what, errno) => self.refuse(call.tracee, what, Errno::from_raw_os_error(errno)),
             // The filter has decided.
-            Rule::Fails(_) | Rule::FailsWithBits(..) | Rule::EndsWith(..) | Rule::Seccomp | Rule::Prctl => {
-                Ok(Step::Pass)
-            }
+            Rule::Fails(_) | Rule::FailsWithBits(..) | Rule::EndsWith(..) => Ok(Step::Pass),
         }
     }
 
@@ -180,9 +178,8 @@ impl Translator {
 }
 
 impl Handler for Translator {
-    /// It covers all that an observer needs.
-    fn filter(&self, _others: Vec<Instruction>) -> Vec<Instruction> {
-        rules::program(self.ids.differ())
+    fn filter(&self, others: Vec<Instruction>) -> Vec<Instruction> {
+        rules::program(self.ids.differ(), &others)
     }
 
     fn follows_affinity(&self, _others: bool) -> bool {

@@ -13,7 +13,7 @@ use crate::linux::arch::{CallTable, Convention};
 use crate::linux::process::Instruction;
 use crate::linux::tracer::arguments::Follow::{self, *};
 use crate::linux::tracer::arguments::{PathArgs, at, cwd};
-use crate::linux::tracer::filter::{self, ALLOW, IF_ANY_BIT, IF_EQUAL, RETURN, TRACE, if_among, low_half};
+use crate::linux::tracer::filter::{self, ALLOW, IF_ANY_BIT, IF_AT_LEAST, IF_EQUAL, RETURN, TRACE, if_among, low_half};
 
 #[derive(Clone, Copy)]
 pub enum Rule {
@@ -61,9 +61,6 @@ pub enum Rule {
     UseAffinity,
     SetAffinity,
     NewTask,
-    /// The tracer has to know of a command's own filter, which the calls of its stub could break.
-    Seccomp,
-    Prctl,
     /// Fails, and the reader is told that the command did this.
     Unsupported(&'static str, i32),
     /// Fails as it would for want of rights, or on an older kernel.
@@ -71,7 +68,7 @@ pub enum Rule {
     /// Fails where this argument has any of these bits.
     FailsWithBits(usize, u32),
     /// Ends with this error number, or with none, where this argument is one of these.
-    EndsWith(usize, &'static [u32], i32),
+    EndsWith(usize, &'static [i32], i32),
 }
 
 impl Rule {
@@ -95,8 +92,16 @@ const UNASSIGNED: std::ops::Range<u32> = 337..424;
 const VIEW: Rule = Unsupported("changed its view of the file system", EPERM);
 /// They change a file through a descriptor that is only open for reading: its flags, project, version, verity
 /// and encryption, and whether a Btrfs volume is read-only.
-const FILE_CONTROLS: &[u32] =
-    &[0x4008_6602, 0x4004_6602, 0x401c_5820, 0x4008_7602, 0x4008_6604, 0x4080_6685, 0x800c_6613, 0x4008_941a];
+const FILE_CONTROLS: &[i32] = &[
+    0x4008_6602,
+    0x4004_6602,
+    0x401c_5820,
+    0x4008_7602,
+    0x4008_6604,
+    0x4080_6685,
+    0x800c_6613_u32 as i32,
+    0x4008_941a,
+];
 
 pub static RULES: LazyLock<CallTable<Rule>> = LazyLock::new(|| CallTable::new(ROWS));
 
@@ -198,8 +203,10 @@ const ROWS: &[(&str, Rule)] = &[
     ("unshare", FailsWithBits(0, CLONE_NEWUSER as u32)),
     // Its flags are out of a filter's sight. C libraries go on to `clone`.
     ("clone3", Fails(ENOSYS)),
-    ("seccomp", Seccomp),
-    ("prctl", Prctl),
+    // A listener could let calls through ahead of the tracer.
+    ("seccomp", FailsWithBits(1, SECCOMP_FILTER_FLAG_NEW_LISTENER as u32)),
+    // The tracer could no longer read the process.
+    ("prctl", EndsWith(0, &[PR_SET_DUMPABLE], 0)),
     ("shmget", OpenIpc(Family::Memory)),
     ("shmat shmctl", UseIpc(Family::Memory)),
     ("semget", OpenIpc(Family::Semaphores)),
@@ -217,28 +224,18 @@ const ROWS: &[(&str, Rule)] = &[
     ("uname", HostName),
 ];
 
-/// The calls about ids wake the tracer only if the recorded user is another.
-pub fn program(is_other_user: bool) -> Vec<Instruction> {
-    const IF_AT_LEAST: u16 = (BPF_JMP | BPF_JGE) as u16;
+/// The calls about ids wake the tracer only if the recorded user is another. What passes is left to `others`.
+pub fn program(is_other_user: bool, others: &[Instruction]) -> Vec<Instruction> {
     let fail = |errno: i32| Instruction(RETURN, 0, 0, SECCOMP_RET_ERRNO | errno as u32);
     let unless_zero = |argument| vec![low_half(argument), Instruction(IF_EQUAL, 1, 0, 0), TRACE, ALLOW];
-    let unless_bits = |argument, bits, otherwise| {
-        vec![low_half(argument), Instruction(IF_ANY_BIT, 0, 1, bits), fail(EPERM), otherwise]
-    };
+    let unless_bits = |argument, bits| vec![low_half(argument), Instruction(IF_ANY_BIT, 0, 1, bits), fail(EPERM)];
     let decide = |(number, rule)| {
         let decision = match rule {
             StatOpenFile | UserId | GroupId | AllIds | SetIds(_) if !is_other_user => return None,
             Fails(errno) => vec![fail(errno)],
-            FailsWithBits(argument, bits) => unless_bits(argument, bits, ALLOW),
-            NewTask => unless_bits(0, (CLONE_UNTRACED | CLONE_NEWUSER) as u32, TRACE),
-            // A listener could let calls through ahead of the tracer.
-            Seccomp => unless_bits(1, SECCOMP_FILTER_FLAG_NEW_LISTENER as u32, TRACE),
-            // The tracer could no longer read a process that is not dumpable.
-            Prctl => [if_among(0, &[PR_SET_DUMPABLE], &[fail(0)]), if_among(0, &[PR_SET_SECCOMP], &[TRACE])].concat(),
-            EndsWith(argument, values, errno) => {
-                let tests = values.iter().flat_map(|value| [Instruction(IF_EQUAL, 0, 1, *value), fail(errno)]);
-                [low_half(argument)].into_iter().chain(tests).chain([ALLOW]).collect()
-            }
+            FailsWithBits(argument, bits) => unless_bits(argument, bits),
+            NewTask => [unless_bits(0, (CLONE_UNTRACED | CLONE_NEWUSER) as u32), vec![TRACE]].concat(),
+            EndsWith(argument, values, errno) => if_among(argument, values, &[fail(errno)]),
             Process(argument) => unless_zero(argument),
             SendTo => unless_zero(5),
             _ => vec![TRACE],
@@ -250,9 +247,12 @@ pub fn program(is_other_user: bool) -> Vec<Instruction> {
         Instruction(IF_AT_LEAST, 2, 0, UNASSIGNED.end),
         Instruction(IF_AT_LEAST, 0, 1, UNASSIGNED.start),
         fail(ENOSYS),
-        ALLOW,
     ];
-    filter::assemble(&[Convention::NATIVE], |native| RULES.column(native).filter_map(&decide), &unless_newer)
+    filter::assemble(
+        &[Convention::NATIVE],
+        |native| RULES.column(native).filter_map(&decide),
+        &[&unless_newer, others].concat(),
+    )
 }
 
 #[cfg(test)]

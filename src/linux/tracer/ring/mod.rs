@@ -21,11 +21,13 @@ use self::segment::Segment;
 pub use self::slots::Slots;
 use super::borrow::Borrowed;
 use super::filter::{self, TRACE};
+use super::tracee::PAGE;
 use super::{Handler, Resume, SystemCall, Tracee};
 use crate::linux::arch::stub::{self, kind::*};
 use crate::linux::arch::{CallTable, Convention, call_site};
 use crate::linux::process::Instruction;
 
+const END: u64 = stub::RING + stub::RING_SIZE;
 const SWITCH: &str = "EVARC_RING";
 /// To set the ring up costs about as much as this many stops, and many a command makes fewer.
 const STOPS_BEFORE: u32 = 8;
@@ -39,6 +41,8 @@ enum Shape {
     Prctl,
     /// It changes what /proc says of the caller, so the ring has to be emptied first.
     Empties,
+    /// It may want the addresses that the stub and the ring have, as Valgrind does.
+    Maps,
 }
 
 static CALLS: LazyLock<CallTable<Shape>> = LazyLock::new(|| CallTable::new(ROWS));
@@ -53,6 +57,7 @@ const ROWS: &[(&str, Shape)] = &[
     ("getdents64", Shape::Logged(AT | UNNAMED)),
     ("sendmsg", Shape::Logged(AT | MESSAGE)),
     ("seccomp chroot pivot_root unshare setns", Shape::Closes),
+    ("mmap munmap mprotect", Shape::Maps),
     ("prctl", Shape::Prctl),
     ("fchdir exit_group", Shape::Empties),
 ];
@@ -78,13 +83,15 @@ pub struct Patcher {
     borrowed: Borrowed<Step>,
 }
 
-/// What a process needs before it can be patched, in this order.
+/// What a process is made to do. It needs the first three before it can be patched.
 #[derive(Clone, Copy)]
 enum Step {
     Code,
     Ring,
     /// Room for trampolines within a jump of its libraries.
     HighCells,
+    /// It gives the addresses back.
+    Leave,
 }
 
 impl Patcher {
@@ -121,23 +128,37 @@ impl Patcher {
             return Ok(Resume::Run);
         };
         *stops += 1;
-        let step = match Patches::of(tracee) {
-            None if *stops < STOPS_BEFORE => return Ok(Resume::Run),
-            None => Step::Code,
-            Some(patches) if !patches.has_ring => Step::Ring,
-            Some(patches) if patches.high_cells == 0 => Step::HighCells,
-            Some(patches) => return patches.add(tracee, moved, site).map(|()| Resume::Run),
-        };
         let code = |address, size, flags: i32| {
             let (rights, flags) = (libc::PROT_READ | libc::PROT_EXEC, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | flags);
-            (libc::SYS_mmap, [address, size, rights as u64, flags as u64, u64::MAX, 0])
+            [address, size, rights as u64, flags as u64, u64::MAX, 0]
         };
-        let (number, args) = match step {
-            Step::Code => code(stub::CODE, stub::CODE_SIZE, libc::MAP_FIXED_NOREPLACE),
-            Step::Ring => (libc::SYS_shmat, [self.segment.id() as u64, stub::RING, self.rights as u64, 0, 0, 0]),
-            Step::HighCells => code(0, super::tracee::PAGE, 0),
+        let (step, number, args) = match Patches::of(tracee) {
+            None if *stops < STOPS_BEFORE => return Ok(Resume::Run),
+            // Up to the end, so that all that is there is the tracer's to take away again.
+            None => (Step::Code, libc::SYS_mmap, code(stub::CODE, END - stub::CODE, libc::MAP_FIXED_NOREPLACE)),
+            Some(patches) if !patches.has_ring => {
+                let flags = (self.rights | libc::SHM_REMAP) as u64;
+                (Step::Ring, libc::SYS_shmat, [self.segment.id() as u64, stub::RING, flags, 0, 0, 0])
+            }
+            Some(patches) if patches.high_cells == 0 => (Step::HighCells, libc::SYS_mmap, code(0, PAGE, 0)),
+            Some(patches) => return patches.add(tracee, moved, site).map(|()| Resume::Run),
         };
         Ok(self.borrowed.begin(tracee, call, number, args, step))
+    }
+
+    fn make_way(&mut self, tracee: Tracee, call: &SystemCall) -> Option<Resume> {
+        let [start, length, ..] = call.args;
+        (start < END && start.saturating_add(length) > stub::CODE)
+            .then(|| Patches::of(tracee))??
+            .remove(tracee)
+            .ok()?;
+        Some(self.borrowed.begin(
+            tracee,
+            call,
+            libc::SYS_munmap,
+            [stub::CODE, END - stub::CODE, 0, 0, 0, 0],
+            Step::Leave,
+        ))
     }
 
     fn take_step(&self, tracee: Tracee, step: Step, result: i64) -> io::Result<()> {
@@ -156,6 +177,7 @@ impl Handler for Patcher {
             // The handler that wants these lets them through from the stub.
             Shape::Logged(_) => None,
             Shape::Closes | Shape::Empties => Some(vec![TRACE]),
+            Shape::Maps => Some(filter::if_between(0, 1, END, TRACE)),
             Shape::Prctl => Some(filter::if_among(0, &[libc::PR_SET_SECCOMP], &[TRACE])),
         };
         filter::ahead_of(
@@ -172,6 +194,7 @@ impl Handler for Patcher {
                     Resume::Run
                 });
             }
+            Some(Shape::Maps) => return self.make_way(tracee, call).unwrap_or(Resume::Run),
             Some(Shape::Prctl) if call.args[0] as i32 != libc::PR_SET_SECCOMP => {}
             Some(Shape::Closes | Shape::Prctl) => self.segment.close(),
             _ => {}

@@ -68,6 +68,20 @@ impl Patches {
         complete(&memory, patch, jump)
     }
 
+    /// Puts back the instructions that were replaced, and ends the list.
+    pub fn remove(&self, tracee: Tracee) -> io::Result<()> {
+        let memory = memory(tracee)?;
+        for (index, patch) in self.all.iter().enumerate() {
+            // A library may have been unloaded since.
+            let is_there =
+                |(_, jump): &(u64, [u8; _])| tracee.read(patch.start, jump.len()).is_ok_and(|code| code == jump);
+            if let Some((cell, jump)) = self.cell(index, *patch).filter(is_there) {
+                memory.write_all_at(&tracee.read(cell, jump.len())?, patch.start)?;
+            }
+        }
+        memory.write_all_at(&[0], CODE)
+    }
+
     /// Its trampoline, and the jump to that.
     fn cell(&self, index: usize, patch: Patch) -> Option<(u64, [u8; call_site::JUMP_SIZE])> {
         let cells = [LOW_CELLS, self.high_cells].map(|first| first + CELL_SIZE * index as u64);
