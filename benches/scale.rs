@@ -46,7 +46,7 @@ fn beside_tar(name: &str, lab: &Lab, read: &str, rounds: usize) {
 fn per_byte(lab: &Lab) {
     for (name, args) in [
         ("verify", "verify latest"),
-        ("export", "export latest -o ../data.tar.zst"),
+        ("export", "export latest -o ../data.evarc"),
         ("first replay", "replay latest"),
         ("record by digest only", "--store ../other record --digest-only data -- tail -c 1 data"),
     ] {

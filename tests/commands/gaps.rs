@@ -77,17 +77,20 @@ fn io_uring_is_a_gap() {
 }
 
 #[test]
-fn the_ring_with_which_libuv_polls_is_no_gap_and_its_ring_for_files_is() {
+fn libuv_has_no_gap_and_is_refused_only_its_ring_for_files() {
     let lab = Lab::new();
     let program = r#"#include <stdlib.h>
         #include <unistd.h>
-        int main(void) { unsigned params[30] = {[2] = getenv("UV_USE_IO_URING") ? 2 : 0}; syscall(425, 256, params); }"#;
+        int main(void) {
+            unsigned params[30] = {[2] = getenv("UV_USE_IO_URING") ? 2 : 0};
+            return syscall(425, 256, params) < 0;
+        }"#;
     lab.compile("loop", program, "");
-    lab.record("./loop");
-    assert_eq!(lab.gaps(), [""; 0]);
+    lab.record("./loop; true");
     assert_eq!(lab.replay(&[]).is("identical").0["notes"], serde_json::json!([]));
-    lab.record("UV_USE_IO_URING=1 ./loop");
-    assert_gap(&lab, "io-uring", "loop");
+    assert_eq!(lab.record("./loop; echo $?").stdout, lab.sh("./loop; echo $?").stdout);
+    assert_eq!(lab.record("./loop; UV_USE_IO_URING=1 ./loop; echo $?").stdout, "1\n");
+    assert_eq!(lab.gaps(), [""; 0]);
 }
 
 #[test]

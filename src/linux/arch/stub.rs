@@ -34,7 +34,9 @@ pub const RING_SIZE: u64 = FIRST_SLOT + SLOTS * SLOT_SIZE;
 /// Under translation the memory holds answers in place of slots. Each is a word whose lowest byte is an error number,
 /// and a path that ends with a zero.
 pub const ANSWER_SIZE: u64 = 256;
-pub const ANSWERS: u64 = SLOTS * SLOT_SIZE / ANSWER_SIZE;
+/// A path may stand in any of so many places, from that of its hash on.
+pub const WAYS: u64 = 4;
+pub const HASH_SHIFT: u32 = 32 - (SLOTS * SLOT_SIZE / ANSWER_SIZE / WAYS).ilog2();
 pub const HASH_FACTOR: u32 = 0x2f0b_4c47;
 
 /// The path is absolute, and ends with a zero.
@@ -267,22 +269,23 @@ evarc_stub:
     je 2b
     jmp .Levarc_stop
 3:  shr ebx, {hash_shift}
-    imul ebx, ebx, {answer_size}
+    imul ebx, ebx, {answer_size} * {ways}
     add ebx, {ring} + {first_slot}
+.Levarc_look_up:
     mov edx, dword ptr [rbx]
     cmp dl, {absent}
     je 2f
     test r8b, {reads_link}
-    jz .Levarc_stop
+    jz .Levarc_other
     cmp dl, {invalid}
-    jne .Levarc_stop
+    jne .Levarc_other
 2:  mov r9, qword ptr [rsp + 16]
     test r8b, {at}
     cmovnz r9, qword ptr [rsp + 24]
     xor ecx, ecx
 2:  mov al, byte ptr [r9 + rcx]
     cmp al, byte ptr [rbx + rcx + 4]
-    jne .Levarc_stop
+    jne .Levarc_other
     inc ecx
     test al, al
     jnz 2b
@@ -291,6 +294,11 @@ evarc_stub:
     movzx eax, dl
     neg rax
     jmp .Levarc_return
+.Levarc_other:
+    add ebx, {answer_size}
+    test ebx, {answer_size} * ({ways} - 1)
+    jnz .Levarc_look_up
+    jmp .Levarc_stop
 
     // The filter cannot tell this spelling of fstat from a call with a path, but it lets the plain one through.
 .Levarc_open_file:
@@ -344,7 +352,8 @@ evarc_stub:
     reads_link = const kind::READS_LINK,
     answer_size = const ANSWER_SIZE,
     hash_factor = const HASH_FACTOR,
-    hash_shift = const 32 - ANSWERS.ilog2(),
+    hash_shift = const HASH_SHIFT,
+    ways = const WAYS,
     absent = const libc::ENOENT,
     empty_path = const libc::AT_EMPTY_PATH,
     newfstatat = const libc::SYS_newfstatat,

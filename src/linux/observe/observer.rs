@@ -5,6 +5,8 @@ use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use rustix::io::Errno;
+
 use super::call::{Call, decode, decode_logged};
 use super::files::{AccessLog, Files};
 use super::followed;
@@ -16,7 +18,7 @@ use crate::linux::process::Instruction;
 use crate::linux::sandbox::Space;
 use crate::linux::sandbox::reorder::reorder;
 use crate::linux::tracer::ring::Logged;
-use crate::linux::tracer::{Handler, Resume, SystemCall, Tracee};
+use crate::linux::tracer::{Handler, Resume, SystemCall, Tracee, fail, libuv};
 use crate::model::{Exit, GapKind, Interrupt};
 use crate::sync::locked;
 
@@ -119,7 +121,8 @@ impl Observer {
             Call::Rename { from, to, exchange } => files.rename(tracee, &from, &to, exchange),
             Call::Link { from, to, follow } => files.link(tracee, &from, &to, follow),
             Call::Connect(_) | Call::Bind(..) | Call::Listen(_) | Call::Accept(_) => {}
-            Call::IoUring => {
+            Call::IoUring(Some(_)) => {}
+            Call::IoUring(None) => {
                 note(files, tracee, GapKind::IoUring, "set up io_uring; files opened through it are not recorded")
             }
             Call::Ptrace => note(
@@ -208,6 +211,8 @@ impl Handler for Observer {
     fn on_call(&mut self, tracee: Tracee, call: &SystemCall) -> Resume {
         let decoded = decode(tracee, call, locked(&self.files).view());
         match decoded {
+            // Its files are then opened in plain sight.
+            Ok(Some(Call::IoUring(Some(libuv::Ring::ForFiles)))) => return fail(tracee, Errno::NOSYS),
             Ok(Some(call)) if self.needs_result(tracee, &call) => {
                 self.unfinished.insert(tracee, call);
                 return Resume::UntilCallReturns;

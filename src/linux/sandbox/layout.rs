@@ -36,7 +36,7 @@ pub struct Layout {
 
 #[derive(Default)]
 pub(super) struct State {
-    /// Large files of which the copy has only the outline, each with the file in a cached layer that is read instead.
+    /// Files for which the copy has an empty one, each with the file in a cached layer that is read instead.
     pub lent: BTreeMap<BString, BString>,
     /// What may have changed without a trace in its dates, as through a mapping.
     pub written: BTreeSet<BString>,

@@ -1,4 +1,4 @@
-//! Knows the one use of io_uring that opens no file.
+//! Knows the rings of io_uring that libuv makes, as in Node.js and Julia.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -10,11 +10,18 @@ use super::{SystemCall, Tracee};
 const SIGNATURE: &str = "UV_USE_IO_URING";
 const SETUP_SQPOLL: u64 = 2;
 
-/// Whether this `io_uring_setup` is that with which libuv, as in Node.js and Julia, gathers its calls of `epoll_ctl`.
-/// Its ring for files has a polling thread, and is made only on request.
-pub fn batches_epoll(tracee: Tracee, call: &SystemCall) -> bool {
-    let has_no_thread = tracee.read_word(call.args[1].wrapping_add(8)).is_ok_and(|flags| flags & SETUP_SQPOLL == 0);
-    has_no_thread && callers_file(tracee, call).is_some_and(|file| holds_signature(&file))
+/// libuv does without either, where the kernel has none.
+pub enum Ring {
+    /// It gathers calls of `epoll_ctl`, and opens nothing.
+    ForPolling,
+    /// Versions 1.45 to 1.48 make it unasked, and seldom use it.
+    ForFiles,
+}
+
+/// For an `io_uring_setup`. `None` if it is not libuv's.
+pub fn ring(tracee: Tracee, call: &SystemCall) -> Option<Ring> {
+    let has_thread = tracee.read_word(call.args[1].wrapping_add(8)).ok()? & SETUP_SQPOLL != 0;
+    holds_signature(&callers_file(tracee, call)?).then_some(if has_thread { Ring::ForFiles } else { Ring::ForPolling })
 }
 
 fn holds_signature(file: &File) -> bool {

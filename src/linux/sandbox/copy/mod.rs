@@ -1,6 +1,6 @@
 //! A world's files in a folder that commands may change as they like.
 //!
-//! One copy serves run after run: only what a run changed is made again. Large files are not copied until a run
+//! One copy serves run after run: only what a run changed is made again. Software and large files are not copied until a run
 //! is about to change them.
 
 pub mod container;
@@ -107,7 +107,7 @@ impl PrivateCopy {
         let layers = base.layers.iter().map(|layer| canonical(&layer.folder)).collect::<Result<Vec<_>>>()?;
 
         let mut files = plan::files(world, &shared);
-        let lent = plan::lend(&mut files, base, &layers);
+        let lent = plan::lend(&mut files, base, &layers, &world.project);
         self.become_like(files, staging, |_| Ok(())).context("cannot copy the world")?;
         let orders = world.files.iter().filter_map(|(dir, entry)| Some((dir.clone(), entry.order.clone()?)));
         let layout = Arc::new(Layout {

@@ -8,9 +8,9 @@ use crate::linux::process::protocol::DEVICE_LINKS;
 use crate::linux::sandbox::Base;
 use crate::linux::sandbox::order::UNKNOWN_TARGET;
 use crate::linux::sandbox::unpack::{alike, is_there};
-use crate::model::{Blob, Entry, Listed, ListedKind, Node, Tree, World, path};
+use crate::model::{Entry, Listed, ListedKind, Node, Tree, World, layer, path};
 
-/// A smaller file is copied: that costs little, and spares it the small ways in which a lent file differs.
+/// A smaller file, unless it is software, is copied: that costs little, and spares it the small ways in which a lent file differs.
 const SMALLEST_LENT: u64 = 256 << 10;
 
 /// The world's files, a stand-in for each name that was only listed, and a place for each thing that is `shared`.
@@ -54,19 +54,21 @@ fn stand_in(kind: ListedKind, mtime: i64) -> Entry {
     }
 }
 
-/// Reduces the large files that the base has to their outlines, and returns where their content is.
-pub fn lend(files: &mut Tree, base: &Base, layers: &[BString]) -> BTreeMap<BString, BString> {
+/// Reduces the software and the large files that the base has to empty ones, and returns where their content is.
+pub fn lend(files: &mut Tree, base: &Base, layers: &[BString], project: &[u8]) -> BTreeMap<BString, BString> {
     let linked = hard_links(files);
     let mut lent = BTreeMap::new();
     for (path, entry) in files.iter_mut().filter(|(path, _)| !linked.contains(*path)) {
-        let Node::File(content @ Blob { size: SMALLEST_LENT.., .. }) = entry.node else { continue };
+        let Node::File(content) = entry.node else { continue };
+        let is_worth_it = content.size >= SMALLEST_LENT || layer::is_software(path, project);
         let is_readable = entry.mode & 0o400 != 0 && entry.denied & 4 == 0;
         let mut sources = layers.iter().map(|layer| path::join(layer, path::relative(path)));
-        if is_readable
+        if is_worth_it
+            && is_readable
             && base.files.get(path).is_some_and(|cached| alike(cached, entry))
             && let Some(source) = sources.find(|source| path::as_path(source).is_file())
         {
-            entry.node = Node::Outline(content.size);
+            entry.node = Node::Outline(0);
             lent.insert(path.clone(), source);
         }
     }

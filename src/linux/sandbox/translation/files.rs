@@ -77,7 +77,7 @@ impl Translator {
         let writes = (flags as i32 & libc::O_ACCMODE != libc::O_RDONLY || has(libc::O_TRUNC)) && !is_path;
         // That reader has the lent file, and will not see the change.
         if writes && self.layout.lent(&place.path).is_some_and(|source| self.processes.any_holds(&source)) {
-            self.note_unsupported(call.tracee, "wrote to a large input that was open for reading");
+            self.note_unsupported(call.tracee, "wrote to a large input or to software that was open for reading");
         }
         if (writes || !place.exists) && !self.takes_writes(&place) {
             self.claim_alone(&place)?;

@@ -18,7 +18,7 @@ pub struct Memory {
     folders: HashSet<BString>,
     answers: Option<Answers>,
     /// By the name on whose presence or kind they rest.
-    given: HashMap<BString, Vec<Given>>,
+    given: HashMap<BString, HashSet<Given>>,
     /// The current call is about to change something.
     pub is_changing: bool,
     /// While a change is under way, what is found may be wrong a moment later.
@@ -45,7 +45,7 @@ impl Memory {
     pub fn forget(&mut self, place: &Place) {
         self.is_changing = true;
         let kind = rustix::fs::lstat(place.real.as_slice()).map(|found| FileType::from_raw_mode(found.st_mode));
-        let stale: Vec<_> = if matches!(kind, Ok(FileType::Directory | FileType::Symlink)) {
+        let stale: HashSet<_> = if matches!(kind, Ok(FileType::Directory | FileType::Symlink)) {
             self.folders.clear();
             std::mem::take(&mut self.given).into_values().flatten().collect()
         } else {
@@ -74,7 +74,8 @@ impl Translator {
             }
             _ => return None,
         };
-        memory.given.entry(ground).or_default().push(memory.answers.as_ref()?.give(&name, errno)?);
+        let (given, all) = (memory.answers.as_ref()?.give(&name, errno)?, memory.given.entry(ground).or_default());
+        all.insert(given);
         Some(())
     }
 }

@@ -154,7 +154,7 @@ impl Translator {
             Rule::SetIds(count) => self.ids.set(call, count),
             Rule::HostName => Ok(Step::Run(After::HostName(call.args[0]))),
             // libuv does without.
-            Rule::IoUring if call.tracee.system_call().is_ok_and(|made| libuv::batches_epoll(call.tracee, &made)) => {
+            Rule::IoUring if call.tracee.system_call().is_ok_and(|made| libuv::ring(call.tracee, &made).is_some()) => {
                 Err(Errno::NOSYS)
             }
             Rule::IoUring => self.refuse(call.tracee, "set up io_uring", Errno::NOSYS),

@@ -7,20 +7,30 @@ use std::sync::atomic::Ordering;
 use rustix::io::Errno;
 
 use super::Segment;
-use crate::linux::arch::stub::{ANSWER_SIZE, ANSWERS, FIRST_SLOT, HASH_FACTOR};
+use crate::linux::arch::stub::{ANSWER_SIZE, FIRST_SLOT, HASH_FACTOR, HASH_SHIFT, WAYS};
 
 pub struct Answers(pub(super) Segment);
 
 /// Where an answer stands, until another takes its place.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Given(u64);
 
 impl Answers {
     /// `NOENT` is for every call that only reads this absolute path, and `INVAL` for `readlink`.
     pub fn give(&self, path: &[u8], errno: Errno) -> Option<Given> {
         let hash = path.iter().fold(0u32, |hash, byte| hash.wrapping_add((*byte).into()).wrapping_mul(HASH_FACTOR));
-        let place = FIRST_SLOT + u64::from(hash >> (32 - ANSWERS.ilog2())) * ANSWER_SIZE;
-        let room = self.0.bytes()[place as usize..][4..ANSWER_SIZE as usize].get(..=path.len())?;
+        let way = |way: u64| FIRST_SLOT + (u64::from(hash >> HASH_SHIFT) * WAYS + way % WAYS) * ANSWER_SIZE;
+        let is_free = |place: &u64| self.0.word(*place).load(Ordering::Relaxed) as u8 == 0;
+        let room = |place: u64| self.0.bytes()[place as usize..][4..ANSWER_SIZE as usize].get(..=path.len());
+        // A process that is not patched yet asks again for what has been answered.
+        let holds_it = |place: &u64| {
+            room(*place).is_some_and(|room| {
+                room.iter().map(|byte| byte.load(Ordering::Relaxed)).eq(path.iter().copied().chain([0]))
+            })
+        };
+        let place =
+            (0..WAYS).map(way).find(holds_it).or_else(|| (0..WAYS).map(way).find(is_free)).unwrap_or(way(hash.into()));
+        let room = room(place)?;
         self.take_back(Given(place));
         room.iter().zip(path.iter().chain(&[0])).for_each(|(place, byte)| place.store(*byte, Ordering::Release));
         self.0.word(place).fetch_or(errno.raw_os_error() as u32, Ordering::SeqCst);
