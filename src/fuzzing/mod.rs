@@ -8,6 +8,7 @@ mod texts;
 use std::fs;
 use std::path::Path;
 
+use crate::linux::arch::call_site;
 use crate::privacy;
 
 /// Says whether the input was accepted.
@@ -23,9 +24,9 @@ pub fn target(name: &str) -> Try {
         "secrets" => privacy::fuzzing::secrets,
         "git-index" => privacy::fuzzing::git_index,
         "workbook" => texts::workbook,
-        "npy" | "pickle" | "safetensors" | "tensorboard" | "sqlite" | "png" | "parquet" | "hdf5" | "netcdf" => {
-            result_files::compared
-        }
+        "call-site" => |code| call_site::movable(code, libc::SYS_openat as u32).is_some(),
+        "text" | "npy" | "pickle" | "safetensors" | "tensorboard" | "sqlite" | "png" | "parquet" | "hdf5"
+        | "netcdf" => result_files::compared,
         _ => texts::results,
     }
 }

@@ -3,17 +3,20 @@
 //! The `zip` crate needs to seek where sizes follow the data, as they do in jars and PyTorch checkpoints,
 //! and the store hands out streams.
 
+use std::collections::VecDeque;
 use std::io::{self, BufRead, Cursor, Read};
 
+use bstr::ByteSlice;
 use bytes::Bytes;
 use flate2::bufread::DeflateDecoder;
 
 use super::pickle::Storages;
-use super::{Input, Kind, MAX_DOCUMENT, Member, Members, damaged, executable, read_array, read_up_to, skip};
+use super::{Input, Kind, MAX_DOCUMENT, MAX_HELD, Member, Members, damaged, executable, read_array, read_up_to, skip};
 
 const DESCRIPTOR: &[u8; 4] = b"PK\x07\x08";
 /// With 64-bit sizes, and the signature that follows it.
 const MAX_DESCRIPTOR: usize = 28;
+const MOST_EARLY: usize = 10_000;
 const BUFFER: u64 = 64 << 10;
 
 pub struct Zip<'a> {
@@ -24,6 +27,13 @@ pub struct Zip<'a> {
     ended: bool,
     /// Empty unless this is a PyTorch checkpoint.
     storages: Storages,
+    /// TorchScript writes its tensors before the pickle that gives their types, so they wait for it here.
+    early: VecDeque<(Header, Vec<u8>)>,
+}
+
+struct Header {
+    name: Vec<u8>,
+    stamps: Vec<(&'static str, String)>,
 }
 
 enum Body {
@@ -46,6 +56,7 @@ impl<'a> Zip<'a> {
             has_descriptor: false,
             ended: false,
             storages: Storages::default(),
+            early: VecDeque::new(),
         }
     }
 
@@ -59,7 +70,7 @@ impl<'a> Zip<'a> {
         Ok(())
     }
 
-    fn file(&mut self) -> io::Result<Member<'_>> {
+    fn header(&mut self) -> io::Result<Header> {
         let input = self.decoder.get_mut();
         let header: [u8; 26] = read_array(input)?;
         let (flags, method, time) = (number(&header[2..4]), number(&header[4..6]), number(&header[6..10]));
@@ -80,13 +91,23 @@ impl<'a> Zip<'a> {
         let (year, month, day) = (1980 + (time >> 25), time >> 21 & 15, time >> 16 & 31);
         let time =
             format!("{year}-{month:02}-{day:02} {:02}:{:02}:{:02}", time >> 11 & 31, time >> 5 & 63, (time & 31) * 2);
-        let stamps = vec![("time", time), ("extra fields", hex::encode(extra))];
+        Ok(Header { name, stamps: vec![("time", time), ("extra fields", hex::encode(extra))] })
+    }
+
+    /// Whether it may be a tensor whose pickle is yet to come.
+    fn is_early(&self, name: &[u8]) -> bool {
+        let Some((folder, key)) = name.rsplit_once_str("/") else { return false };
+        let is_key = !key.is_empty() && key.iter().all(u8::is_ascii_digit);
+        is_key && has_tensors(folder) && !self.storages.has(name) && self.early.len() < MOST_EARLY
+    }
+
+    fn file(&mut self, Header { name, stamps }: Header) -> io::Result<Member<'_>> {
         // PyTorch draws this id anew for each checkpoint.
         if name.ends_with(b"/.data/serialization_id") {
             let id = crate::model::path::text(&read_up_to(self, 64)?);
             return Ok(Member { stamps: vec![("id", id)], ..Member::new(name, io::empty()) });
         }
-        if let Some(folder) = name.strip_suffix(b"/data.pkl") {
+        if let Some(folder) = name.strip_suffix(b".pkl").filter(|folder| has_tensors(folder)) {
             let pickle = Bytes::from(read_up_to(self, MAX_DOCUMENT)?);
             self.storages = Storages::of_checkpoint(folder, pickle.clone());
             return Ok(Member { stamps, ..Member::new(name, Cursor::new(pickle).chain(self)) });
@@ -112,15 +133,39 @@ impl<'a> Zip<'a> {
 
 impl Members for Zip<'_> {
     fn next(&mut self) -> io::Result<Option<Member<'_>>> {
-        skip(self)?;
-        self.body = Body::Stored { left: 0 };
-        if std::mem::take(&mut self.has_descriptor) {
-            self.skip_descriptor()?;
-        }
         while !self.ended {
+            skip(self)?;
+            self.body = Body::Stored { left: 0 };
+            if std::mem::take(&mut self.has_descriptor) {
+                self.skip_descriptor()?;
+            }
             let input = self.decoder.get_mut();
+            let is_last = !input.fill_buf()?.starts_with(b"PK\x03\x04");
+            let is_due = self.early.front().is_some_and(|(early, _)| is_last || self.storages.has(&early.name));
+            if let Some((Header { name, stamps }, content)) = is_due.then(|| self.early.pop_front()).flatten() {
+                let member = match self.storages.take(&name) {
+                    Some(storage) => storage.member(Cursor::new(content)),
+                    None => Member::new(name, Cursor::new(content)),
+                };
+                return Ok(Some(Member { stamps, ..member }));
+            }
             let length = match &read_array(input)? {
-                b"PK\x03\x04" => return self.file().map(Some),
+                b"PK\x03\x04" => {
+                    let header = self.header()?;
+                    if !self.is_early(&header.name) {
+                        return self.file(header).map(Some);
+                    }
+                    let room = MAX_HELD - self.early.iter().map(|(_, content)| content.len() as u64).sum::<u64>();
+                    let content = read_up_to(self, room)?;
+                    if content.len() as u64 == room {
+                        return Ok(Some(Member {
+                            stamps: header.stamps,
+                            ..Member::new(header.name, Cursor::new(content).chain(self))
+                        }));
+                    }
+                    self.early.push_back((header, content));
+                    continue;
+                }
                 b"PK\x01\x02" => return self.directory_entry().map(Some),
                 b"PK\x06\x06" => u64::from_le_bytes(read_array(input)?),
                 b"PK\x06\x07" => 16,
@@ -161,6 +206,11 @@ impl Read for Zip<'_> {
             }
         }
     }
+}
+
+/// As `model/data` has, whose pickle is `model/data.pkl`.
+fn has_tensors(folder: &[u8]) -> bool {
+    folder.ends_with(b"/data") || folder.ends_with(b"/constants")
 }
 
 fn number(little_endian: &[u8]) -> u64 {

@@ -49,6 +49,11 @@ def write_checkpoints(weights, number):
         archive.writestr("zip/data.pkl", pickled)
         for key, elements in storages:
             archive.writestr(f"zip/data/{key}", elements)
+    with zipfile.ZipFile("script.pt", "w") as archive:
+        for key, elements in storages:
+            archive.writestr(f"script/data/{key}", elements)
+        archive.writestr("script/data.pkl", pickled)
+        archive.writestr("script/constants/0", b"of no pickle")
     # The keys are addresses, in another order in each run.
     pickled, storages = checkpoint([str(9400 + number), str(9400 + (number ^ 1))], weights)
     with open("old.pt", "wb") as file:

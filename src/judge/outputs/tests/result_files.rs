@@ -71,6 +71,7 @@ fn in_every_format_rounding_is_reproduced_and_a_change_is_named() {
         ("plain.joblib", &["coef: ", MOVED]),
         ("zlib.joblib", &["coef: ", MOVED]),
         ("zip.pt", &["model.fc.weight: ", MOVED]),
+        ("script.pt", &["model.fc.weight: ", MOVED]),
         ("old.pt", &["model.fc.weight: ", MOVED]),
         ("w.safetensors", &["w: ", MOVED]),
         ("simple.tfevents", &["0.5", "0.75"]),

@@ -71,7 +71,7 @@ fn members(Listing { table, mut members, .. }: Listing) -> Vec<Member<'static>> 
 }
 
 impl Storages {
-    /// Those that the `data.pkl` in this folder of an archive names; none if it is not PyTorch's.
+    /// Those in this folder of an archive, which its pickle names; none if it is not PyTorch's.
     pub fn of_checkpoint(folder: &[u8], pickle: Bytes) -> Self {
         let mut reader = Reader::new(pickle);
         let root = reader.load();
@@ -79,7 +79,7 @@ impl Storages {
         if root.and_then(|root| listing.add("", root)).is_none() {
             return Self::default();
         }
-        listing.storages.prefix = [folder, b"/data/"].concat();
+        listing.storages.prefix = [folder, b"/"].concat();
         listing.storages
     }
 }

@@ -49,6 +49,10 @@ impl Storages {
         Some(format!("{class} {}, of {length} elements", storage.number))
     }
 
+    pub fn has(&self, name: &[u8]) -> bool {
+        name.strip_prefix(&self.prefix[..]).is_some_and(|key| self.by_key.contains_key(key))
+    }
+
     pub fn take(&mut self, name: &[u8]) -> Option<Storage> {
         self.by_key.remove(name.strip_prefix(&self.prefix[..])?)
     }
