@@ -47,7 +47,6 @@ fn rich() -> Bundle {
     process.set_variable("LANG", b"\xff");
     process.limits.insert("nofile".into(), Limit { soft: Some(1024), hard: None });
     process.ignored_signals.push(1);
-    process.uses_own_address = true;
     process.interrupt = Some(Interrupt { signal: 2, after_ms: 5 });
     let kinds = [
         StreamKind::Pipe,
