@@ -13,6 +13,7 @@ pub enum Rule {
     TrainTestOverlap,
     SingleInstance,
     TooFewTrials,
+    LuckyDraw,
     UnresolvedRanking,
     Confounded,
     Unstable,
@@ -58,6 +59,7 @@ impl Rule {
             Self::TooFewTrials => {
                 "run at least 5 trials, each in a process of its own: `trials = 10` or \"auto\", or `record -n 10`"
             }
+            Self::LuckyDraw => "run at least 5 trials, each with its own seed, and report their mean with its interval",
             Self::UnresolvedRanking => "run more trials (`trials = \"auto\"`), or report a tie",
             Self::Confounded => {
                 "run every subject on the same instances, levels and machine, in the shuffled rounds of one evarc.toml"
@@ -84,6 +86,7 @@ impl Rule {
                  Feedback Directed Optimization\""
             }
             Self::TooFewTrials => "Zhan et al., section 4.4.7; Amaral, \"Issues\" of reproducibility",
+            Self::LuckyDraw => "Zhan et al., sections 3.3 (second axiom) and 4.4.7",
             Self::UnresolvedRanking => "Zhan et al., section 4.3 (fourth principle)",
             Self::Confounded => "Zhan et al., sections 3.3 (fourth axiom), 3.4 and 3.5.5",
             Self::Unstable => "Zhan et al., sections 3.3 (second axiom) and 4.4.7",

@@ -1,10 +1,11 @@
 //! The words of each notice, and the next step. The library's reports and a replay's bundle hold them too.
 
+use crate::formula::shown::number;
 use crate::model::component::Key;
 use crate::model::judgement::{Note, Step};
-use crate::model::notice::{NotJudged, Notice, Whose};
-use crate::model::{GapKind, OutcomeId, path};
-use crate::text::{command_line, some_of};
+use crate::model::notice::{NotJudged, Notice, Unheld, Whose};
+use crate::model::{GapKind, OutcomeId, Reading, path};
+use crate::text::{command_line, count, some_of};
 
 const CHANGES_NAMED: usize = 6;
 
@@ -58,6 +59,20 @@ fn text(notice: &Notice) -> String {
         }
         FilesByChance(_) => "a file that comes out otherwise in every run cannot be confirmed".into(),
         PrintedByChance { .. } => "the recording has too few runs to confirm a result that varies by chance".into(),
+
+        NeededChance { outcomes, pins } => {
+            let clock =
+                if *pins > 0 { format!(" and {} of the clock", count(*pins, "reading")) } else { String::new() };
+            format!(
+                "{} needed the recorded randomness{clock}: the run is repeatable, which does not show that its result is typical",
+                some_of(outcomes, 3)
+            )
+        }
+        HadChance => {
+            "the run had the recorded randomness; if it needs that, it is repeatable and may not be typical".into()
+        }
+        ChanceNotHeld(why) => unheld(*why).into(),
+        AmongFresh(readings) => among_fresh(readings),
 
         PrepareNotRepeated => {
             "`prepare` cannot be repeated here, so what it made is as recorded, whatever was changed".into()
@@ -145,6 +160,13 @@ fn hint(notice: &Notice) -> Option<String> {
         NotExplained(error) => error.hint()?.into(),
         LeftToDaemon(..) => "its author can record a command that waits for all that it starts".into(),
         CannotApply(_) => "supply them with --with".into(),
+        NeededChance { .. } | HadChance => "--fresh draws anew, and shows where the recorded figures lie".into(),
+        ChanceNotHeld(Unheld::Withheld) => {
+            "its author can record with --reveal entropy, if it made no key or salt".into()
+        }
+        ChanceNotHeld(Unheld::Ids | Unheld::Addresses | Unheld::NoTracer) => {
+            "replay it where ptrace and user namespaces are allowed; see `evarc doctor`".into()
+        }
         NotRepeated { .. } => "--budget allows more runs".into(),
         FilesByChance(_) => "set a seed, or leave it out with --ignore-file".into(),
         PrintedByChance { .. } => "its author can set a seed, or record it with -n and --metric".into(),
@@ -211,6 +233,43 @@ fn step(notice: &Notice) -> Option<Step> {
         MoreTrials { done, more, .. } => flag("--trials", (done + more).to_string()),
         _ => return None,
     }))
+}
+
+fn unheld(why: Unheld) -> &'static str {
+    match why {
+        Unheld::Withheld => "recorded entropy is withheld, since it could remake a secret",
+        Unheld::Network => "with --network a replay draws fresh entropy",
+        Unheld::NoTracer => "the recorded entropy could not be served, since ptrace is forbidden here",
+        Unheld::Ids => "this sandbox could not restore the recorded process ids",
+        Unheld::Addresses => "this sandbox could not restore the recorded address layout",
+        Unheld::OtherDraws => "with the recorded entropy it repeats here, but did not use it as the recording did",
+        Unheld::Timers => "it follows the clock, and to replay those readings would fake a duration",
+        Unheld::Scheduling { is_shown: true } => {
+            "scheduling is the reason: with the recorded randomness it still varies, and on one CPU it does not"
+        }
+        Unheld::Scheduling { is_shown: false } => {
+            "scheduling is the likely reason: with the recorded randomness it still varies, and it runs threads or processes"
+        }
+        Unheld::OtherSource => {
+            "with the recorded randomness it still varies, so it draws from something that was not recorded"
+        }
+    }
+}
+
+fn among_fresh(readings: &[Reading]) -> String {
+    let place = |reading: &Reading| {
+        let Reading { change, recorded, range: [low, high], rank: [lower, runs], .. } = reading;
+        let name = if change.label.is_empty() { format!("{}:", change.place) } else { change.label.clone() };
+        let [recorded, low, high] = [(*recorded)?, *low, *high].map(number);
+        Some(format!(
+            "{name} {recorded}, as recorded, is above {lower} of {} ({low} to {high})",
+            count(*runs, "fresh run")
+        ))
+    };
+    match Vec::from_iter(readings.iter().rev().filter_map(place).take(CHANGES_NAMED)) {
+        places if places.is_empty() => "with fresh randomness the results come out otherwise each time".into(),
+        places => places.into_iter().rev().collect::<Vec<_>>().join("; "),
+    }
 }
 
 fn rounds_not_judged(first: u32, last: u32, why: NotJudged) -> String {

@@ -20,6 +20,9 @@ pub struct Args {
     bundle: OsString,
     #[command(flatten)]
     changes: Changes,
+    /// Draw anew in place of the recorded randomness, and show where the recorded figures lie
+    #[arg(long)]
+    fresh: bool,
     /// Write the project, as the replay leaves it, into this new folder
     #[arg(long, value_name = "DIR")]
     keep: Option<PathBuf>,
@@ -59,7 +62,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     let placement = args.placement.placement(context);
-    let Args { keep, timeout, trials, budget, no_explain, quick, seed, .. } = args;
+    let Args { fresh, keep, timeout, trials, budget, no_explain, quick, seed, .. } = args;
     let session::Changes { host, cpus, env, with, network, .. } = args.changes.changes()?;
     let options = ReplayOptions {
         host,
@@ -68,6 +71,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         with,
         keep,
         network,
+        fresh,
         timeout,
         trials,
         budget,
@@ -186,12 +190,13 @@ fn write(report: &ReplayReport, page: &mut Page) {
 
 /// What a verdict that passes has and has not confirmed, up to the mark before the rest of its line.
 fn scope(ReplayReport { verdict, scope, .. }: &ReplayReport) -> String {
-    let Scope { unconfirmed, chosen, recording_failed, left_a_daemon } = scope;
+    let Scope { unconfirmed, chosen, recording_failed, left_a_daemon, needed_chance } = scope;
     let verb = if *unconfirmed == 1 { "is" } else { "are" };
     let limits = [
         (*unconfirmed > 0).then(|| {
             format!("every result agrees, and {} {verb} not confirmed", count(*unconfirmed as usize, "measurement"))
         }),
+        needed_chance.then(|| "with the recorded randomness".into()),
         recording_failed.then(|| "the recorded run failed, and so does the replay".into()),
         left_a_daemon.then(|| "what a daemon did after the command had ended is not checked".into()),
         (!chosen.is_empty()).then(|| "judged by the reader's own flags".into()),

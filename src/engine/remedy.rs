@@ -59,11 +59,16 @@ fn further(bundles: [&Found; 2], options: &ReplayOptions, report: &ReplayReport)
     let [bundle, replay] = bundles.map(|found| found.id.short().to_string());
     let secrets = secrets_among(options, world_of(&bundles[1].bundle)?);
     let open = report.outcomes.iter().find(|outcome| outcome.counts && outcome.verdict == Verdict::Inconclusive);
+    let fresh = options.fresh.then(|| "--fresh".to_owned());
     let of_outcome = || Note::from(Notice::Open(Box::new(open?.clone()), report.runs)).step;
     Ok(match report.notes.iter().find_map(|note| note.step.clone()).or_else(of_outcome) {
-        Some(Step::Flags(flags)) => {
-            [command(["replay", &bundle], &options.changes(), &secrets), options.choices(), flags].concat()
-        }
+        Some(Step::Flags(flags)) => [
+            command(["replay", &bundle], &options.changes(), &secrets),
+            options.choices(),
+            fresh.into_iter().collect(),
+            flags,
+        ]
+        .concat(),
         Some(Step::Command(words)) => words,
         None => command(["explain", &bundle, &replay], &secrets.supplies(), &secrets),
     })

@@ -5,9 +5,9 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use super::observe::streams::StandIns;
-use super::observe::{FastClocks, Observer, Peers};
+use super::observe::{Dealer, Dealt, FastClocks, Observer, Peers};
 use super::process::protocol::Containment;
-use super::process::{Ends, Launch, Spawned, Supervisor};
+use super::process::{Ends, Launch, Spawned, Supervisor, can_fix_addresses};
 use super::sandbox::{Layout, Translated, Translator};
 use super::tracer::filter::ALLOW;
 use super::tracer::ring::Patcher;
@@ -31,6 +31,7 @@ pub struct Command {
     /// With it, nothing of the command is left after `Supervisor::finish`.
     pub containment: Option<Containment>,
     pub observer: Option<Observer>,
+    pub dealer: Option<Dealer>,
     /// Of a sandbox whose paths have to be translated.
     pub layout: Option<Arc<Layout>>,
 }
@@ -39,11 +40,15 @@ pub struct Running {
     pub spawned: Spawned,
     /// A command that nothing observes or translates has none.
     pub tracer: Option<Tracer>,
+    has_addresses: bool,
 }
 
 impl Command {
     pub fn launch(self, supervisor: &Supervisor) -> Result<Running> {
-        let Self { process, ends, cpus, fixed_addresses, fast_clocks, containment, observer, layout } = self;
+        let Self { process, ends, cpus, fixed_addresses, fast_clocks, containment, observer, dealer, layout } = self;
+        let fixed_addresses = fixed_addresses || dealer.is_some() && can_fix_addresses();
+        // The translator loads programs itself, at other addresses than the kernel would.
+        let has_addresses = fixed_addresses && layout.is_none();
         let (patcher, ring, answers) = match (&observer, &layout) {
             (Some(observer), _) if observer.sees_this_machine() => {
                 let (patcher, ring) = Patcher::for_logging().unzip();
@@ -60,11 +65,12 @@ impl Command {
         // The observers have to see a path before it is translated.
         let handlers = [
             boxed(patcher),
+            boxed(fast_clocks.map(FastClocks::new)),
+            boxed(dealer),
             boxed(peers),
             boxed(observer),
             boxed(stand_ins),
             boxed(layout.map(|layout| Translator::new(layout, answers))),
-            boxed(fast_clocks.map(FastClocks::new)),
         ];
         let handlers: Vec<_> = handlers.into_iter().flatten().collect();
         let filter =
@@ -75,7 +81,7 @@ impl Command {
             Launch { process, descriptors: ends.numbers, terminal: ends.terminal, cpus, fixed_addresses, filter };
         let spawned = supervisor.spawn(launch, containment, ends.descriptors)?;
         let tracer = is_traced.then(|| spawned.attach(|pid| Tracer::attach(pid, handlers, ring))).transpose()?;
-        Ok(Running { spawned, tracer })
+        Ok(Running { spawned, tracer, has_addresses })
     }
 }
 
@@ -91,10 +97,19 @@ impl Running {
             let (peers, mut observer) = (tracer.take::<Peers>()?, tracer.take::<Observer>()?);
             // It holds the real outputs open, for whose end a reader may be waiting.
             tracer.take::<StandIns>();
-            observer.uses_own_address = peers.finish();
+            observer.reach = peers.finish();
             Some((observer, survivors))
         });
         ended.ok_or_else(|| Error::new("the command was not observed"))
+    }
+
+    /// From here on, all draws are the kernel's.
+    pub fn take_dealer(&self) -> Option<Dealer> {
+        self.tracer.as_ref()?.take()
+    }
+
+    pub fn end_dealing(&self) -> Option<Dealt> {
+        self.take_dealer().map(|dealer| dealer.dealt(self.has_addresses))
     }
 
     /// Only after `Supervisor::finish`: from here on, no path is translated.

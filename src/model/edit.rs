@@ -32,6 +32,8 @@ pub enum Edit {
     Instructions(usize),
     /// Switches address randomisation off.
     FixAddresses,
+    /// Serves the recorded chance.
+    HoldChance,
 }
 
 impl Edit {

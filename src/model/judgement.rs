@@ -29,6 +29,9 @@ pub struct Judgement {
     /// The flags with which the reader chose what is judged.
     #[serde(default, skip_serializing_if = "is_default")]
     pub chosen: Vec<String>,
+    /// The results came again only with the recorded entropy or clock.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needed_chance: bool,
 }
 
 /// An outcome with its verdict.
@@ -206,7 +209,7 @@ impl Judgement {
     /// Whether it says what format 1 has no words for.
     pub(super) fn needs_format_2(&self) -> bool {
         let mut verdicts = self.outcomes.iter().map(|outcome| outcome.verdict).chain([self.verdict]);
-        !self.chosen.is_empty() || verdicts.any(|verdict| verdict == Verdict::Consistent)
+        !self.chosen.is_empty() || self.needed_chance || verdicts.any(|verdict| verdict == Verdict::Consistent)
     }
 
     /// What no replay would have written.

@@ -2,6 +2,7 @@
 
 mod bundle;
 pub mod cbor;
+pub mod chance;
 pub mod component;
 mod digest;
 mod edit;

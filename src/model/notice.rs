@@ -1,7 +1,7 @@
 //! What a command has to tell its reader, as data. `cli/notes.rs` turns each into the `Note` that a report holds.
 
 use super::component::Key;
-use super::{Exit, Failure, Gap, Outcome};
+use super::{Exit, Failure, Gap, Outcome, Reading};
 use crate::error::Error;
 
 pub enum Notice {
@@ -58,6 +58,18 @@ pub enum Notice {
         label: Option<String>,
         command: Vec<String>,
     },
+
+    // Of the recorded chance.
+    /// With the number of the clock's readings that were served.
+    NeededChance {
+        outcomes: Vec<String>,
+        pins: usize,
+    },
+    /// It was served to a run too long to try without.
+    HadChance,
+    ChanceNotHeld(Unheld),
+    /// The numbers that vary by chance.
+    AmongFresh(Vec<Reading>),
 
     // Of `prepare`.
     PrepareNotRepeated,
@@ -131,6 +143,23 @@ pub enum NotJudged {
     OverBudget,
     OnlyFirstIsHeld,
     NotInBothWorlds,
+}
+
+/// Why the recorded chance has not made a run repeat.
+#[derive(Clone, Copy)]
+pub enum Unheld {
+    Withheld,
+    Network,
+    NoTracer,
+    Ids,
+    Addresses,
+    OtherDraws,
+    Timers,
+    /// It is shown where runs on one CPU agree.
+    Scheduling {
+        is_shown: bool,
+    },
+    OtherSource,
 }
 
 #[derive(Clone, Copy)]

@@ -139,6 +139,9 @@ pub struct Reading {
     pub replayed: f64,
     /// In all that were not slowed.
     pub range: [f64; 2],
+    /// How many of those were less than the recorded one, and how many there were.
+    #[serde(skip)]
+    pub rank: [usize; 2],
     /// More than 1 where it is the geometric mean of a long column.
     pub rows: u64,
     /// One unit of its last digit.
@@ -146,6 +149,9 @@ pub struct Reading {
     pub resolution: f64,
     #[serde(skip)]
     pub least_change: f64,
+    /// It has moved far in every slowed run.
+    #[serde(skip)]
+    pub has_moved: bool,
     /// It does not move when the run is slowed.
     pub is_chance: bool,
 }

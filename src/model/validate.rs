@@ -63,6 +63,9 @@ enum Shape {
 fn check_world(world: &World) -> Result<()> {
     check_path(&world.project)?;
     check_process(&world.process)?;
+    if let Some(fault) = world.chance.entropy.as_ref().and_then(|entropy| entropy.fault()) {
+        return Err(Error::new(format!("the entropy is not valid: {fault}")));
+    }
     check_tree(&world.files, Shape::Rooted)
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use bstr::{BStr, BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
+use super::chance::Chance;
 use super::{Blob, Digest, Tree, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -16,6 +17,9 @@ pub struct World {
     /// By `TYPE/NAME`, such as `pypi/numpy`.
     pub packages: BTreeMap<String, Package>,
     pub git: Vec<Repository>,
+    /// Of a single command. A replay keeps what it was served, and nothing if it drew anew.
+    #[serde(default, skip_serializing_if = "Chance::is_empty")]
+    pub chance: Chance,
     /// The files as the run found them. Every entry that exists has its parent folder here too.
     /// They are stored in parts of their own, so that runs share them.
     #[serde(skip)]

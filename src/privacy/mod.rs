@@ -7,6 +7,7 @@ mod accounts;
 mod content;
 mod dummies;
 mod edit;
+mod entropy;
 mod files;
 mod find;
 mod forms;
@@ -102,6 +103,10 @@ struct State {
     suspects: Vec<(Blob, Vec<u8>)>,
     /// `stdout` or `stderr`, if more than secrets was taken out of it.
     cut_streams: HashSet<&'static str>,
+    /// Whether anything was taken out of a stream that the run read or wrote.
+    has_secret_stream: bool,
+    /// The files that the run wrote and in which something was masked.
+    masked_outputs: HashSet<BString>,
 }
 
 impl Secrets {

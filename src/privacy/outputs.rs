@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
+use std::sync::Mutex;
 
 use bstr::{BString, ByteSlice};
 use rayon::prelude::*;
@@ -23,6 +24,7 @@ use crate::error::Result;
 use crate::model::layer::is_software;
 use crate::model::{Blob, Node, Process, Run};
 use crate::store::Staging;
+use crate::sync::locked;
 
 /// From an Ed25519 key to an RSA key of 16,384 bits.
 const KEY_SIZES: RangeInclusive<u64> = 100..=13_000;
@@ -78,14 +80,20 @@ impl Secrets {
                 _ if unfit.contains(&blob) => Ok(Masked::Unfit),
                 _ => mask(blob, &outputs, |bytes| masker.finds_a_half(bytes), staging),
             };
-            run.outputs.par_iter_mut().filter(|(file, _)| !self.is_revealed(file)).try_for_each(|(_, entry)| {
+            let changed = Mutex::new(Vec::new());
+            run.outputs.par_iter_mut().filter(|(file, _)| !self.is_revealed(file)).try_for_each(|(file, entry)| {
                 match entry.content().map(masked).transpose()? {
-                    Some(Masked::To(content)) => entry.node = Node::File(content),
+                    Some(Masked::To(content)) => {
+                        entry.node = Node::File(content);
+                        locked(&changed).push(file.clone());
+                    }
                     Some(Masked::Unfit) => entry.node = Node::Withheld,
                     Some(Masked::Unchanged) | None => {}
                 }
                 Result::<()>::Ok(())
             })?;
+            self.state().masked_outputs.extend(locked(&changed).drain(..));
+            let streams = [run.stdout, run.stderr];
             for (name, stream) in [("stdout", &mut run.stdout), ("stderr", &mut run.stderr)] {
                 *stream = match masked(*stream)? {
                     Masked::Unchanged => *stream,
@@ -97,6 +105,7 @@ impl Secrets {
                     Masked::Unfit => self.cut_stream(name, staging.put_bytes(PLAIN_MARK.as_bytes())?),
                 };
             }
+            self.state().has_secret_stream |= streams != [run.stdout, run.stderr];
             Rewriter { editor: &outputs, project: &self.project }.tree(&mut run.outputs);
             self.state().shown.extend(masker.met());
         }

@@ -62,13 +62,14 @@ impl Rule {
         let flag = if choice == Choice::Reveal { "--reveal" } else { "--withhold" };
         let refuse = |cause: &str| {
             Error::new(format!("{flag} `{pattern}`: {cause}")).with_hint(
-                "give a variable's name, a path (absolute, or from the project's root), `arg:N`, `stdin` or `machine`; \
-                 `*` matches any text",
+                "give a variable's name, a path (absolute, or from the project's root), `arg:N`, `stdin`, `entropy` or \
+                 `machine`; `*` matches any text",
             )
         };
         let prefixed = |kind: &'static str| Some((Some(kind), pattern.strip_prefix(kind)?.strip_prefix(':')?));
         let (kind, text) = ["env", "file", "arg", "git"].into_iter().find_map(prefixed).unwrap_or(match pattern {
             "stdin" => (Some("stdin"), pattern),
+            "entropy" => (Some("entropy"), pattern),
             MACHINE => (Some(MACHINE), pattern),
             _ => (None, pattern),
         });

@@ -92,7 +92,9 @@ impl Secrets {
 
         self.mask_inputs(&mut world.files, &secrets, staging)?;
         let masker = Masker::new(&secrets)?;
-        withheld.extend(self.mask_streams(&mut world.process.streams, &secrets, &masker, staging)?);
+        let streams = self.mask_streams(&mut world.process.streams, &secrets, &masker, staging)?;
+        self.state().has_secret_stream |= !streams.is_empty();
+        withheld.extend(streams);
         let unnamed = self.unnamed_variables(world, mentions)?;
         let of_person: Vec<_> = variables::beside_their_names(&unnamed).chain(accounts.of_others(world)).collect();
         for (run, made) in runs.iter_mut().zip(made) {
@@ -119,6 +121,7 @@ impl Secrets {
             Rewriter { editor: &Inputs(&in_paths), project: &self.project }.tree(&mut world.files);
         }
         self.state().shown.extend(in_paths.met());
+        let env = world.process.env.clone();
         withheld.extend(self.remove_variables(world, &unnamed, runs, mentions)?);
         Rewriter { editor: &Inputs(&masker), project: &self.project }.settings(world);
         if self.choices.component(MACHINE) == Some(Choice::Withhold) {
@@ -131,6 +134,7 @@ impl Secrets {
         let files = runs.iter().map(|run| &run.outputs).chain([&world.files]);
         withheld.extend(files.flat_map(|tree| withheld_files(tree, &world.project)).chain(marked_components(world)));
         withheld.extend(self.state().cut_streams.iter().map(|name| name.to_string()));
+        withheld.extend(self.withhold_chance(world, &env, runs, gaps).then(|| component::Key::Entropy.to_string()));
         Ok(withheld)
     }
 

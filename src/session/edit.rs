@@ -4,6 +4,7 @@ use super::Variant;
 use super::supply::{Supplied, supply};
 use crate::error::{Error, Result};
 use crate::linux::arch::instructions;
+use crate::model::chance::Pinning;
 use crate::model::component::Key;
 use crate::model::hybrid::{Hybrid, Swap};
 use crate::model::{Edit, Evaluation, Hardware, Listed, World, fact};
@@ -60,6 +61,7 @@ impl Variant<'_> {
                 Edit::Cpus(count) => drop(world.hardware.insert(fact::AFFINITY.into(), possible(*count)?.to_string())),
                 Edit::Instructions(level) => instructions::restrict(world, *level),
                 Edit::FixAddresses => self.fixed_addresses = true,
+                Edit::HoldChance => self.chance = Some(world.chance.pinning(Pinning::Seeds).into()),
             }
         }
         world.mend_hard_links();

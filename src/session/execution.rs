@@ -10,7 +10,7 @@ use super::runner::{Observation, Probe};
 use super::workspace::now;
 use crate::error::Result;
 use crate::linux::launch::{Command, GRACE};
-use crate::linux::observe::Observer;
+use crate::linux::observe::{Dealer, Observer};
 use crate::linux::process::protocol::Containment;
 use crate::linux::process::{Change, Ending, Spawned, Supervisor, Wiring};
 use crate::linux::sandbox::{Layout, Space, Translated};
@@ -39,6 +39,9 @@ impl Site<'_> {
     pub fn execute(&self, job: &Job, probe: Probe, observer: Option<Observer>) -> Result<Observation> {
         let (wiring, ends) = Wiring::new(&job.process.streams, self.root, self.scratch, self.staging)?;
         let is_overrun = Arc::new(AtomicBool::new(false));
+        // Without namespaces the ids are this machine's.
+        let chooser =
+            (job.chance.is_some() && self.layout.is_none()).then(|| self.supervisor.id_chooser()).transpose()?;
         let command = Command {
             process: job.process.clone(),
             ends,
@@ -47,6 +50,7 @@ impl Site<'_> {
             fast_clocks: (matches!(probe, Probe::Slowed(_)) && job.may_trace).then(|| is_overrun.clone()),
             containment: Some(Containment { server: job.server.clone() }),
             observer,
+            dealer: job.chance.as_ref().map(|chance| Dealer::replaying(chance, chooser)),
             layout: self.layout.clone(),
         };
         let (started, earlier_kills) = (now(), kills_for_memory());
@@ -55,7 +59,10 @@ impl Site<'_> {
         let leftovers = self.supervisor.finish(GRACE)?;
         let [stdout, stderr] = wiring.finish(self.staging)?;
         let observer = (probe == Probe::Traced).then(|| running.end_observation()).transpose()?;
-        let Translated { unsupported, pids } = running.end_translation();
+        let (Translated { unsupported, mut pids }, dealt) = (running.end_translation(), running.end_dealing());
+        let entropy =
+            job.chance.iter().flat_map(|chance| &chance.entropy).filter(|_| dealt.is_some_and(|it| it.has_ids));
+        pids.extend(entropy.flat_map(|entropy| &entropy.ids).map(|(_, id)| *id as u32));
         let trace =
             observer.map(|(observer, _)| observer.finish(ending.exit, leftovers.survivors.clone())).transpose()?;
 
@@ -93,6 +100,7 @@ impl Site<'_> {
             is_translated: self.layout.is_some(),
             unsupported,
             pids,
+            dealt,
         })
     }
 }

@@ -2,11 +2,14 @@
 
 use std::borrow::Cow;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::runner::{Job, Observation, Probe, Runner};
 use super::stage::Stage;
-use super::{Executor, Meter, Purpose, RunLog, RunSpec, Session, Trial, Workspace};
+use super::workspace::wait_for_second_after;
+use super::{Draws, Executor, Meter, Purpose, RunLog, RunSpec, Session, Trial, Workspace};
 use crate::error::{Error, ErrorKind, Result};
+use crate::model::chance::Chance;
 use crate::model::{Bundle, Evaluation, Run, World, path};
 use crate::search::Set;
 
@@ -21,11 +24,13 @@ pub struct Variant<'a> {
     /// Where its cells are started in another way than the session's own.
     pub evaluation: Option<Evaluation>,
     pub fixed_addresses: bool,
+    /// What its runs are served in place of fresh draws.
+    pub chance: Option<Arc<Chance>>,
 }
 
 impl<'a> Variant<'a> {
     pub fn of(runner: &'a Runner, world: Cow<'a, World>) -> Self {
-        Self { runner, world, evaluation: None, fixed_addresses: false }
+        Self { runner, world, evaluation: None, fixed_addresses: false, chance: None }
     }
 }
 
@@ -80,10 +85,18 @@ impl Executor for Local<'_> {
         let variant = self.variant(&spec.world)?;
         let own = variant.evaluation.as_ref().map(|evaluation| Meter::new(evaluation, self.workspace)).transpose()?;
         let (meter, Variant { runner, world, fixed_addresses, .. }) = (own.as_ref().unwrap_or(self.meter), &*variant);
+        if let (Draws::AsItsWorld, Some(chance)) = (&spec.draws, &variant.chance) {
+            spec.draws = Draws::Held(chance.clone());
+        }
+        if let Some(instant) = spec.later_than {
+            wait_for_second_after(instant);
+        }
         let job = meter.job(world, spec.slot, runner.time_limit);
         let job = Job {
             time_limit: job.time_limit.min(spec.patience),
             fixed_addresses: *fixed_addresses,
+            chance: if let Draws::Held(chance) = &spec.draws { Some(chance.clone()) } else { None },
+            cpus: spec.cpus,
             is_timed: spec.is_timed,
             keeps_outputs: spec.keeps_outputs,
             ..job

@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::Slot;
 use super::runner::{Observation, Probe};
 use crate::judge::outputs::Side;
+use crate::model::chance::Chance;
 use crate::model::{Sample, SampleKind, World};
 use crate::search::Set;
 
@@ -28,12 +30,25 @@ pub struct RunSpec {
     /// Repeats get other process ids.
     pub repeat: u32,
     pub probe: Probe,
+    pub draws: Draws,
+    /// In place of its world's own count.
+    pub cpus: Option<usize>,
+    /// It starts in a later second than this instant, so that a seed of whole seconds is another.
+    pub later_than: Option<i64>,
     pub purpose: Purpose,
     /// Its writes have to cost what they would outside a sandbox.
     pub is_timed: bool,
     pub keeps_outputs: bool,
     /// It is ended after this long, even if its world allows more.
     pub patience: Duration,
+}
+
+#[derive(Clone)]
+pub enum Draws {
+    /// Fresh, unless its world has been given a chance to hold.
+    AsItsWorld,
+    Fresh,
+    Held(Arc<Chance>),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -54,6 +69,9 @@ impl RunSpec {
             slot,
             repeat: 0,
             probe: Probe::Plain,
+            draws: Draws::AsItsWorld,
+            cpus: None,
+            later_than: None,
             purpose: Purpose::Round,
             is_timed: true,
             keeps_outputs: false,
@@ -76,6 +94,15 @@ pub struct Trial {
 impl Trial {
     pub fn side(&self) -> Side<'_> {
         Side { run: &self.observation.run, world: &self.world }
+    }
+
+    /// The recorded chance, if it was served that.
+    pub fn held(&self) -> Option<&Arc<Chance>> {
+        if let (Draws::Held(chance), Some(_)) = (&self.spec.draws, self.observation.dealt) {
+            Some(chance)
+        } else {
+            None
+        }
     }
 
     pub fn is_slowed(&self) -> bool {

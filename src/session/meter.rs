@@ -115,6 +115,8 @@ impl<'a> Meter<'a> {
             time_limit: timeout.unwrap_or(time_limit),
             is_timed: true,
             fixed_addresses: false,
+            chance: None,
+            cpus: None,
             may_trace: true,
             result_files: files.chain(results).collect(),
             keeps_outputs: slot.round == 0,

@@ -29,7 +29,7 @@ use std::time::Instant;
 
 pub use changes::Changes;
 pub use local::{Local, Variant};
-pub use log::{Purpose, RunLog, RunSpec, Trial, edited, unedited};
+pub use log::{Draws, Purpose, RunLog, RunSpec, Trial, edited, unedited};
 pub use meter::{Meter, Slot};
 use schedule::Schedule;
 use serde::Serialize;

@@ -7,11 +7,13 @@ use std::time::Duration;
 use bstr::BString;
 
 use super::{Watcher, Workspace};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::judge::outputs::Wants;
+use crate::linux::observe::Dealt;
 use crate::linux::observe::files::Files;
 use crate::linux::process::Server;
 use crate::linux::sandbox::{Isolation, Sandbox, SandboxOptions};
+use crate::model::chance::Chance;
 use crate::model::fact;
 use crate::model::{Failure, FailureCause, Hardware, Process, Run, Sealed, World};
 use crate::privacy::{Secrets, dummy};
@@ -55,14 +57,22 @@ impl Runner {
         Ok(Self { launcher, options: SandboxOptions::default(), time_limit, staging, secrets, dummies: Vec::new() })
     }
 
-    pub fn run_job(&self, world: &World, job: &Job, probe: Probe, repeat: u32) -> Result<Observation> {
-        let mut job = job.clone();
+    pub fn run_job(&self, world: &World, given: &Job, probe: Probe, repeat: u32) -> Result<Observation> {
+        let mut job = given.clone();
         for name in self.dummies.iter().filter(|name| world.process.variable(name).is_none()) {
             job.process.set_variable(name.clone(), dummy(name, repeat));
         }
-        let observation = self.launcher.run(world, &self.options, &job, probe, repeat)?;
+        job.chance = job.chance.filter(|_| !self.options.network && job.may_trace);
+        if let Some(entropy) = job.chance.as_ref().and_then(|chance| chance.entropy.as_ref()) {
+            entropy.pad(&mut job.process.env);
+        }
+        let mut result = self.launcher.run(world, &self.options, &job, probe, repeat);
+        if job.chance.is_some() && result.as_ref().is_err_and(|error| error.kind() == ErrorKind::TracingForbidden) {
+            result = self.run_job(world, &Job { chance: None, ..given.clone() }, probe, repeat);
+        }
+        let observation = result?;
         let Run { exit, usage, .. } = observation.run;
-        tracing::debug!(?probe, repeat, %exit, seconds = usage.time, "a run has ended");
+        tracing::debug!(?probe, repeat, dealt = ?observation.dealt, %exit, seconds = usage.time, "a run has ended");
         Ok(observation)
     }
 }
@@ -83,6 +93,10 @@ pub struct Job {
     pub watches_placeholders: bool,
     /// Switches address randomisation off.
     pub fixed_addresses: bool,
+    /// What it is served in place of fresh draws, where it can be traced.
+    pub chance: Option<Arc<Chance>>,
+    /// In place of the world's own count.
+    pub cpus: Option<usize>,
     /// Otherwise a slowed run is only paused.
     pub may_trace: bool,
     /// Asked whether to break off.
@@ -100,6 +114,8 @@ impl Job {
             keeps_outputs: true,
             watches_placeholders: false,
             fixed_addresses: false,
+            chance: None,
+            cpus: None,
             may_trace: true,
             watcher,
         }
@@ -151,6 +167,8 @@ pub struct Observation {
     pub unsupported: BTreeSet<String>,
     /// Its process ids in order, where the sandbox could not choose them.
     pub pids: Vec<u32>,
+    /// Present if it was served the recorded chance.
+    pub dealt: Option<Dealt>,
 }
 
 impl Observation {
@@ -166,6 +184,7 @@ impl Observation {
             is_translated: false,
             unsupported: BTreeSet::new(),
             pids: Vec::new(),
+            dealt: None,
         }
     }
 

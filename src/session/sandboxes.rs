@@ -49,7 +49,7 @@ impl Machine for LocalMachine {
 
 impl Launcher for Sandboxes {
     fn run(&self, world: &World, given: &SandboxOptions, job: &Job, probe: Probe, repeat: u32) -> Result<Observation> {
-        if self.mode == Mode::Container && probe != Probe::Plain && job.may_trace {
+        if self.mode == Mode::Container && (probe != Probe::Plain || job.chance.is_some()) && job.may_trace {
             return Err(Error::new("the entry point of an image does not trace")
                 .of_kind(ErrorKind::TracingForbidden)
                 .with_hint("set EVARC_ISOLATION=translation, if the container allows ptrace"));
@@ -63,7 +63,7 @@ impl Launcher for Sandboxes {
             layout: sandbox.layout.clone(),
             root: sandbox.device_root.as_fd(),
             scratch: &scratch,
-            cpus: usable_cpus(&world.hardware),
+            cpus: job.cpus.or(usable_cpus(&world.hardware)),
             space: Some(&space),
             staging: &self.staging,
         };

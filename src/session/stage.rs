@@ -127,7 +127,7 @@ impl Stage {
             gaps = self.take_in(&mut world, &used_by(traces()), workspace);
             gaps.extend(traces().flat_map(|trace| &trace.gaps).cloned().collect::<BTreeSet<_>>());
         }
-        world.hardware = hardware_used(&world);
+        (world.hardware, world.chance) = (hardware_used(&world), Default::default());
         for path in &self.secret_files {
             world.files.entry(path.clone()).and_modify(|entry| entry.node = Node::Withheld);
         }

@@ -123,3 +123,12 @@ pub fn world_of(bundle: &Bundle) -> Result<&World> {
 pub fn now() -> i64 {
     jiff::Timestamp::now().as_nanosecond() as i64
 }
+
+/// `time` goes by a clock that lags by a tick.
+pub fn wait_for_second_after(instant: i64) {
+    const SECOND: i64 = 1_000_000_000;
+    let due = (instant / SECOND + 1).saturating_mul(SECOND).saturating_add(SECOND / 50);
+    if let Some(left) = due.checked_sub(now()).filter(|left| (0..2 * SECOND).contains(left)) {
+        std::thread::sleep(std::time::Duration::from_nanos(left as u64));
+    }
+}

@@ -11,6 +11,7 @@ pub mod leaks;
 mod machine;
 pub mod oversized;
 mod terminal;
+pub mod unseeded;
 pub mod workloads;
 
 use std::ffi::OsStr;

@@ -28,7 +28,7 @@ pub enum Standing {
 
 const AXIOMS: [(&str, &[Rule]); 5] = [
     ("essence of composite evaluation metrics", &[Rule::MeanOfRatios]),
-    ("true evaluation outcomes", &[Rule::TooFewTrials, Rule::UnresolvedRanking, Rule::Unstable]),
+    ("true evaluation outcomes", &[Rule::TooFewTrials, Rule::LuckyDraw, Rule::UnresolvedRanking, Rule::Unstable]),
     ("evaluation traceability", &[Rule::IncompleteCapture]),
     ("comparable evaluation outcomes", &[Rule::Confounded, Rule::MissingCells]),
     ("consistent evaluation outcomes", &[Rule::TrainTestOverlap, Rule::SingleInstance]),

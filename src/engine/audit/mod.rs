@@ -2,6 +2,7 @@
 
 mod axioms;
 mod inputs;
+mod luck;
 mod overlap;
 mod replays;
 mod rows;
@@ -49,6 +50,7 @@ pub fn audit(workspace: &Workspace, found: &Found) -> Result<AuditReport> {
         notes.push("it is one run without trials, so only its capture and its replays were checked".into());
     }
     reliability.extend(replays::outputs_agree(workspace, bundle, &replays, &mut notes));
+    findings.extend(luck::one_draw(bundle, evaluation, &replays));
     findings.extend(incomplete_capture(bundle));
     findings.sort_by_key(|finding| finding.rule);
     let axioms = axioms::of(bundle, evaluation, &findings);

@@ -20,6 +20,7 @@ pub struct Choice<'a> {
 }
 
 /// An output that the two recordings differ in.
+#[derive(Clone)]
 pub struct Recorded<'a> {
     pub output: Output,
     pub sides: [Side<'a>; 2],
@@ -89,6 +90,15 @@ impl<'a> Choice<'a> {
             }
         }
         Ok(Self { outputs, figures, names, by_round, is_named: !options.outcomes.is_empty() })
+    }
+
+    /// The outcomes of these names. Of the figures, only results that were recorded once.
+    pub fn only(&self, names: &[String], evaluation: &Evaluation, with_figures: bool) -> Self {
+        let outputs = self.outputs.iter().filter(|it| names.contains(&it.output.label(evaluation)));
+        let is_one_draw = |figure: &Figure| with_figures && !figure.is_usage() && figure.interval.is_none();
+        let figures = self.figures.iter().filter(|(figure, _)| names.contains(&figure.name) && is_one_draw(figure));
+        let (outputs, figures) = (outputs.cloned().collect(), figures.cloned().collect());
+        Self { outputs, figures, names: names.into(), by_round: self.by_round.clone(), is_named: true }
     }
 
     /// Timings always differ, and take many runs. `is_alone` says that no other outcome has been found to differ.

@@ -32,6 +32,8 @@ pub struct Inquiry<'a> {
     /// Those that have moved some outcome, in the order in which they were found.
     moving: Vec<usize>,
     is_thorough: bool,
+    /// The outcomes that may be down to chance.
+    open: Vec<String>,
 }
 
 /// A finding, with the files of each group.
@@ -41,11 +43,21 @@ impl<'a> Inquiry<'a> {
     pub fn new(mut explorer: Explorer<'a>, items: &'a Items, union: &'a Bundle, report: &'a mut ExplainReport) -> Self {
         let ends = [Set::new(), (0..items.count).collect()];
         explorer.ends = Some(ends.clone());
-        Self { explorer, items, withheld: &union.withheld, report, ends, moving: Vec::new(), is_thorough: true }
+        Self {
+            explorer,
+            items,
+            withheld: &union.withheld,
+            report,
+            ends,
+            moving: Vec::new(),
+            is_thorough: true,
+            open: Vec::new(),
+        }
     }
 
     /// `measured` has the part that the measurements have in values whose scoring differs too. It loses what is traced.
-    pub fn run(mut self, choice: &Choice, measured: &mut Vec<Unexplained>) -> Result<()> {
+    /// Returns the outcomes that varied, or that a world did not give as recorded.
+    pub fn run(mut self, choice: &Choice, measured: &mut Vec<Unexplained>) -> Result<Vec<String>> {
         for recorded in &choice.outputs {
             let name = recorded.output.label(self.explorer.evaluation());
             self.explorer.announce(format!("explaining {name}"));
@@ -84,7 +96,7 @@ impl<'a> Inquiry<'a> {
         }
         self.report.runs = self.explorer.runs();
         self.report.stopped = self.explorer.finish()?;
-        Ok(())
+        Ok(self.open)
     }
 
     fn output(&mut self, name: &str, recorded: &Recorded) -> Result<(), Stopped> {
@@ -92,11 +104,21 @@ impl<'a> Inquiry<'a> {
         let Some(mut watch) = OutputWatch::new(&mut self.explorer, &recorded.output, &self.ends)? else {
             self.report.differs(name, recorded.detail.clone());
             self.report.leaves(name, VARIES);
+            self.open.push(name.into());
             return Ok(());
         };
         let is_repeated =
             [watch.is_like(recorded.sides[0], &self.ends[0])?, watch.is_like(recorded.sides[1], &self.ends[1])?];
+        if is_repeated != [true; 2] {
+            self.open.push(name.into());
+            if self.items.holds_chance() {
+                return Ok(());
+            }
+        }
         let narrowed = search_exactly(|world: &Set, age| watch.see(world, age), &plan, self.items);
+        if narrowed.0.ending == Ending::Unstable {
+            self.open.push(name.into());
+        }
         if narrowed.0.ending == Ending::Same && is_repeated == [true; 2] {
             return Ok(());
         }
@@ -109,6 +131,7 @@ impl<'a> Inquiry<'a> {
         if is_stable && self.conclude(name, narrowed) {
             self.suspect(name, is_repeated);
         } else if !is_stable {
+            self.open.push(name.into());
             self.report.leaves(name, VARIES);
         }
         Ok(())
@@ -124,6 +147,7 @@ impl<'a> Inquiry<'a> {
                 let number = watch.see(&self.ends[side], Age::Any)?.and_then(|seen| seen.number);
                 is_repeated[side] = !recorded.is_constant() || number.is_some_and(|it| agree(recorded.value, it, None));
             }
+            self.open.extend((is_repeated != [true; 2]).then(|| name.clone()));
             let narrowed = search_exactly(|world: &Set, age| watch.see(world, age), &plan, self.items);
             if narrowed.0.ending != Ending::Unstable {
                 self.report.differs(name, figure.change_to(other));
@@ -134,6 +158,10 @@ impl<'a> Inquiry<'a> {
                 self.suspect(name, is_repeated);
                 return Ok(());
             }
+        }
+        self.open.push(name.clone());
+        if self.items.holds_chance() {
+            return Ok(());
         }
         let (plan, noise) = (self.plan(false), figure.noise(other.value, self.explorer.evaluation().seed));
         let mut watch = FigureWatch::new(&mut self.explorer, figure, true);

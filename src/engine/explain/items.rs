@@ -1,7 +1,9 @@
 //! The differences between two worlds, numbered for the search.
 
+use super::chance::Chances;
 use crate::linux::arch::instructions;
 use crate::linux::host::hardware;
+use crate::model::chance::Chance;
 use crate::model::component::Key;
 use crate::model::fact;
 use crate::model::hybrid::{Hybrid, Swap};
@@ -13,6 +15,8 @@ use crate::session::runner::usable_cpus;
 
 pub struct Items<'a> {
     pub donor: Donor<'a>,
+    /// Without them, each hybrid draws anew.
+    chances: Option<Chances>,
     /// The differences, then the files of each package.
     swaps: Vec<Swap>,
     /// How many of those are differences.
@@ -22,7 +26,12 @@ pub struct Items<'a> {
 }
 
 impl<'a> Items<'a> {
-    pub fn new(hybrid: &'a Hybrid<'a>, worlds: [&World; 2], evaluations: &'a [Evaluation; 2]) -> Self {
+    pub fn new(
+        hybrid: &'a Hybrid<'a>,
+        worlds: [&World; 2],
+        evaluations: &'a [Evaluation; 2],
+        chances: Option<Chances>,
+    ) -> Self {
         let here = hardware::fingerprint();
         let granted = worlds.map(|world| usable_cpus(&world.hardware).into_iter().chain(usable_cpus(&here)).min());
         let levels = worlds.map(|world| instructions::level_for(&world.hardware, &here));
@@ -35,6 +44,7 @@ impl<'a> Items<'a> {
         let declared = on_both_sides.filter(|it| evaluations[0].is_matrix() && it.key.starts_cells());
         let declared = declared.map(|it| it.key.clone().into());
         let mut swaps: Vec<Swap> = hybrid.swaps().into_iter().filter(is_possible_here).chain(declared).collect();
+        swaps.extend(chances.iter().flat_map(Chances::swaps));
         let count = swaps.len();
         let mut number_files = |item: usize| {
             let (start, files) = (swaps.len(), hybrid.files_of(&swaps[item]));
@@ -42,7 +52,7 @@ impl<'a> Items<'a> {
             (start..swaps.len()).collect()
         };
         let files = (0..count).map(&mut number_files).collect();
-        Self { donor: Donor { hybrid, evaluations, here }, swaps, count, files }
+        Self { donor: Donor { hybrid, evaluations, here }, chances, swaps, count, files }
     }
 
     pub fn edits(&self, set: &Set) -> Vec<Edit> {
@@ -53,7 +63,18 @@ impl<'a> Items<'a> {
         self.donor.mix(&self.edits(set)).0
     }
 
+    pub fn holds_chance(&self) -> bool {
+        self.chances.is_some()
+    }
+
+    pub fn chance(&self, set: &Set) -> Option<Chance> {
+        Some(self.chances.as_ref()?.mixed(|swap| set.iter().any(|item| self.swaps[*item] == *swap)))
+    }
+
     pub fn describe(&self, item: usize) -> Difference {
+        if let Some(difference) = self.chances.as_ref().and_then(|chances| chances.difference(&self.swaps[item])) {
+            return difference;
+        }
         let (component, layer) = self.donor.hybrid.describe(&self.swaps[item]);
         let (a, b) =
             self.donor.hybrid.difference(&self.swaps[item]).map(|it| (it.a.clone(), it.b.clone())).unwrap_or_default();

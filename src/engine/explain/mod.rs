@@ -1,5 +1,6 @@
 //! Proves why two results differ, by running hybrids of their worlds. `docs/explain.md` has the method.
 
+mod chance;
 mod choice;
 mod inquiry;
 mod items;
@@ -11,7 +12,10 @@ mod stages;
 mod tests;
 
 use std::rc::Rc;
+use std::time::Instant;
 
+use chance::Chances;
+use choice::Choice;
 use inquiry::Inquiry;
 use items::Items;
 pub use report::ExplainReport;
@@ -19,6 +23,7 @@ use stages::Stages;
 
 use crate::error::{Error, Result};
 use crate::judge::outputs;
+use crate::model::chance::Pinning;
 use crate::model::hybrid::Hybrid;
 use crate::model::judgement::Cause;
 use crate::model::{Bundle, World};
@@ -43,7 +48,7 @@ pub fn explain(
         // What a quick replay left out is not run to explain it either.
         evaluations[0].subset = evaluations[1].subset.clone();
     }
-    let choice = choice::Choice::new(workspace, [a, b], &evaluations, options)?;
+    let choice = Choice::new(workspace, [a, b], &evaluations, options)?;
     if choice.names.is_empty() {
         return Err(Error::new("the two bundles share no outcome").with_hint("`evarc diff` lists how they differ"));
     }
@@ -54,7 +59,8 @@ pub fn explain(
     if a.world.is_some() && b.world.is_some() {
         let hybrid = Hybrid::new(a, b)?;
         let meter = Meter::new(&evaluations[0], workspace)?.or_reading_as(&evaluations[1]);
-        let items = Items::new(&hybrid, [world_of(a)?, world_of(b)?], &evaluations);
+        let (start, worlds) = (Instant::now(), [world_of(a)?, world_of(b)?]);
+        let items = Items::new(&hybrid, worlds, &evaluations, None);
         let stages = Stages::set(workspace, [a, b], &items, options.supplies())?;
         let make = |set: &Set| stages.variant(&items, set);
         let mut explorer = Explorer::new(workspace, &stages.union, &meter, &make, options.budget);
@@ -64,7 +70,21 @@ pub fn explain(
         if items.count > 0 && !runs_of_b.is_empty() && is_b(items.world(&all)) {
             explorer.adopt(&all, runs_of_b)?;
         }
-        Inquiry::new(explorer, &items, &stages.union, &mut report).run(&choice, &mut measured)?;
+        let mut open = Inquiry::new(explorer, &items, &stages.union, &mut report).run(&choice, &mut measured)?;
+        for (pinning, chances) in Chances::to_try([a, b]).into_iter().filter(|_| !options.network) {
+            // With every reading of the clock as recorded, a timing would seem to be caused by it.
+            let choice = choice.only(&open, &evaluations[0], pinning == Pinning::Seeds);
+            if report.stopped.is_some() || choice.outputs.is_empty() && choice.figures.is_empty() {
+                break;
+            }
+            let items = Items::new(&hybrid, worlds, &evaluations, Some(chances));
+            let make = |set: &Set| stages.variant(&items, set);
+            let budget = options.budget.map(|budget| budget.saturating_sub(start.elapsed()));
+            let mut held = ExplainReport::default();
+            let explorer = Explorer::new(workspace, &stages.union, &meter, &make, budget);
+            Inquiry::new(explorer, &items, &stages.union, &mut held).run(&choice, &mut Vec::new())?;
+            report.take_proofs(held, &mut open);
+        }
     } else {
         for (figure, other) in choice.figures.iter().filter(|(figure, other)| figure.value != other.value) {
             if report.outcomes.iter().all(|outcome| outcome.name != figure.name) {

@@ -46,6 +46,18 @@ impl Cause {
 }
 
 impl ExplainReport {
+    /// What a second search has proven in full replaces what the first had to say, and is no longer `open`.
+    pub(super) fn take_proofs(&mut self, second: Self, open: &mut Vec<String>) {
+        let is_whole = |name: &String| second.proves(name) && second.unexplained.iter().all(|it| it.outcome != *name);
+        let proven = Vec::from_iter(open.extract_if(.., |name| is_whole(name)));
+        self.causes.retain(|cause| !proven.contains(&cause.outcome));
+        self.unexplained.retain(|it| !proven.contains(&it.outcome));
+        self.causes.extend(second.causes.iter().filter(|cause| proven.contains(&cause.outcome)).cloned());
+        let is_cause = |name: &String| self.causes.iter().any(|cause| cause.components.contains(name));
+        self.no_effect = self.no_effect.iter().filter(|name| !is_cause(name)).cloned().collect();
+        (self.runs, self.stopped) = (self.runs + second.runs, second.stopped);
+    }
+
     /// A mistyped name must not pass for an outcome that does not differ.
     pub(crate) fn check_names(&self, options: &ExplainOptions) -> Result<()> {
         options.check_names(&self.names)

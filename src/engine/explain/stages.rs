@@ -38,7 +38,11 @@ impl Stages {
         variant.edit(&[items.edits(set), self.supplies.edits()].concat(), Some(&items.donor))?;
         let to_write = |stage: &Stage| to_write(&stage.world.files, &variant.world);
         let stage = self.second.as_ref().filter(|second| to_write(second) < to_write(&self.first));
-        Ok(Variant { runner: &stage.unwrap_or(&self.first).runner, ..variant })
+        Ok(Variant {
+            runner: &stage.unwrap_or(&self.first).runner,
+            chance: items.chance(set).map(Into::into),
+            ..variant
+        })
     }
 }
 

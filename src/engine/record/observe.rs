@@ -3,8 +3,8 @@
 use super::WorldBuilder;
 use crate::error::Result;
 use crate::linux::launch::Command;
-use crate::linux::observe::Observer;
 use crate::linux::observe::streams::Streams;
+use crate::linux::observe::{Dealer, Observer};
 use crate::linux::process::pump::Pump;
 use crate::linux::process::{Change, Ending, Supervisor};
 use crate::linux::tracer::Tracer;
@@ -36,7 +36,8 @@ pub fn observe(
     let (supervisor, secrets) = (Supervisor::start()?, builder.secrets.clone());
     let (streams, hooks, ends) = Streams::interpose(staging, &secrets)?;
     let observer = Some(Observer::new(builder.access_log()?, hooks));
-    let command = Command { process: builder.world.process.clone(), ends, observer, ..Command::default() };
+    let dealer = (!secrets.withholds_all_chance()).then(Dealer::recording);
+    let command = Command { process: builder.world.process.clone(), ends, observer, dealer, ..Command::default() };
     let started = now();
     let mut running = command.launch(&supervisor)?;
     watcher.command_started(supervisor.signaller());
@@ -51,6 +52,7 @@ pub fn observe(
         }
     };
     let (observer, survivors) = running.end_observation()?;
+    let dealer = running.take_dealer();
     lingering.extend(running.tracer.map(|tracer| Survivors { tracer, pumps: streams.pumps() }));
     streams.drain();
     watcher.command_ended();
@@ -61,9 +63,10 @@ pub fn observe(
     watcher.step("saving the run");
     let observed = observer.finish(exit, survivors)?;
     let streamed = streams.finish(observed.typed, staging, &secrets)?;
-    let World { process, files, .. } = &mut builder.world;
+    let World { process, files, chance, .. } = &mut builder.world;
+    *chance = dealer.map(|dealer| dealer.recorded(observed.files.users, &observed.reach.exposed)).unwrap_or_default();
     (process.streams, process.interrupt, *files) = (streamed.streams, observed.interrupt, observed.files.inputs);
-    process.uses_own_address = observed.uses_own_address;
+    process.uses_own_address = observed.reach.uses_own_address;
     builder.world.mend_hard_links();
     builder.gaps.extend(observed.files.gaps.into_iter().chain(streamed.gaps));
     builder.lost_output = streamed.loss;

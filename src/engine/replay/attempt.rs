@@ -109,6 +109,7 @@ pub fn open_journal(
     // More rounds, or more time for them, change no trial.
     let ReplayOptions { host, cpus, network, timeout, quick, seed, .. } = options;
     condition.set("the flags", cbor::encode(&(host, cpus, network, timeout, quick, seed))?);
+    condition.set("--fresh", [options.fresh.into()]);
     condition.set("what is judged", cbor::encode(&options.choices())?);
     Journal::open(workspace, &id.0, &condition, options.placement.resume, changes)
 }

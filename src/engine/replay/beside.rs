@@ -7,7 +7,7 @@ use crate::judge::outputs::{Round, judge_rounds};
 use crate::model::notice::Notice;
 use crate::model::{Outcome, SampleKind, Verdict};
 use crate::session::stage::Stage;
-use crate::session::{Assessment, Local, Purpose, RunLog, RunSpec, Session, Slot, edited, unedited};
+use crate::session::{Assessment, Draws, Local, Purpose, RunLog, RunSpec, Session, Slot, edited, unedited};
 use crate::stats::{LOOKS, next_look};
 
 /// A cell whose first runs are judged.
@@ -98,8 +98,14 @@ impl<'a> Beside<'a> {
                 continue;
             }
             let slot = Slot { kind: SampleKind::Control, ..reruns.slot };
-            let spec =
-                RunSpec { purpose: Purpose::Fresh, is_timed: false, keeps_outputs: true, ..RunSpec::of_round(slot) };
+            let draws = reruns.first_trial().held().cloned().map_or(Draws::Fresh, Draws::Held);
+            let spec = RunSpec {
+                draws,
+                purpose: Purpose::Fresh,
+                is_timed: false,
+                keeps_outputs: true,
+                ..RunSpec::of_round(slot)
+            };
             let control = self.session()?.run(spec)?;
             self.runs += 1;
             let here = reruns.judge_in_place_of_the_recording(&control)?;

@@ -6,8 +6,10 @@ mod caveats;
 mod cluster;
 mod conclusion;
 mod harness;
+mod held;
 mod numbered;
 mod options;
+mod pinning;
 mod printed;
 mod quick;
 mod reading;
@@ -32,6 +34,7 @@ use trials::Plan;
 
 use crate::error::{Error, Result};
 use crate::judge::outputs;
+use crate::model::chance::Chance;
 use crate::model::component::{self, Comparison, Key};
 use crate::model::judgement::Note;
 use crate::model::{Bundle, Evaluation, SampleKind};
@@ -40,8 +43,8 @@ use crate::session::journal::Share;
 use crate::session::prepare::prepare_again;
 use crate::session::runner::{Job, Observation, Probe};
 use crate::session::stage::Stage;
-use crate::session::workspace::{Workspace, world_of};
-use crate::session::{Meter, RunSpec, Session, Slot, Trial, checkout, edited, supply};
+use crate::session::workspace::{Workspace, wait_for_second_after, world_of};
+use crate::session::{Draws, Meter, RunSpec, Session, Slot, Trial, Variant, checkout, edited, supply};
 use crate::store::Found;
 
 /// One replay, once each cell has run for the first time.
@@ -53,6 +56,12 @@ struct Replay<'a> {
     setting: Setting<'a>,
     comparison: &'a Comparison,
     replayed: &'a Bundle,
+    /// What its runs may be served of the recorded chance.
+    chance: Option<Arc<Chance>>,
+    /// A declared result has been seen to need it.
+    needs_chance: bool,
+    /// Those that are in no session's log.
+    other_runs: std::cell::Cell<usize>,
 }
 
 /// A replay that is judged and kept, and not yet explained.
@@ -103,7 +112,10 @@ fn run<'a>(
     // Only a trace shows what is taken from this machine, and whether its GPU is used.
     let has_gpu = stage.runner.options.gpus.is_complete();
     let probe = if options.host || has_gpu { Probe::Traced } else { Probe::Plain };
-    let mut firsts = Vec::new();
+    let (chance, mut firsts, mut first_held, mut discarded) = (held::offered(recorded, options), Vec::new(), None, 0);
+    if options.fresh {
+        wait_for_second_after(recorded.created);
+    }
     let unused_gpu = |firsts: &[(u32, Observation)]| {
         let gaps = firsts.iter().flat_map(|(_, ran)| &ran.trace).flat_map(|trace| &trace.gaps);
         stage.runner.options.gpus.left_unused(gaps).filter(|_| has_gpu)
@@ -115,7 +127,9 @@ fn run<'a>(
         }
         workspace.watcher.step(&recorded.outcome_name("replaying", Some(cell)));
         let job = Job { is_timed: has_trials, ..stage.job(&meter, Slot::warm_up(cell)) };
-        let mut ran = stage.runner.run_job(&stage.world, &job, probe, 0)?;
+        let first = held::first_run(recorded, chance.clone(), &stage, &meter, job, probe)?;
+        let mut ran = first.ran;
+        (first_held, discarded) = (first.held, first.discarded);
         ran.run.cell = evaluation.is_matrix().then_some(cell);
         firsts.push((cell, ran));
     }
@@ -147,22 +161,35 @@ fn run<'a>(
         setting,
         comparison: &comparison,
         replayed: &replayed,
+        chance,
+        needs_chance: first_held.is_some() && discarded > 0,
+        other_runs: discarded.into(),
     };
     if let Some(share) = share {
         return cluster::run_share(&replay, share).map(|()| None);
     }
     let plan = has_trials.then(|| Plan::new(&replay, &mut notes)).transpose()?;
     let control = plan.as_ref().and_then(|plan| plan.control.as_ref());
-    let mut session = Session::of_pair(workspace, &meter, recorded, control, stage.variant());
+    let variant = Variant { chance: first_held.clone(), ..stage.variant() };
+    let mut session = Session::of_pair(workspace, &meter, recorded, control, variant);
     session.purpose = "testing whether a difference is stable".into();
-    let firsts = firsts.into_iter().map(|(cell, ran)| session.adopt(replay.first_run(cell), ran));
+    let draws = first_held.map_or(Draws::Fresh, Draws::Held);
+    let firsts = firsts
+        .into_iter()
+        .map(|(cell, ran)| session.adopt(RunSpec { draws: draws.clone(), ..replay.first_run(cell) }, ran));
     let firsts = firsts.collect::<Result<Vec<_>>>()?;
     let trials = plan.as_ref().map(|plan| plan.run(&replay, &mut session, &mut notes)).transpose()?.unwrap_or_default();
-    let report = replay.judge(found, &mut session, &firsts, &trials, notes)?;
+    let (report, served) = replay.judge(found, &mut session, &firsts, &trials, notes)?;
     // With --host they used this machine's files, and a hybrid has only those that the replay kept.
     let runs = if options.host { Vec::new() } else { session.log.first_runs(&edited(), meter.cells()) };
     drop(session);
 
+    if let Some(trial) = served {
+        replayed.runs = vec![trial.observation.run.clone()];
+        if let Some((world, chance)) = replayed.world.as_mut().zip(trial.held()) {
+            world.chance = held::as_served(chance);
+        }
+    }
     replayed.samples = trials.samples;
     if let Some(stored) = &mut replayed.evaluation {
         stored.machines = trials.machines;

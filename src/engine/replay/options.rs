@@ -22,6 +22,8 @@ pub struct ReplayOptions {
     pub keep: Option<PathBuf>,
     /// Let the command use this machine's network.
     pub network: bool,
+    /// Draw anew, and serve none of the recorded randomness.
+    pub fresh: bool,
     /// For each run. By default a minute, and fifty times the recorded time.
     pub timeout: Option<Duration>,
     /// How many rounds of trials to run at least. By default, as many as were recorded.

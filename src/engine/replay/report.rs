@@ -63,6 +63,9 @@ pub struct Scope {
     /// The recorded command left some of its work to a process that outlived it.
     #[serde(skip_serializing_if = "is_default")]
     pub left_a_daemon: bool,
+    /// The results came again only with the recorded entropy or clock.
+    #[serde(skip_serializing_if = "is_default")]
+    pub needed_chance: bool,
 }
 
 impl ReplayReport {
@@ -84,6 +87,7 @@ impl ReplayReport {
             runs: self.runs as u64,
             explain_runs: self.explain_runs as u64,
             chosen: self.scope.chosen.clone(),
+            needed_chance: self.scope.needed_chance,
         }
     }
 }

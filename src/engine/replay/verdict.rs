@@ -18,7 +18,7 @@ use crate::session::{Local, RunSpec, Session, Slot, Trial, edited, unedited};
 use crate::store::Found;
 
 impl Replay<'_> {
-    /// The report, but for the replay's own id.
+    /// The report, but for the replay's own id, and the run that it tells of if that had the recorded chance.
     pub(super) fn judge(
         &self,
         found: &Found,
@@ -26,7 +26,7 @@ impl Replay<'_> {
         firsts: &[Rc<Trial>],
         trials: &Trials,
         notes: Vec<Note>,
-    ) -> Result<ReplayReport> {
+    ) -> Result<(ReplayReport, Option<Rc<Trial>>)> {
         let mut report = ReplayReport {
             bundle: found.id.to_string(),
             replay: String::new(),
@@ -47,13 +47,15 @@ impl Replay<'_> {
             scope: Scope { chosen: self.options.choices(), ..Scope::default() },
         };
         let (start, mut failures) = (Instant::now(), caveats::refusals(firsts.iter().map(|first| &first.observation)));
-        let mut cells = Vec::new();
+        let (mut cells, mut of_chance) = (Vec::new(), Vec::new());
         for Trial { spec: RunSpec { slot, .. }, observation: first, .. } in firsts.iter().map(Rc::as_ref) {
             let Some(recorded_run) = found.bundle.run_of(slot.cell) else { continue };
             failures.extend(self.setting.failure(first));
-            let mut reruns = Reruns::new(self, *slot, recorded_run, trials.varying(self, slot.cell, 0), start)?;
-            cells.push(Cell { outcomes: settle(session, &mut reruns, &mut report)?, reruns });
+            let reruns = Reruns::new(self, *slot, recorded_run, trials.varying(self, slot.cell, 0), start)?;
+            cells.push(self.judge_cell(session, reruns, &mut of_chance)?);
         }
+        report.missing = cells.iter().map(|cell| cell.reruns.missing()).find(|it| !it.is_empty()).unwrap_or_default();
+        let served = cells.iter().map(|cell| cell.reruns.first_trial()).find(|trial| trial.held().is_some()).cloned();
         let (mut beside, has_declared) =
             (Beside::new(self), trials.outcomes.iter().any(|it| self.is_declared(it) && !it.recorded.is_null()));
         let is_settled = has_declared || trials.outcomes.iter().any(|outcome| outcome.verdict == Verdict::Diverged);
@@ -78,9 +80,10 @@ impl Replay<'_> {
         quick::qualify(self.meter.evaluation, &mut report);
         self.weigh_caveats(&mut report, failures, &cells, &mut beside);
         harness::qualify(self.meter.evaluation, trials, &mut report);
-        report.runs = trials.runs.max(firsts.len()) + session.log.single_runs + beside.runs;
+        report.runs = trials.runs.max(firsts.len()) + session.log.single_runs + beside.runs + self.other_runs.get();
         self.conclude(&mut report, &cells, has_declared)?;
-        Ok(report)
+        self.tell_of_chance(&mut report, of_chance, served.as_deref());
+        Ok((report, served))
     }
 
     fn of_cell(&self, outcome: Outcome, cell: u32) -> Outcome {

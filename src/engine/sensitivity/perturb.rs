@@ -68,7 +68,9 @@ impl Perturbation {
 pub fn pins(world: &World) -> Vec<Perturbation> {
     let seeds = HASH_SEEDS.into_iter().filter(|name| world.process.variable(name).is_none_or(|seed| seed == "random"));
     let seeds = seeds.map(|name| Perturbation::set(name, "0"));
-    seeds.chain([Perturbation::fixed_addresses(), Perturbation::cpus(1)]).collect()
+    let chance = (!world.chance.is_empty()).then(|| Perturbation::new(Key::Entropy, "as recorded", Edit::HoldChance));
+    // The first is let go first, so that a narrower pin is named where it is enough.
+    chance.into_iter().chain(seeds).chain([Perturbation::fixed_addresses(), Perturbation::cpus(1)]).collect()
 }
 
 /// Each family is first tried as a whole, and taken apart only where that has an effect.

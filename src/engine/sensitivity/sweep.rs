@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use super::perturb::Perturbation;
 use super::{Factor, SensitivityReport};
 use crate::error::{Error, Result};
+use crate::formula::shown::number;
 use crate::judge::outputs::Side;
 use crate::model::judgement::Differing;
 use crate::model::notice::Notice;
-use crate::model::{Edit, Verdict, World, layer, path};
+use crate::model::{Edit, Outcome, Verdict, World, layer, path};
 use crate::search::{Age, Exact, Gauge, Noisy, Set, Stopped};
 use crate::session::explorer::{
     ExplainOptions, Explorer, Figure, FigureWatch, Output, OutputWatch, differs, given_components, still_withheld,
@@ -117,17 +118,48 @@ impl<'a> Sweep<'a> {
                     held.insert(*pin);
                     self.base.insert(*pin);
                 }
-                let detail = || "then repeats, and otherwise differs from run to run".into();
-                self.note(
-                    *pin,
-                    freed.into_iter().map(|outcome| Effect { outcome, detail: detail(), factor: None }).collect(),
-                );
+                let mut effects = Vec::new();
+                for outcome in freed {
+                    let range = self.range_of(&outcome, &held.difference(&Set::from([*pin])).copied().collect())?;
+                    let range = range.map(|range| format!(": {range}")).unwrap_or_default();
+                    let detail = format!("then repeats, and otherwise differs from run to run{range}");
+                    effects.push(Effect { outcome, detail, factor: None });
+                }
+                // Where another pin has done its work, the recorded chance is not cleared.
+                if !effects.is_empty() || self.all[*pin].edits != [Edit::HoldChance] {
+                    self.note(*pin, effects);
+                }
             }
             self.varying.retain(|name| still.contains(name));
         }
         let is_output = |name: &&String| self.figures.iter().all(|figure| figure.name != **name);
         self.report.nondeterministic = self.varying.iter().filter(is_output).cloned().collect();
         Ok(())
+    }
+
+    /// How far the runs of this world have moved a figure, or the last number of an output that varies.
+    fn range_of(&mut self, name: &str, world: &Set) -> Result<Option<String>, Stopped> {
+        let (mut label, mut numbers) = (String::new(), Vec::new());
+        if let Some(figure) = self.figures.iter().find(|figure| figure.name == name) {
+            let mut watch = FigureWatch::new(&mut self.explorer, figure, false);
+            for _ in 0..=REPEATS {
+                numbers.extend(watch.see(world, Age::Fresh)?.and_then(|seen| seen.number));
+            }
+        }
+        for (cell, index) in self.explorer.meter.cells().flat_map(|cell| (1..=REPEATS).map(move |index| (cell, index)))
+        {
+            let trial = self.explorer.kept(world, cell, index)?;
+            let judgement = self.explorer.judge_trial(&trial, world, cell)?;
+            let is_it =
+                |it: &&Outcome| Output { cell, name: it.name.clone() }.label(self.explorer.evaluation()) == name;
+            let readings = judgement.outcomes.iter().filter(is_it).flat_map(|outcome| &outcome.readings);
+            if let Some(reading) = readings.rev().find(|it| it.is_chance && it.rows == 1) {
+                label = format!("{} ", reading.change.label).trim_start().into();
+                numbers.extend(reading.recorded.into_iter().chain([reading.replayed]));
+            }
+        }
+        let [low, high] = [f64::min, f64::max].map(|pick| numbers.iter().copied().reduce(pick).map(number));
+        Ok(low.zip(high).map(|(low, high)| format!("{label}{low} to {high} in {} runs", REPEATS + 1)))
     }
 
     fn varying_outputs(&mut self, world: &Set) -> Result<BTreeSet<String>, Stopped> {

@@ -42,6 +42,11 @@ impl Behaviour {
     }
 }
 
+/// Whether it has so many digits that two runs hardly share it by luck.
+pub fn is_precise(reading: &Reading) -> bool {
+    reading.replayed.abs() >= FEW_UNITS.powi(3) * reading.resolution
+}
+
 /// A number in its base unit, such as seconds or bytes.
 #[derive(Clone, Copy)]
 pub struct Amount {
@@ -164,6 +169,22 @@ impl Amounts {
     pub fn reading(&self, id: u64, change: FirstChange) -> Reading {
         let least_change = self.resolution.max(if self.is_seconds { LEAST_SECONDS } else { 0.0 });
         let (recorded, replayed, range, resolution) = (self.recorded, self.first(), self.range(), self.resolution);
-        Reading { id, change, recorded, replayed, range, rows: 1, resolution, least_change, is_chance: false }
+        let lower = self.ordinary.iter().filter(|value| Some(**value) < recorded).count();
+        let rank = [lower, self.ordinary.len()];
+        let is_far = |slowed: &f64| (self.logarithm(*slowed) - self.logarithm(replayed)).abs() >= LEAST_MOVE.ln();
+        let has_moved = !self.slowed.is_empty() && self.slowed.iter().all(is_far);
+        Reading {
+            id,
+            change,
+            recorded,
+            replayed,
+            range,
+            rank,
+            has_moved,
+            rows: 1,
+            resolution,
+            least_change,
+            is_chance: false,
+        }
     }
 }

@@ -173,6 +173,11 @@ impl Columns {
             if counts && (is_open || follows_clock) && (column.is_unequal() || column.steady.is_some()) {
                 findings.slowed_runs_wanted = findings.slowed_runs_wanted.max(slowed_runs);
             }
+            // One bare number in a hundred moves so by chance. Two slowed runs tell, where they are cheap.
+            let is_bare = column.looks == Looks::Nothing && column.part == Part::Number && column.unsteady == 1;
+            if counts && kind == Kind::Measurement && is_bare && column.is_unequal() && !context.has_witness {
+                findings.slowed_runs_wanted = findings.slowed_runs_wanted.max(2);
+            }
             if counts {
                 column.enter(kind, &context, findings);
             } else if let Some(change) = column.steady.or(column.change) {
@@ -188,6 +193,8 @@ struct Context {
     /// By line: how many of its columns are measurements, and how many others vary.
     lines: HashMap<u64, [usize; 2]>,
     whole: [usize; 2],
+    /// Some field is a measurement beyond doubt: by its label too, or in several rows.
+    has_witness: bool,
     /// Lines that are printed as time passes, and so at another point of the work in each run.
     progress: HashSet<u64>,
     /// Lines of a tracker's log that hold a random name.
@@ -197,7 +204,8 @@ struct Context {
 impl Context {
     fn of(columns: &[Column], was_slowed: bool, leniency: Leniency) -> Self {
         let (lines, whole, progress, named_at_random) = Default::default();
-        let mut context = Self { was_slowed, lines, whole, progress, named_at_random };
+        let has_witness = columns.iter().any(|it| it.is_measured() && (it.looks == Looks::Timing || it.moved > 1));
+        let mut context = Self { was_slowed, lines, whole, has_witness, progress, named_at_random };
         for column in columns.iter().filter(|column| column.unsteady > 0 && column.part != Part::Order) {
             if column.is_likely_measured() || column.is_unequal() {
                 let side = usize::from(!column.is_likely_measured());

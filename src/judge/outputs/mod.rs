@@ -23,7 +23,7 @@ mod text;
 
 use std::io::Read;
 
-pub use behaviour::MOST_SLOWED_RUNS;
+pub use behaviour::{MOST_SLOWED_RUNS, is_precise};
 use decide::Examined;
 use findings::{Change, Findings, Leniency};
 use pairing::Row;

@@ -7,5 +7,6 @@ pub mod instructions;
 pub mod registers;
 pub mod shed;
 pub mod stub;
+pub mod vdso;
 
 pub use calls::{CallTable, Convention, FOREIGN_NUMBERS};

@@ -2,6 +2,17 @@
 
 /// The `syscall` instruction, as a word of memory.
 pub const SYSTEM_CALL_CODE: u64 = 0x050f;
+/// A function that returns 32 bits from `getrandom`.
+pub const DRAW_CODE: [&[u8]; 8] = [
+    &[0x50],                // push rax
+    &[0x48, 0x89, 0xe7],    // mov rdi, rsp
+    &[0xbe, 4, 0, 0, 0],    // mov esi, 4
+    &[0x31, 0xd2],          // xor edx, edx
+    &[0xb8, 0x3e, 1, 0, 0], // mov eax, 318
+    &[0x0f, 0x05],          // syscall
+    &[0x58],                // pop rax
+    &[0xc3],                // ret
+];
 const NO_CALL: u64 = u64::MAX;
 
 #[derive(Clone, Copy)]
@@ -74,6 +85,12 @@ impl Registers {
     /// On the way into a call.
     pub fn skip(&mut self, result: i64) {
         self.0.orig_rax = NO_CALL;
+        self.set_result(result);
+    }
+
+    /// Takes a `repeat` back.
+    pub fn conclude(&mut self, result: i64) {
+        self.0.rip += Self::CALL_LENGTH;
         self.set_result(result);
     }
 

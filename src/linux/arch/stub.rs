@@ -65,6 +65,8 @@ pub mod kind {
     pub const ANSWERED: u8 = 32;
     /// With `ANSWERED`: it reads a link.
     pub const READS_LINK: u8 = 64;
+    /// It is not logged, but only let through.
+    pub const PASSES: u8 = 128;
 }
 
 std::arch::global_asm!(
@@ -117,6 +119,8 @@ evarc_stub:
     .endr
     // From here on r8 has the kind, r9 the name and rbx the slot.
     mov r8d, r11d
+    test r8b, {passes}
+    jnz .Levarc_pass
     mov r9, rdi
     mov eax, esi
     test r8b, {at}
@@ -350,6 +354,7 @@ evarc_stub:
     message = const kind::MESSAGE,
     answered = const kind::ANSWERED,
     reads_link = const kind::READS_LINK,
+    passes = const kind::PASSES,
     answer_size = const ANSWER_SIZE,
     hash_factor = const HASH_FACTOR,
     hash_shift = const HASH_SHIFT,

@@ -10,19 +10,17 @@ use std::sync::{Arc, LazyLock};
 
 use rustix::time::{ClockId, clock_gettime};
 
+use super::deadlines::{self, Deadline, SECOND, read_time, write_time};
 use crate::linux::arch::{CallTable, Convention};
 use crate::linux::process::Instruction;
-use crate::linux::tracer::filter::{self, ALLOW, IF_ANY_BIT, IF_EQUAL, TRACE, low_half};
+use crate::linux::tracer::filter::{self, ALLOW, IF_EQUAL, TRACE, low_half};
 use crate::linux::tracer::{Handler, Resume, SystemCall, Tracee, skip};
 
 /// A program's own time limits shrink by as much, so it is no larger than it has to be.
 const SPEED: i64 = 4;
 /// A program that stops this often, and more than once in 200 microseconds, would take far too long.
 const MOST_STOPS: i64 = 50_000;
-const SECOND: i64 = 1_000_000_000;
 const TICK: i64 = SECOND / 100;
-/// Of the operations of `futex`, those with this bit take a deadline and not a length of time.
-const HAS_DEADLINE: u32 = 8;
 
 #[derive(Clone, Copy)]
 enum Shape {
@@ -32,24 +30,17 @@ enum Shape {
     Times,
     /// Its `rusage` is at this argument.
     Usage(usize),
-    Sleep,
-    Futex,
-    /// `timer_settime` or `timerfd_settime`.
-    Timer,
 }
 
 static CALLS: LazyLock<CallTable<Shape>> = LazyLock::new(|| CallTable::new(ROWS));
 
 const ROWS: &[(&str, Shape)] = &[
     ("clock_gettime", Shape::ClockGettime),
-    ("futex", Shape::Futex),
     ("gettimeofday", Shape::Gettimeofday),
     ("time", Shape::Time),
     ("times", Shape::Times),
     ("getrusage", Shape::Usage(1)),
     ("wait4", Shape::Usage(3)),
-    ("clock_nanosleep", Shape::Sleep),
-    ("timer_settime timerfd_settime", Shape::Timer),
 ];
 
 pub struct FastClocks {
@@ -101,10 +92,6 @@ impl FastClocks {
             }
             Shape::Times => Ok(self.await_result(tracee, shape, args[0])),
             Shape::Usage(place) => Ok(self.await_result(tracee, shape, args[place])),
-            Shape::Sleep => self.bring_forward(tracee, args[2]),
-            Shape::Futex => self.bring_forward(tracee, args[3]),
-            // The interval comes first.
-            Shape::Timer => self.bring_forward(tracee, args[2].wrapping_add(16)),
         }
     }
 
@@ -113,16 +100,13 @@ impl FastClocks {
         Resume::UntilCallReturns
     }
 
-    /// The kernel goes by the real clock, so a deadline has to lose what the fast one has gained.
-    fn bring_forward(&mut self, tracee: Tracee, address: u64) -> io::Result<Resume> {
-        let deadline = read_time(tracee, address, 1)?;
-        // Zero switches a timer off, and the largest number stands for never.
-        if deadline > 0 && deadline < i64::MAX && self.deadlines.get(&tracee) != Some(&deadline) {
-            let real = (deadline - self.gain()).max(1);
-            self.deadlines.insert(tracee, real);
-            write_time(tracee, address, real, 1)?;
-        }
-        Ok(Resume::Run)
+    /// A deadline has to lose what the fast clock has gained.
+    fn bring_forward(&mut self, tracee: Tracee, call: &SystemCall) -> Option<()> {
+        let deadline = Deadline::of(call)?;
+        let time = deadline.time(tracee, call).filter(|time| self.deadlines.get(&tracee) != Some(time))?;
+        let real = (time - self.gain()).max(1);
+        self.deadlines.insert(tracee, real);
+        write_time(tracee, deadline.address(call), real, 1).ok()
     }
 
     fn scale(&self, tracee: Tracee, shape: Shape, address: u64) -> io::Result<()> {
@@ -145,18 +129,19 @@ impl FastClocks {
 
 impl Handler for FastClocks {
     fn filter(&self, others: Vec<Instruction>) -> Vec<Instruction> {
-        let if_set = |argument, bits| vec![low_half(argument), Instruction(IF_ANY_BIT, 0, 1, bits), TRACE, ALLOW];
         let unless_null = |argument| vec![low_half(argument), Instruction(IF_EQUAL, 1, 0, 0), TRACE, ALLOW];
         let decide = |shape| match shape {
-            Shape::Futex => [vec![low_half(1), Instruction(IF_ANY_BIT, 0, 3, HAS_DEADLINE)], unless_null(3)].concat(),
-            Shape::Sleep | Shape::Timer => if_set(1, libc::TIMER_ABSTIME as u32),
             Shape::Usage(place) => unless_null(place),
             _ => vec![TRACE],
         };
-        filter::ahead_of(CALLS.column(Convention::NATIVE).map(|(number, shape)| (number, decide(shape))), &others)
+        filter::ahead_of(
+            CALLS.column(Convention::NATIVE).map(|(number, shape)| (number, decide(shape))),
+            &deadlines::filter(&others),
+        )
     }
 
     fn on_call(&mut self, tracee: Tracee, call: &SystemCall) -> Resume {
+        self.bring_forward(tracee, call);
         // Where an address is bad, the kernel gives the error.
         call.native(&CALLS).and_then(|shape| self.answer(tracee, shape, call.args).ok()).unwrap_or(Resume::Run)
     }
@@ -172,8 +157,9 @@ impl Handler for FastClocks {
     fn on_exec(&mut self, tracee: Tracee) -> Resume {
         let stack =
             tracee.registers().ok().filter(|registers| registers.is_native()).map(|registers| registers.stack());
-        if let Some(place) = stack.and_then(|stack| tracee.auxiliary_entry(stack, libc::AT_SYSINFO_EHDR).ok()?) {
-            let _ = tracee.write(place, &libc::AT_IGNORE.to_ne_bytes());
+        let facts = stack.and_then(|stack| tracee.auxiliary_vector(stack).ok()).unwrap_or_default();
+        if let Some(vdso) = facts.iter().find(|fact| fact.key == libc::AT_SYSINFO_EHDR) {
+            let _ = tracee.write(vdso.address, &libc::AT_IGNORE.to_ne_bytes());
         }
         Resume::Run
     }
@@ -198,16 +184,6 @@ fn shared_clock(id: i32) -> Option<ClockId> {
 fn now(clock: ClockId) -> i64 {
     let time = clock_gettime(clock);
     time.tv_sec * SECOND + time.tv_nsec
-}
-
-/// In nanoseconds. `unit` is that of the second word, in nanoseconds too.
-fn read_time(tracee: Tracee, address: u64, unit: i64) -> io::Result<i64> {
-    let [seconds, part] = [tracee.read_word(address)? as i64, tracee.read_word(address.wrapping_add(8))? as i64];
-    Ok(seconds.saturating_mul(SECOND).saturating_add(part.saturating_mul(unit)))
-}
-
-fn write_time(tracee: Tracee, address: u64, time: i64, unit: i64) -> io::Result<()> {
-    tracee.write(address, [time / SECOND, time % SECOND / unit].map(i64::to_ne_bytes).as_flattened())
 }
 
 #[cfg(test)]

@@ -1,7 +1,9 @@
 //! Finds what a run depends on, as a handler of the tracer.
 
 mod call;
+mod chance;
 mod clocks;
+mod deadlines;
 pub mod files;
 mod followed;
 mod ipc;
@@ -11,6 +13,7 @@ mod peers;
 pub mod streams;
 pub mod view;
 
+pub use chance::{Dealer, Dealt};
 pub use clocks::FastClocks;
 pub use observer::Observer;
 pub use peers::Peers;

@@ -11,7 +11,7 @@ use super::call::{Call, decode, decode_logged};
 use super::files::{AccessLog, Files};
 use super::followed;
 use super::ipc;
-use super::peers::Peers;
+use super::peers::{Peers, Reach};
 use super::streams::{StandIns, StreamHooks, Typed};
 use crate::error::{Error, Result};
 use crate::linux::process::Instruction;
@@ -35,14 +35,14 @@ pub struct Observer {
     space: Option<Arc<Space>>,
     only_orders_listings: bool,
     /// As its `Peers` have found.
-    pub uses_own_address: bool,
+    pub reach: Reach,
 }
 
 pub struct Observed {
     pub files: Files,
     pub interrupt: Option<Interrupt>,
     pub typed: Option<Typed>,
-    pub uses_own_address: bool,
+    pub reach: Reach,
 }
 
 impl Observer {
@@ -56,7 +56,7 @@ impl Observer {
             interrupt: None,
             space: None,
             only_orders_listings: false,
-            uses_own_address: false,
+            reach: Reach::default(),
         }
     }
 
@@ -186,7 +186,7 @@ impl Observer {
             files: files.settle()?,
             interrupt: self.interrupt,
             typed: self.streams.typed(),
-            uses_own_address: self.uses_own_address,
+            reach: self.reach,
         })
     }
 }

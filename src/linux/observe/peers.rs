@@ -41,7 +41,17 @@ struct Network {
     peers: BTreeSet<String>,
     accepting: Option<String>,
     reached_own_server: bool,
-    uses_own_address: bool,
+    /// The threads that have accepted connections.
+    servers: BTreeSet<i32>,
+    reach: Reach,
+}
+
+#[derive(Default)]
+pub struct Reach {
+    /// The run served or reached itself on an address of this machine other than the loopback's.
+    pub uses_own_address: bool,
+    /// The threads that have talked to a peer outside it.
+    pub exposed: BTreeSet<i32>,
 }
 
 impl Peers {
@@ -49,11 +59,8 @@ impl Peers {
         Self { files, network: Network::default() }
     }
 
-    /// Says whether the run served or reached itself on an address of this machine other than the loopback's.
-    pub fn finish(self) -> bool {
-        let uses_own_address = self.network.uses_own_address;
-        self.network.note_gaps(&mut locked(&self.files));
-        uses_own_address
+    pub fn finish(self) -> Reach {
+        self.network.note_gaps(&mut locked(&self.files))
     }
 }
 
@@ -92,7 +99,7 @@ impl Network {
             Address::Path(path) => files.create(tracee, &path),
             Address::Abstract(name) => drop(self.abstract_names.insert(name)),
             Address::Internet(address) => {
-                self.uses_own_address |= !is_loopback(address.ip()) && is_this_machines(address.ip());
+                self.reach.uses_own_address |= !is_loopback(address.ip()) && is_this_machines(address.ip());
                 self.bound.insert(socket, address.port());
             }
             Address::Other => {}
@@ -107,6 +114,7 @@ impl Network {
 
     fn accept(&mut self, tracee: Tracee, socket: Socket) -> Resume {
         self.accepting.get_or_insert_with(|| tracee.name());
+        self.servers.insert(tracee.0);
         if self.was_driven || !self.bound.contains_key(&socket) {
             return Resume::Run;
         }
@@ -139,8 +147,11 @@ impl Network {
         };
         match is_own {
             Some(true) => self.reached_own_server = true,
-            Some(false) if self.peers.len() < MOST_PEERS => drop(self.peers.insert(peer)),
-            _ => {}
+            Some(false) => {
+                self.peers.extend((self.peers.len() < MOST_PEERS).then_some(peer));
+                self.reach.exposed.insert(tracee.0);
+            }
+            None => {}
         }
     }
 
@@ -164,16 +175,18 @@ impl Network {
             self.bound.extend(listeners.into_iter().map(|socket| (socket, address.port())));
             self.ports.insert(address.port());
         }
-        self.uses_own_address |= !is_loopback(address.ip());
+        self.reach.uses_own_address |= !is_loopback(address.ip());
         Some(true)
     }
 
-    fn note_gaps(self, files: &mut AccessLog) {
+    fn note_gaps(mut self, files: &mut AccessLog) -> Reach {
         for peer in self.peers {
             files.note(GapKind::Network, format!("connected to {peer}, which is outside the run"));
         }
         if let Some(server) = self.accepting.filter(|_| self.was_driven || !self.reached_own_server) {
             files.note(GapKind::Network, format!("{server} waited for connections from outside the run"));
+            self.reach.exposed.extend(self.servers);
         }
+        self.reach
     }
 }

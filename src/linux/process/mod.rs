@@ -16,10 +16,11 @@ pub mod terminal;
 mod wiring;
 
 pub use copy::OutputCopy;
+pub use helper::can_fix_addresses;
 pub use helper::confine::shed_rights;
 pub use inherited::inherited;
 pub use protocol::{Bind, Instruction, Launch, Server};
 pub use removal::remove_tree;
 pub use signal_proxy::SignalProxy;
-pub use supervisor::{Change, Ending, Signaller, Spawned, Supervisor};
+pub use supervisor::{Change, Ending, IdChooser, Signaller, Spawned, Supervisor};
 pub use wiring::{Ends, Wiring};

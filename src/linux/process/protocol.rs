@@ -17,6 +17,8 @@ pub enum Request {
     Confine(Confinement),
     /// Remove this folder when evarc has gone, even if it was killed. The answer is `Opened`.
     RemoveAtEnd(BString),
+    /// In namespaces. The answer is `Opened`, with a channel that takes the id which the next child is to have.
+    ChooseIds,
     /// The descriptors are the command's own channel, then one for each of `Launch::descriptors`.
     Spawn(Box<Launch>, Option<Containment>),
     /// Passes a signal to the newest command, unless it came to the whole process group.

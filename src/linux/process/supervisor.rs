@@ -24,6 +24,9 @@ pub struct Supervisor {
 #[derive(Clone)]
 pub struct Signaller(Arc<Channel>);
 
+/// Sets the id of the next process or thread in a supervisor's namespace.
+pub struct IdChooser(Channel);
+
 pub struct Spawned {
     /// Why its server did not last as long as it did.
     pub server_failure: Option<String>,
@@ -78,6 +81,10 @@ impl Supervisor {
         }
     }
 
+    pub fn id_chooser(&self) -> Result<IdChooser> {
+        self.ask(&Request::ChooseIds)?.descriptors.pop().map(|far| IdChooser(Channel(far))).ok_or_else(helper_gone)
+    }
+
     /// The descriptors go with `launch.descriptors`, and are closed here.
     /// Of a contained command, nothing is left after `finish`.
     pub fn spawn(
@@ -107,6 +114,16 @@ impl Drop for Supervisor {
     fn drop(&mut self) {
         let _ = rustix::net::shutdown(&self.channel.0, rustix::net::Shutdown::Both);
         let _ = self.helper.wait();
+    }
+}
+
+impl IdChooser {
+    /// Says whether it could. A helper that is ending its sandbox gives no answer.
+    pub fn choose(&self, id: i32) -> bool {
+        const PATIENCE: Duration = Duration::from_secs(1);
+        self.0.send(&id, &[]).is_ok()
+            && self.0.is_ready_by(Instant::now() + PATIENCE).unwrap_or(false)
+            && self.0.receive().is_ok_and(|answer| answer.is_some_and(|answer| answer.message))
     }
 }
 

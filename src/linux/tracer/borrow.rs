@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::{Resume, SystemCall, Tracee};
+use crate::linux::process::Instruction;
 
 /// Each call that is under way, with the thread's own and what it is for.
 pub struct Borrowed<Purpose>(HashMap<Tracee, (u64, [u64; 6], Purpose)>);
@@ -20,6 +21,23 @@ impl<Purpose> Borrowed<Purpose> {
         let _ = tracee.change_registers(|registers| registers.set_call(number as u64, args));
         self.0.insert(tracee, (own.number, own.args, purpose));
         Resume::Borrowed
+    }
+
+    /// Likewise, to give its process one more seccomp program.
+    pub fn add_filter(
+        &mut self,
+        tracee: Tracee,
+        own: &SystemCall,
+        program: &[Instruction],
+        purpose: Purpose,
+    ) -> Option<Resume> {
+        let code = Vec::from_iter(program.iter().flat_map(|instruction| instruction.to_bytes()));
+        let address = tracee.put_below(own.stack, &code).ok()?;
+        let header = [program.len() as u64, address].map(u64::to_ne_bytes);
+        let header = tracee.put_below(own.stack - code.len() as u64, header.as_flattened()).ok()?;
+        let flags = libc::SECCOMP_FILTER_FLAG_TSYNC | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+        let args = [libc::SECCOMP_SET_MODE_FILTER.into(), flags, header, 0, 0, 0];
+        Some(self.begin(tracee, own, libc::SYS_seccomp, args, purpose))
     }
 
     /// On the way out of any call. Gives the result, if it was a borrowed one.

@@ -3,9 +3,11 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
+use bstr::ByteSlice;
 use memchr::memmem::Finder;
 
 use super::{SystemCall, Tracee};
+use crate::model::path::as_path;
 
 const SIGNATURE: &str = "UV_USE_IO_URING";
 const SETUP_SQPOLL: u64 = 2;
@@ -38,11 +40,7 @@ fn holds_signature(file: &File) -> bool {
 /// libuv calls the C library's `syscall`, which has only its return address on the stack.
 fn callers_file(tracee: Tracee, call: &SystemCall) -> Option<File> {
     let caller = tracee.read_word(call.stack).ok()?;
-    let maps = std::fs::read_to_string(format!("/proc/{}/maps", tracee.0)).ok()?;
-    let holds_caller = |line: &&str| {
-        let mut ends = line.split(['-', ' ']).map(|end| u64::from_str_radix(end, 16).unwrap_or(0));
-        ends.next().zip(ends.next()).is_some_and(|(start, end)| (start..end).contains(&caller))
-    };
-    let line = maps.lines().find(holds_caller)?;
-    File::open(format!("/proc/{}/root{}", tracee.0, &line[line.find('/')?..])).ok()
+    let (_, line) = tracee.mappings().into_iter().find(|(range, _)| range.contains(&caller))?;
+    let file = [format!("/proc/{}/root", tracee.0).as_bytes(), &line[line.find_byte(b'/')?..]].concat();
+    File::open(as_path(&file)).ok()
 }

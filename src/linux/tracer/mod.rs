@@ -8,6 +8,7 @@ pub mod borrow;
 pub mod filter;
 mod handover;
 pub mod libuv;
+pub mod puppet;
 pub mod ring;
 pub mod socket_table;
 pub mod tracee;
@@ -36,6 +37,7 @@ pub const RETURN_FROM_CALL: i32 = libc::SIGTRAP | 0x80;
 /// someone else makes within this time of a read goes unnoticed.
 const EMPTYING: [Duration; 2] = [Duration::from_millis(1), Duration::from_millis(8)];
 
+const FORKS: [i32; 3] = [libc::PTRACE_EVENT_FORK, libc::PTRACE_EVENT_VFORK, libc::PTRACE_EVENT_CLONE];
 const FORBIDDEN: &str =
     "ptrace is forbidden here, or evarc itself runs under strace, gdb or another evarc; see `evarc doctor`";
 const TOO_OLD: &str = "this kernel does not tell a tracer about system calls; Linux 5.3 and later do";
@@ -62,6 +64,7 @@ pub trait Handler: Any + Send {
     fn on_exec(&mut self, _tracee: Tracee) -> Resume {
         Resume::Run
     }
+    /// Before any event of the child.
     fn on_fork(&mut self, _parent: Tracee) {}
     fn on_exit(&mut self, _tracee: Tracee) {}
     /// Says whether the signal is to be delivered.
@@ -162,7 +165,9 @@ fn keep_emptying(shared: &Weak<Mutex<Shared>>) {
 }
 
 fn serve(shared: &Mutex<Shared>, mut handover: Option<Handover>) {
-    let (mut members, mut waits, mut bound) = (HashSet::new(), Waits::default(), None);
+    let (mut members, mut waits, mut bound) = (locked(shared).living.clone(), Waits::default(), None);
+    // The children that have stopped before their parents have told of them.
+    let mut early = HashSet::new();
     while let Ok(Some(waited)) = signals::wait(-1, libc::__WALL | libc::__WNOTHREAD) {
         drop(bound.take());
         let tracee = Tracee(waited.pid);
@@ -171,14 +176,30 @@ fn serve(shared: &Mutex<Shared>, mut handover: Option<Handover>) {
         let Shared { handlers, living, .. } = shared;
         if waited.exit().is_some() {
             living.remove(&tracee);
+            early.remove(&tracee);
             waits.forget(tracee);
             handlers.iter_mut().for_each(|handler| handler.on_exit(tracee));
+            early.extract_if(|child| is_orphan(*child, living)).for_each(|child| child.resume(Resume::Run));
             continue;
         }
-        if living.insert(tracee) || members.is_empty() {
+        if living.insert(tracee) {
             members.insert(tracee);
+            if libc::WSTOPSIG(waited.status) == libc::SIGTRAP && !is_orphan(tracee, living) {
+                early.insert(tracee);
+                continue;
+            }
         }
+        let is_fork = FORKS.contains(&(waited.status >> 16));
+        let child = is_fork.then(|| tracee.event_subject().ok()).flatten();
         let resume = dispatch(handlers, tracee, waited.status, &members, &mut waits);
+        if let Some(child) = child {
+            members.insert(child);
+            if early.remove(&child) {
+                child.resume(Resume::Run);
+            } else {
+                living.insert(child);
+            }
+        }
         match &mut handover {
             Some(handover) if libc::WSTOPSIG(waited.status) == RETURN_FROM_CALL && matches!(resume, Resume::Run) => {
                 bound = handover.resume(tracee, handover.after_call(tracee));
@@ -187,6 +208,11 @@ fn serve(shared: &Mutex<Shared>, mut handover: Option<Handover>) {
             None => tracee.resume(resume),
         }
     }
+}
+
+/// A parent that is killed tells of nobody. Its threads go with it.
+fn is_orphan(child: Tracee, living: &HashSet<Tracee>) -> bool {
+    !living.contains(&Tracee(child.parent())) && child.process() == child.0
 }
 
 fn dispatch(
@@ -215,7 +241,7 @@ fn dispatch(
             waits.forget(tracee);
             handlers.map(|handler| handler.on_exec(tracee)).fold(Resume::Run, combine)
         }
-        (libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK | libc::PTRACE_EVENT_CLONE, _) => {
+        (event, _) if FORKS.contains(&event) => {
             handlers.for_each(|handler| handler.on_fork(tracee));
             Resume::Run
         }

@@ -60,6 +60,13 @@ impl SystemCall {
     }
 }
 
+/// One of the facts that the kernel tells a new program.
+pub struct Auxiliary {
+    pub address: u64,
+    pub key: u64,
+    pub value: u64,
+}
+
 #[derive(Clone, Copy)]
 pub enum Resume {
     Run,
@@ -75,6 +82,8 @@ pub enum Resume {
     Borrowed,
     /// Until a call begins or returns.
     StepWithSignal(i32),
+    /// Stays stopped until the handler resumes it.
+    Later,
     /// Stays stopped until it is sent SIGCONT.
     Listen,
 }
@@ -115,6 +124,7 @@ impl Tracee {
             Resume::WithSignal(signal) => (libc::PTRACE_CONT, signal),
             Resume::UntilCallReturns | Resume::NearbyUntilCallReturns | Resume::Borrowed => (libc::PTRACE_SYSCALL, 0),
             Resume::StepWithSignal(signal) => (libc::PTRACE_SYSCALL, signal),
+            Resume::Later => return,
             Resume::Listen => (libc::PTRACE_LISTEN, 0),
         };
         // SAFETY: these requests take no pointers.
@@ -152,6 +162,22 @@ impl Tracee {
     pub fn write_code(self, address: u64, word: u64) -> io::Result<()> {
         // SAFETY: the address is not this process's.
         unsafe { self.request(libc::PTRACE_POKETEXT as _, address as usize, word as usize) }
+    }
+
+    /// Through it a tracer may write to code.
+    pub fn memory(self) -> io::Result<std::fs::File> {
+        std::fs::File::options().write(true).open(format!("/proc/{}/mem", self.0))
+    }
+
+    /// Its lines of /proc/PID/maps, each with its addresses.
+    pub fn mappings(self) -> Vec<(std::ops::Range<u64>, BString)> {
+        let maps = std::fs::read(format!("/proc/{}/maps", self.0)).unwrap_or_default();
+        let parsed = maps.lines().filter_map(|line| {
+            let mut ends = line.split(|byte| b"- ".contains(byte));
+            let mut end = || u64::from_str_radix(ends.next()?.to_str().ok()?, 16).ok();
+            Some((end()?..end()?, line.into()))
+        });
+        parsed.collect()
     }
 
     /// The child that it has just made, or the id that it had before its `exec`.
@@ -254,17 +280,16 @@ impl Tracee {
         Err(io::Error::from_raw_os_error(libc::E2BIG))
     }
 
-    /// Where this key is in the auxiliary vector, which follows the arguments and the variables on a new `stack`.
-    pub fn auxiliary_entry(self, stack: u64, key: u64) -> io::Result<Option<u64>> {
+    /// It follows the arguments and the variables on a new `stack`.
+    pub fn auxiliary_vector(self, stack: u64) -> io::Result<Vec<Auxiliary>> {
+        const LONGEST: usize = 512;
         let variables = stack + 8 * (self.read_word(stack)? + 2);
-        let mut place = variables + 8 * (self.read_list(variables)?.len() as u64 + 1);
-        loop {
-            match self.read_word(place)? {
-                libc::AT_NULL => return Ok(None),
-                found if found == key => return Ok(Some(place)),
-                _ => place += 16,
-            }
-        }
+        let start = variables + 8 * (self.read_list(variables)?.len() as u64 + 1);
+        let words =
+            Vec::from_iter(self.read(start, LONGEST)?.as_chunks().0.iter().map(|word| u64::from_ne_bytes(*word)));
+        let entries = (start..).step_by(16).zip(words.as_chunks().0);
+        let entries = entries.map(|(address, &[key, value])| Auxiliary { address, key, value });
+        Ok(entries.take_while(|entry| entry.key != libc::AT_NULL).collect())
     }
 
     /// A number from one of its tables in /proc, such as `status`.

@@ -106,7 +106,8 @@ pub fn compare(a: &Bundle, b: &Bundle) -> Result<Comparison> {
 
 /// Nothing is known of these, not even whether they differ.
 pub fn withheld_by_either(a: &Bundle, b: &Bundle) -> Vec<String> {
-    a.withheld.iter().chain(&b.withheld).cloned().collect::<BTreeSet<_>>().into_iter().collect()
+    let names = a.withheld.iter().chain(&b.withheld).filter(|name| !Key::named(name).is_chance());
+    names.cloned().collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 fn differing(a: &Components, b: &Components) -> Vec<Difference> {

@@ -21,6 +21,8 @@ pub enum Key {
     Constant(String),
     Arg(usize),
     Stream(i32),
+    Entropy,
+    Clock,
     Cwd,
     Git(BString),
     File(BString),
@@ -49,6 +51,11 @@ impl Key {
 
     pub fn variable_name(self) -> Option<BString> {
         if let Self::Env(name) = self { Some(name) } else { None }
+    }
+
+    /// Such a one is a draw from the evaluation condition, and no part of it.
+    pub fn is_chance(&self) -> bool {
+        matches!(self, Self::Entropy | Self::Clock)
     }
 
     /// Whether it goes into the command lines of a matrix.
@@ -90,6 +97,8 @@ impl Key {
             "algorithm" => Self::Algorithm,
             "prepare" => Self::Prepare,
             "stdin" => Self::Stream(0),
+            "entropy" => Self::Entropy,
+            "clock" => Self::Clock,
             "cwd" => Self::Cwd,
             "umask" => Self::Umask,
             "tty" => Self::Tty,
@@ -116,6 +125,8 @@ impl fmt::Display for Key {
             Self::Arg(index) => write!(f, "arg:{index}"),
             Self::Stream(0) => write!(f, "stdin"),
             Self::Stream(fd) => write!(f, "fd:{fd}"),
+            Self::Entropy => write!(f, "entropy"),
+            Self::Clock => write!(f, "clock"),
             Self::Cwd => write!(f, "cwd"),
             Self::Git(path) => write!(f, "git:{}", path::text(path)),
             Self::File(path) => write!(f, "file:{}", path::text(path)),
@@ -142,7 +153,8 @@ mod tests {
     #[test]
     fn a_name_is_read_into_the_key_that_has_it() {
         let names = "problem algorithm prepare subject:a instance:b factor:c value:d claim:e const:f arg:2 stdin fd:3 cwd \
-            git:. file:a:b order:/x pkg:deb/gcc env:A limit:stack umask tty signals user hostname job:x module:y";
+            git:. file:a:b order:/x pkg:deb/gcc env:A limit:stack umask tty signals user hostname job:x module:y \
+            entropy clock";
         for name in names.split(' ') {
             let key = Key::named(name);
             assert!(key.to_string() == name && !matches!(key, Key::Hardware(_)), "{name}");

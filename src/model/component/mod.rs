@@ -16,9 +16,11 @@ pub use files::{Files, Known};
 pub use job::is_given_by_job;
 pub use key::Key;
 
+use super::chance::Chance;
 use super::{Bundle, Condition, Digest, Exit, Hardware, Layer, Rules, StreamKind, World, path};
 use crate::error::{Error, Result};
 use crate::model::fact;
+use crate::text::count;
 
 /// Stands for the project's own path, so that two checkouts are not different for where they lie.
 const PROJECT_MARK: &str = "{project}";
@@ -64,6 +66,7 @@ impl Bundle {
         let mut components = self.settings();
         if let Some(world) = &self.world {
             components.extend(files::Files::new(world, &self.runs).components());
+            components.extend(world.chance.components());
         }
         components.iter_mut().for_each(|(key, component)| component.layer = layers.of(key, component.layer));
         Ok(components)
@@ -90,10 +93,29 @@ impl Bundle {
     }
 }
 
+impl Chance {
+    pub fn components(&self) -> Components {
+        let component = |digest: Digest, what: String| Component {
+            layer: Layer::Instance,
+            digest,
+            summary: format!("{what}, {}", digest.short()),
+        };
+        let entropy = self.entropy.as_ref().map(|entropy| {
+            let digest = Digest::of_parts(entropy.seeds.iter().map(|seed| seed.bytes.0));
+            (Key::Entropy, component(digest, count(entropy.seeds.len(), "seed")))
+        });
+        let clock = (!self.clock.is_empty()).then(|| {
+            let digest = Digest::of(Vec::from_iter(self.clock.iter().flat_map(|tick| tick.nanos.to_le_bytes())));
+            (Key::Clock, component(digest, count(self.clock.len(), "reading")))
+        });
+        entropy.into_iter().chain(clock).collect()
+    }
+}
+
 impl Condition {
     pub fn of(components: &Components) -> Self {
         let digest = |layer: Layer| {
-            let in_layer = components.iter().filter(|(_, component)| component.layer == layer);
+            let in_layer = components.iter().filter(|(key, component)| component.layer == layer && !key.is_chance());
             Digest::of_parts(
                 in_layer.flat_map(|(key, component)| [key.to_string().into_bytes(), component.digest.0.into()]),
             )

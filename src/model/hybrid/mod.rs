@@ -126,6 +126,7 @@ impl<'a> Hybrid<'a> {
             hardware: a.hardware.clone(),
             packages: b.packages.clone().into_iter().chain(a.packages.clone()).collect(),
             git: a.git.clone(),
+            chance: Default::default(),
             files: files::mix(self, swaps, &home.project),
         };
         world.git.iter_mut().for_each(|git| git.path = self.sides[0].moved(&git.path, &home.project));

@@ -88,6 +88,7 @@ impl Manifest {
         let needs_format_2 = bundle.judgement.as_ref().is_some_and(|it| it.needs_format_2())
             || bundle.samples.iter().any(|sample| !sample.printed.is_empty())
             || bundle.world.iter().any(|world| world.process.uses_own_address || has_sparse(&world.files))
+            || bundle.world.iter().any(|world| !world.chance.is_empty())
             || bundle.runs.iter().any(|run| has_sparse(&run.outputs));
         let manifest = Self {
             format: if needs_format_2 { 2 } else { 1 },

@@ -5,6 +5,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::model::chance::Seed;
 use crate::model::example::{self, insert, world};
 use crate::model::*;
 
@@ -120,10 +121,35 @@ fn the_encoding_of_format_1_stays_as_it_is() {
     assert_eq!(Digest::of(split(&rich()).unwrap().0.encode().unwrap()).short(), "76b0ee19");
 }
 
+fn of_format_2() -> Bundle {
+    let mut bundle = rich();
+    let chance = serde_json::json!({
+        "entropy": {
+            "seeds": [], "ids": [[0, 4711]], "parent": 4710, "reads_device": true,
+            "padding": [{ "place": 1, "name": 5, "value": 9 }],
+        },
+        "clock": [[u64::MAX, 1, -48, 0, 7, "unknown"], [3, 8, 48, 1, 7, "seed"], [3, 0, 48, 1, 7, "start"]],
+    });
+    let world = world(&mut bundle);
+    (world.process.uses_own_address, world.chance) = (true, serde_json::from_value(chance).unwrap());
+    world.chance.entropy.as_mut().unwrap().seeds.push(Seed { process: 0, bytes: Digest::of("seed"), tally: 1 });
+    bundle
+}
+
+#[test]
+fn chance_is_kept_and_is_no_part_of_the_condition() {
+    let (with, mut without) = (of_format_2(), of_format_2());
+    world(&mut without).chance = Default::default();
+    let (manifest, parts) = split(&with).unwrap();
+    assert_eq!((manifest.format, manifest.assemble(&mut |part| Ok(parts[&part].clone())).unwrap()), (2, with.clone()));
+    let [all, others] = [with, without].map(|bundle| bundle.components().unwrap());
+    assert_eq!((all.len(), Condition::of(&all)), (others.len() + 2, Condition::of(&others)));
+}
+
 #[test]
 fn manifests_and_parts_conform_to_the_schema() {
     let of_harness = Bundle { rules: Rules { ignore_stdout: true, ..Rules::default() }, ..plain() };
-    for bundle in [plain(), rich(), of_harness] {
+    for bundle in [plain(), rich(), of_harness, of_format_2()] {
         let (manifest, parts) = split(&bundle).unwrap();
         conforms("manifest", &manifest.encode().unwrap()).unwrap();
         let world = manifest.world.as_ref().unwrap();

@@ -145,7 +145,11 @@ impl Renamer<'_> {
     }
 
     fn world(&mut self, world: &mut World) -> Result<()> {
-        let World { project, process, hardware, git, files, packages: _ } = world;
+        let World { project, process, hardware, git, files, chance, packages: _ } = world;
+        if let Some(entropy) = &mut chance.entropy {
+            // It tells how long the user's name is.
+            entropy.padding.clear();
+        }
         for stream in &mut process.streams {
             let name = stream.name();
             stream.input.as_mut().map(|input| self.stream(&name, input)).transpose()?;

@@ -62,6 +62,7 @@ pub fn given_components(bundle: &Bundle, env: &[(OsString, OsString)], with: &[(
 /// What was withheld from the recording and has not been given, with the way to supply it.
 pub fn still_withheld(bundle: &Bundle, given: &[String]) -> Option<Note> {
     let is_given = |name: &str| given.iter().any(|own| path::is_within(name.as_bytes(), own));
-    let names: Vec<_> = bundle.withheld.iter().filter(|name| !is_given(name)).cloned().collect();
+    let names: Vec<_> =
+        bundle.withheld.iter().filter(|name| !is_given(name) && !Key::named(name).is_chance()).cloned().collect();
     (!names.is_empty()).then(|| Notice::StillWithheld(names).into())
 }

@@ -18,7 +18,7 @@ pub use output::{Output, OutputWatch, differs};
 
 use super::runner::{Observation, Probe};
 use super::{
-    Assessment, Local, Meter, Purpose, RunLog, RunSpec, Session, Slot, Stop, Trial, Variant, Workspace, unedited,
+    Assessment, Draws, Local, Meter, Purpose, RunLog, RunSpec, Session, Slot, Stop, Trial, Variant, Workspace, unedited,
 };
 use crate::error::{Error, Result};
 use crate::judge::outputs::{self, Case, Judgement, MOST_SLOWED_RUNS, Replayed, Side};
@@ -240,6 +240,7 @@ impl<'a> Explorer<'a> {
         RunSpec {
             world: world.clone(),
             purpose: Purpose::Reference,
+            draws: if self.is_timing { Draws::Fresh } else { Draws::AsItsWorld },
             is_timed: self.is_timing,
             keeps_outputs: slot.round == 0,
             patience: times

@@ -63,6 +63,13 @@ impl Window {
         self.readings(text).into_iter().any(|(moment, length)| zones().any(|zone| self.meets(moment - zone, length)))
     }
 
+    /// The dates of two runs in a row, or those of a month later, lie close together. Dates that are drawn do not.
+    pub fn finds_far_apart(self, one: &[u8], other: &[u8]) -> bool {
+        let [ones, others] = [one, other].map(|text| self.readings(text));
+        let distances = ones.iter().flat_map(|(one, _)| others.iter().map(move |(other, _)| (one - other).abs()));
+        distances.min().is_some_and(|distance| distance > DAY + 20 * (self.end - self.start))
+    }
+
     /// The time zones in which a time of day falls in the window.
     fn zones_of(self, clock: &[u8]) -> impl Iterator<Item = i64> {
         let time = time_of_day(&numbers(clock), clock).filter(|_| self.end - self.start < 600);

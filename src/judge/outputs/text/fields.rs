@@ -242,6 +242,9 @@ impl Comparison<'_> {
         let versions: Vec<&[u8]> = values.iter().map(|value| value.text).collect();
         let looks = spot.looks(&versions, self.is_markup);
         let looks = spot.looks_in_name().filter(|_| self.is_name && !matches!(looks, Looks::Stamp(_))).unwrap_or(looks);
+        let is_far = |rerun: &Value| self.setting.windows[1].finds_far_apart(first.text, rerun.text);
+        let is_drawn = first.class == Class::Shaped(Form::Date) && values.with(Role::Rerun).any(is_far);
+        let looks = if is_drawn { Looks::Nothing } else { looks };
         if let Some(form) = self.stamp(values, looks, spot.text) {
             if values.changed().is_some() {
                 findings.list_volatile(form, change);
@@ -357,15 +360,20 @@ fn around(line: &[u8], spot: &Spot) -> String {
 /// A number needs no label to be a process id if every rerun moved it just as far as it moved the ids.
 fn moves_as_pids_do(values: &Sides<Value>, known: &[&[u32]]) -> bool {
     let id = |value: &Value| value.text.to_str().ok()?.parse::<u32>().ok();
-    if let [first @ [_, ..], reruns @ ..] = known {
+    if let [first, reruns @ ..] = known
+        && known.iter().all(|pids| !pids.is_empty())
+    {
         let Some(place) = first.iter().position(|pid| Some(*pid) == id(values.first())) else { return false };
         let is_counterpart =
             |value: &Value| reruns.iter().filter_map(|pids| pids.get(place)).any(|pid| Some(*pid) == id(value));
         return values.vary() && values.replays().skip(1).all(is_counterpart);
     }
-    let is_moved = |value: &Value| {
-        let distance = id(value).zip(id(values.first())).and_then(|(later, first)| later.checked_sub(first));
-        (1..=PID_SHIFTS).any(|turn| distance == Some(pid_shift(turn)))
-    };
-    values.vary() && values.replays().skip(1).all(is_moved)
+    // A run with the recorded chance has the recorded ids.
+    let is_recorded = |value: &Value| id(value).is_some_and(|id| known.iter().any(|pids| pids.contains(&id)));
+    let unshifted =
+        |value: &Value| id(value).map(|id| (0..=PID_SHIFTS).filter_map(move |turn| id.checked_sub(pid_shift(turn))));
+    let fresh = || values.replays().filter(|value| !is_recorded(value));
+    let is_moved = |base: u32| fresh().all(|value| unshifted(value).is_some_and(|mut ids| ids.any(|id| id == base)));
+    let bases = fresh().next().and_then(unshifted).into_iter().flatten();
+    values.vary() && bases.filter(|base| (2..pid_shift(1)).contains(base)).any(is_moved)
 }

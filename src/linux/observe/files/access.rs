@@ -41,6 +41,9 @@ impl AccessLog {
             Place::Nowhere => return,
         };
         let path = path.as_bstr();
+        if matches!(node, Node::Outline(_) | Node::Fifo) || has(libc::O_CREAT) {
+            self.note_user(path, tracee);
+        }
         match node {
             Node::Absent if has(libc::O_CREAT) => self.make(path, is_new && (exclusive || has(libc::O_TRUNC))),
             Node::Absent => self.note_if_lacking(path, path),
@@ -112,6 +115,7 @@ impl AccessLog {
             }
             self.keep(path.as_bstr());
             self.touch(path.as_bstr());
+            self.note_user(path.as_bstr(), tracee);
         }
     }
 
@@ -156,6 +160,7 @@ impl AccessLog {
             return;
         }
         self.has_renamed = true;
+        [&from, &to].into_iter().for_each(|path| self.note_user(path.as_bstr(), tracee));
         self.doubt(from.as_bstr(), &node);
         self.doubt(to.as_bstr(), &replaced);
         self.keep_tree(from.as_bstr());

@@ -24,6 +24,7 @@ use queue::Queue;
 pub use settle::Files;
 
 use super::view::{Identity, View};
+use crate::linux::tracer::Tracee;
 use crate::model::thin::LargeFiles;
 use crate::model::{Entry, Gap, GapKind, Node, Tree, layer, path};
 use crate::store::data_size;
@@ -62,6 +63,8 @@ struct Seen {
     entry: Entry,
     identity: Identity,
     content: Option<Arc<Pending>>,
+    /// The threads that have opened, altered or moved it.
+    users: Vec<i32>,
     /// The run may have changed it, so it has to be looked at afresh.
     touched: bool,
     /// Its first content is gone for certain.
@@ -169,6 +172,7 @@ impl AccessLog {
             entry: if is_made { Entry::absent() } else { entry },
             identity: if is_made { Identity::default() } else { identity },
             content: None,
+            users: Vec::new(),
             touched: is_made,
             truncated: false,
             is_replaced: false,
@@ -276,6 +280,12 @@ impl AccessLog {
         self.update(path, |seen| seen.may_go = true);
         if matches!(node, Node::Dir | Node::Link(_)) {
             self.folders.clear();
+        }
+    }
+
+    fn note_user(&mut self, path: &BStr, tracee: Tracee) {
+        if let Some(seen) = self.paths.get_mut(path).filter(|seen| seen.users.last() != Some(&tracee.0)) {
+            seen.users.push(tracee.0);
         }
     }
 

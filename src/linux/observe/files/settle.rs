@@ -20,6 +20,8 @@ pub struct Files {
     /// What it opened in /proc and /sys, which are the machine's.
     pub kernel_files: BTreeSet<BString>,
     pub gaps: BTreeSet<Gap>,
+    /// The threads that used each file.
+    pub users: Vec<(BString, Vec<i32>)>,
 }
 
 impl AccessLog {
@@ -54,7 +56,15 @@ impl AccessLog {
         self.gaps.extend(gaps);
         drop_needless_absences(&mut inputs, |path| paths[path].made_unseen);
         self.lacking.retain(|path| !paths.get(path).is_some_and(|seen| seen.touched && !seen.entry.exists()));
-        Ok(Files { inputs, outputs, lacking: self.lacking, kernel_files: self.kernel_files, gaps: self.gaps })
+        let users = paths.into_iter().map(|(path, seen)| (path, seen.users)).filter(|(_, users)| !users.is_empty());
+        Ok(Files {
+            inputs,
+            outputs,
+            users: users.collect(),
+            lacking: self.lacking,
+            kernel_files: self.kernel_files,
+            gaps: self.gaps,
+        })
     }
 
     /// Also says whether someone else has changed it.

@@ -152,14 +152,7 @@ impl StandIns {
             [if output.is_file() { &of_file[..] } else { &[] }, if output.tap > 0 { &of_order } else { &[] }].concat();
         let copy = copy.filter(|copy| FOLLOWED_COPIES.contains(copy) && !calls.is_empty())?;
         self.followed.insert((tracee, copy)).then_some(())?;
-        let program = filter::of_descriptor(&calls, copy);
-        let code = Vec::from_iter(program.iter().flat_map(|instruction| instruction.to_bytes()));
-        let address = tracee.put_below(call.stack, &code).ok()?;
-        let header = [program.len() as u64, address].map(u64::to_ne_bytes);
-        let header = tracee.put_below(call.stack - code.len() as u64, header.as_flattened()).ok()?;
-        let flags = libc::SECCOMP_FILTER_FLAG_TSYNC | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
-        let args = [libc::SECCOMP_SET_MODE_FILTER.into(), flags, header, 0, 0, 0];
-        Some(self.borrowed.begin(tracee, call, libc::SYS_seccomp, args, ()))
+        self.borrowed.add_filter(tracee, call, &filter::of_descriptor(&calls, copy), ())
     }
 
     fn answer(&mut self, tracee: Tracee, call: &SystemCall) -> Option<Resume> {

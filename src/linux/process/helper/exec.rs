@@ -65,8 +65,7 @@ fn prepare(launch: &Launch, channel: &mut Channel, descriptors: Vec<OwnedFd>, en
     }
     rustix::process::umask(Mode::from_bits_truncate(process.umask));
     if launch.fixed_addresses {
-        // SAFETY: personality touches no memory.
-        checked(unsafe { libc::personality(libc::ADDR_NO_RANDOMIZE as _) }).context("cannot fix the addresses")?;
+        fix_addresses().context("cannot fix the addresses")?;
     }
     if let Some(count) = launch.cpus {
         keep_cpus(count).context("cannot set the CPU count")?;
@@ -82,6 +81,18 @@ fn prepare(launch: &Launch, channel: &mut Channel, descriptors: Vec<OwnedFd>, en
         enter()?;
     }
     limits::apply(&process.limits).context("cannot set the resource limits")
+}
+
+/// For the programs that this thread goes on to start.
+fn fix_addresses() -> io::Result<()> {
+    const ASK: libc::c_ulong = 0xffff_ffff;
+    // SAFETY: personality touches no memory.
+    checked(unsafe { libc::personality((libc::personality(ASK) | libc::ADDR_NO_RANDOMIZE) as _) }).map(drop)
+}
+
+/// A container's filter may forbid it.
+pub fn can_fix_addresses() -> bool {
+    std::thread::Builder::new().spawn(fix_addresses).is_ok_and(|trial| trial.join().is_ok_and(|done| done.is_ok()))
 }
 
 pub fn restore_signals(process: &Process) {

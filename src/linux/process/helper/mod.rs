@@ -8,7 +8,9 @@ mod server;
 mod tree;
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::FileExt;
 use std::time::{Duration, Instant};
 
 use bstr::BString;
@@ -16,6 +18,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, getpgid, getpgrp};
 use rustix::time::ClockId;
 
+pub use self::exec::can_fix_addresses;
 use super::channel::Channel;
 use super::protocol::{Confinement, Containment, Event, Launch, Leftovers, Reply, Request};
 use super::remove_tree;
@@ -34,6 +37,9 @@ struct Helper {
     newest: Option<i32>,
     enclosure: Enclosure,
     removed_at_end: Option<BString>,
+    /// The kernel's counter of process ids, and where evarc asks for one.
+    last_id: Option<File>,
+    wanted_ids: Option<Channel>,
     /// Present once a contained command has been started.
     contained: Option<Contained>,
 }
@@ -60,6 +66,8 @@ pub fn main() -> ! {
         newest: None,
         enclosure: Enclosure::None,
         removed_at_end: None,
+        last_id: None,
+        wanted_ids: None,
         contained: None,
     };
     if let Err(error) = helper.serve() {
@@ -82,12 +90,16 @@ impl Helper {
         let child_signal = SignalSet::of([libc::SIGCHLD]);
         let children = child_signal.watch()?;
         loop {
-            let mut sources = [PollFd::new(&self.channel.0, PollFlags::IN), PollFd::new(&children, PollFlags::IN)];
+            let sources = [&self.channel.0, &children].into_iter().chain(self.wanted_ids.as_ref().map(|ids| &ids.0));
+            let mut sources = Vec::from_iter(sources.map(|source| PollFd::new(source, PollFlags::IN)));
             let next_look = self.contained.as_ref().map(|contained| contained.peak.next_look);
             let patience =
                 next_look.and_then(|at| Timespec::try_from(at.saturating_duration_since(Instant::now())).ok());
             rustix::io::retry_on_intr(|| poll(&mut sources, patience.as_ref()))?;
             let has_request = !sources[0].revents().is_empty();
+            if sources.get(2).is_some_and(|ids| !ids.revents().is_empty()) && self.choose_id().is_none() {
+                self.wanted_ids = None;
+            }
             child_signal.take_pending();
             self.reap();
             if let Some(contained) = &mut self.contained {
@@ -105,6 +117,7 @@ impl Helper {
             Request::Isolate(wanted) => {
                 namespaces::enter(&wanted)?;
                 self.enclosure = Enclosure::Namespaces;
+                self.last_id = File::options().write(true).open(namespaces::LAST_ID).ok();
                 self.channel.send(&Reply::Opened, &[mounts::memory()?.as_fd()])?;
             }
             Request::Mount(mounts) => self.channel.send(&Reply::Opened, &[mounts::switch_root(&mounts)?.as_fd()])?,
@@ -118,6 +131,11 @@ impl Helper {
                 self.removed_at_end = Some(folder);
                 self.channel.send(&Reply::Opened, &[])?;
             }
+            Request::ChooseIds => {
+                let (near, far) = Channel::pair()?;
+                self.wanted_ids = Some(near);
+                self.channel.send(&Reply::Opened, &[far.0.as_fd()])?;
+            }
             Request::Spawn(launch, containment) => self.spawn(&launch, containment.as_ref(), descriptors)?,
             Request::Forward(signal) => self.forward(signal),
             Request::SignalAll(signal) => self.signal_all(signal),
@@ -127,6 +145,14 @@ impl Helper {
             }
         }
         Ok(())
+    }
+
+    /// `None` once nobody asks any more.
+    fn choose_id(&self) -> Option<()> {
+        let channel = self.wanted_ids.as_ref()?;
+        let last = channel.receive::<i32>().ok()??.message.saturating_sub(1).to_string();
+        let is_set = self.last_id.as_ref().is_some_and(|counter| counter.write_at(last.as_bytes(), 0).is_ok());
+        channel.send(&is_set, &[]).ok()
     }
 
     fn spawn(&mut self, launch: &Launch, containment: Option<&Containment>, descriptors: Vec<OwnedFd>) -> Result<()> {

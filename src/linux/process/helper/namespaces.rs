@@ -18,6 +18,9 @@ use crate::linux::netlink;
 use crate::linux::process::protocol::{Namespaces, ROOT_FOLDER};
 use crate::linux::process::signals::{self, checked};
 
+/// That of the writer's own namespace.
+pub const LAST_ID: &str = "/proc/sys/kernel/ns_last_pid";
+
 /// Returns in a child, with the scratch folder as its working folder. The parent stays behind to
 /// remove that folder: as the namespace's owner it is not stopped by folders of mode 000.
 pub fn enter(wanted: &Namespaces) -> Result<()> {
@@ -53,7 +56,7 @@ pub fn enter(wanted: &Namespaces) -> Result<()> {
 
 /// Where /proc/sys is read-only, a few ids are used up instead, which still makes them differ.
 fn skip_pids(count: u32) -> Result<()> {
-    if count > 0 && fs::write("/proc/sys/kernel/ns_last_pid", (count + 1).to_string()).is_err() {
+    if count > 0 && fs::write(LAST_ID, (count + 1).to_string()).is_err() {
         for _ in 0..count % 100 {
             // SAFETY: a helper never starts a thread.
             let Some(child) = (unsafe { signals::fork() })? else { signals::exit_at_once(0) };

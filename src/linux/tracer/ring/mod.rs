@@ -12,6 +12,7 @@ mod slots;
 use std::collections::HashMap;
 use std::io;
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 use bstr::BString;
 
@@ -31,6 +32,8 @@ const END: u64 = stub::RING + stub::RING_SIZE;
 const SWITCH: &str = "EVARC_RING";
 /// To set the ring up costs about as much as this many stops, and many a command makes fewer.
 const STOPS_BEFORE: u32 = 8;
+/// A thread that draws this often within this time takes the kernel for its generator, and would crawl.
+const FLOOD: (u32, Duration) = (50_000, Duration::from_secs(10));
 
 #[derive(Clone, Copy)]
 enum Shape {
@@ -43,6 +46,8 @@ enum Shape {
     Empties,
     /// It may want the addresses that the stub and the ring have, as Valgrind does.
     Maps,
+    /// It stops unless it comes in a flood.
+    Draws,
 }
 
 static CALLS: LazyLock<CallTable<Shape>> = LazyLock::new(|| CallTable::new(ROWS));
@@ -59,6 +64,7 @@ const ROWS: &[(&str, Shape)] = &[
     ("seccomp chroot pivot_root unshare setns", Shape::Closes),
     ("mmap munmap mprotect", Shape::Maps),
     ("prctl", Shape::Prctl),
+    ("getrandom", Shape::Draws),
     ("fchdir exit_group", Shape::Empties),
 ];
 
@@ -80,6 +86,8 @@ pub struct Patcher {
     rights: i32,
     /// How often each thread has stopped where a patch would help. `None` once one was refused.
     stops: HashMap<Tracee, Option<u32>>,
+    /// How often each thread has drawn, and since when.
+    draws: HashMap<Tracee, (u32, Instant)>,
     borrowed: Borrowed<Step>,
 }
 
@@ -115,8 +123,8 @@ impl Patcher {
         for (number, shape) in CALLS.column(Convention::NATIVE) {
             table[number as usize] = if let Shape::Logged(kind) = shape { adapt(kind) } else { 0 };
         }
-        let (stops, borrowed) = Default::default();
-        Some((Self { segment: segment.clone(), table, rights, stops, borrowed }, segment))
+        let (stops, draws, borrowed) = Default::default();
+        Some((Self { segment: segment.clone(), table, rights, stops, draws, borrowed }, segment))
     }
 
     fn patch(&mut self, tracee: Tracee, call: &SystemCall) -> io::Result<Resume> {
@@ -140,10 +148,29 @@ impl Patcher {
                 let flags = (self.rights | libc::SHM_REMAP) as u64;
                 (Step::Ring, libc::SYS_shmat, [self.segment.id() as u64, stub::RING, flags, 0, 0, 0])
             }
-            Some(patches) if patches.high_cells == 0 => (Step::HighCells, libc::SYS_mmap, code(0, PAGE, 0)),
-            Some(patches) => return patches.add(tracee, moved, site).map(|()| Resume::Run),
+            Some(patches) if patches.high_cells == 0 => {
+                (Step::HighCells, libc::SYS_mmap, code(above_libraries(tracee), PAGE, 0))
+            }
+            Some(patches) => {
+                if matches!(call.native(&CALLS), Some(Shape::Draws)) {
+                    Patches::let_pass(tracee, call.number as u32 as u64)?;
+                }
+                return patches.add(tracee, moved, site).map(|()| Resume::Run);
+            }
         };
         Ok(self.borrowed.begin(tracee, call, number, args, step))
+    }
+
+    fn is_due(&mut self, tracee: Tracee, shape: Shape, number: u64) -> bool {
+        if !matches!(shape, Shape::Draws) {
+            return self.table[number as u32 as usize] != 0;
+        }
+        let (count, since) = self.draws.entry(tracee).or_insert((0, Instant::now()));
+        if *count < FLOOD.0 && since.elapsed() > FLOOD.1 {
+            (*count, *since) = (0, Instant::now());
+        }
+        *count = count.saturating_add(1);
+        *count >= FLOOD.0
     }
 
     fn make_way(&mut self, tracee: Tracee, call: &SystemCall) -> Option<Resume> {
@@ -171,11 +198,17 @@ impl Patcher {
     }
 }
 
+/// The kernel puts nothing there, so the program's own mappings lie where they would without the ring.
+fn above_libraries(tracee: Tracee) -> u64 {
+    let below_stack = tracee.mappings().into_iter().take_while(|(_, line)| !line.ends_with(b"[stack]"));
+    below_stack.last().map_or(0, |(range, _)| range.end)
+}
+
 impl Handler for Patcher {
     fn filter(&self, others: Vec<Instruction>) -> Vec<Instruction> {
         let decide = |shape| match shape {
             // The handler that wants these lets them through from the stub.
-            Shape::Logged(_) => None,
+            Shape::Logged(_) | Shape::Draws => None,
             Shape::Closes | Shape::Empties => Some(vec![TRACE]),
             Shape::Maps => Some(filter::if_between(0, 1, END, TRACE)),
             Shape::Prctl => Some(filter::if_among(0, &[libc::PR_SET_SECCOMP], &[TRACE])),
@@ -188,7 +221,9 @@ impl Handler for Patcher {
 
     fn on_call(&mut self, tracee: Tracee, call: &SystemCall) -> Resume {
         match call.native(&CALLS) {
-            Some(Shape::Logged(_)) if self.table[call.number as u32 as usize] != 0 && !self.segment.is_closed() => {
+            Some(shape @ (Shape::Logged(_) | Shape::Draws))
+                if self.is_due(tracee, shape, call.number) && !self.segment.is_closed() =>
+            {
                 return self.patch(tracee, call).unwrap_or_else(|_| {
                     self.stops.insert(tracee, None);
                     Resume::Run
@@ -217,6 +252,7 @@ impl Handler for Patcher {
 
     fn on_exit(&mut self, tracee: Tracee) {
         self.stops.remove(&tracee);
+        self.draws.remove(&tracee);
         self.borrowed.forget(tracee);
     }
 

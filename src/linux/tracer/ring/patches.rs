@@ -44,7 +44,12 @@ impl Patches {
     pub fn install(tracee: Tracee, table: &[u8; stub::NUMBERS as usize]) -> io::Result<()> {
         let mut list = MARK.to_ne_bytes().to_vec();
         list.resize((TABLE - CODE) as usize, 0);
-        memory(tracee)?.write_all_at(&[&list[..], table, &stub::MACHINE_CODE].concat(), CODE)
+        tracee.memory()?.write_all_at(&[&list[..], table, &stub::MACHINE_CODE].concat(), CODE)
+    }
+
+    /// From now on the stub makes this call itself, without a word.
+    pub fn let_pass(tracee: Tracee, number: u64) -> io::Result<()> {
+        tracee.memory()?.write_all_at(&[stub::kind::PASSES], TABLE + number)
     }
 
     pub fn note_ring(tracee: Tracee) -> io::Result<()> {
@@ -60,7 +65,7 @@ impl Patches {
         let (patch, index) = (Patch { start: call - moved.len() as u64, call }, self.all.len());
         let is_due = index < MOST_PATCHES && self.all.iter().all(|other| other.call != call);
         let Some((cell, jump)) = self.cell(index, patch).filter(|_| is_due) else { return Ok(()) };
-        let memory = memory(tracee)?;
+        let memory = tracee.memory()?;
         memory.write_all_at(&call_site::trampoline(moved, call), cell)?;
         memory.write_all_at([patch.start, call].map(u64::to_ne_bytes).as_flattened(), word(FIRST_PATCH + 2 * index))?;
         // Another thread may run this instruction meanwhile, and only one byte is sure to change at once.
@@ -70,7 +75,7 @@ impl Patches {
 
     /// Puts back the instructions that were replaced, and ends the list.
     pub fn remove(&self, tracee: Tracee) -> io::Result<()> {
-        let memory = memory(tracee)?;
+        let memory = tracee.memory()?;
         for (index, patch) in self.all.iter().enumerate() {
             // A library may have been unloaded since.
             let is_there =
@@ -94,7 +99,7 @@ impl Patches {
         let Some(index) = self.all.iter().position(|patch| patch.start == start) else { return false };
         registers.jump(start);
         let (patch, cell) = (self.all[index], self.cell(index, self.all[index]));
-        cell.is_some_and(|(_, jump)| memory(tracee).and_then(|memory| complete(&memory, patch, jump)).is_ok())
+        cell.is_some_and(|(_, jump)| tracee.memory().and_then(|memory| complete(&memory, patch, jump)).is_ok())
     }
 
     /// Moves a thread that is about to get a signal back to its own code, where that can be done. glibc cancels a
@@ -125,9 +130,4 @@ fn complete(memory: &File, patch: Patch, jump: [u8; call_site::JUMP_SIZE]) -> io
 
 fn word(index: usize) -> u64 {
     CODE + 8 * index as u64
-}
-
-/// Through it a tracer may write to code.
-fn memory(tracee: Tracee) -> io::Result<File> {
-    File::options().write(true).open(format!("/proc/{}/mem", tracee.0))
 }
