@@ -33,10 +33,11 @@ fn numbers_within_tolerance_are_reproduced() {
 }
 
 #[test]
-fn an_unseeded_experiment_is_inconclusive() {
+fn an_unseeded_experiment_is_inconclusive_when_it_draws_anew() {
     let lab = Lab::new();
     lab.record_python("import random\nprint('accuracy', random.random())");
-    assert!(lab.replay(&[]).is("inconclusive").outcome("stdout")["detail"].to_string().contains("varies by chance"));
+    let replay = lab.replay(&["--fresh"]);
+    assert!(replay.is("inconclusive").outcome("stdout")["detail"].to_string().contains("varies by chance"));
 }
 
 #[test]

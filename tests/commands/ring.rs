@@ -50,7 +50,9 @@ fn assert_same_with_and_without(lab: &Lab, place: &str, line: &str) {
     lab.sh(line);
     let [with, without] = ["on", "off"].map(|ring| recorded(lab, place, ring, line));
     let only = |one: &Value, other: &Value| {
-        Vec::from_iter(one.as_array().unwrap().iter().filter(|it| !other.as_array().unwrap().contains(it)).cloned())
+        let is_drawn = |component: &Value| component["name"] == "entropy" || component["name"] == "clock";
+        let own = one.as_array().unwrap().iter().filter(|it| !is_drawn(it) && !other.as_array().unwrap().contains(it));
+        Vec::from_iter(own.cloned())
     };
     assert_eq!((only(&with.0, &without.0), only(&without.0, &with.0), with.1), (vec![], vec![], without.1), "{line}");
 }

@@ -73,7 +73,7 @@ fn trials_sample_a_printed_number_with_no_pattern() {
     let program = |shift: &str| format!("echo steps 7 ertrag $(({shift} + $(od -An -N1 -tu1 /dev/urandom)))");
     let record = |line: &str| lab.evarc(&["record", "-n", "30", "--", "sh", "-c", line]).succeeded();
     record(&program("10000"));
-    let same = lab.replay(&[]);
+    let same = lab.replay(&["--fresh"]);
     assert_eq!(same.outcome("stdout")["verdict"], "reproduced", "{:#}", same.0);
 
     let seconds = || std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
@@ -90,9 +90,9 @@ fn trials_sample_a_printed_number_with_no_pattern() {
 fn chance_is_inconclusive_and_the_reader_can_leave_it_out() {
     let lab = Lab::new();
     lab.record("echo total 5; od -An -N8 -tx8 /dev/urandom > draw.txt");
-    let open = lab.replay(&[]);
-    assert!(open.is("inconclusive").0["next"].to_string().contains("--ignore-file"), "{:#}", open.0);
-    let chosen = lab.replay(&["--ignore-file", "draw.txt"]);
+    let open = lab.replay(&["--fresh"]);
+    assert!(open.is("inconclusive").0["next"].to_string().contains(r#""--fresh","--ignore-file""#), "{:#}", open.0);
+    let chosen = lab.replay(&["--fresh", "--ignore-file", "draw.txt"]);
     assert_eq!(chosen.is("identical").0["chosen"], json!(["--ignore-file", "draw.txt"]));
 }
 

@@ -35,8 +35,8 @@ fn a_difference_within_tolerance_is_explained_beside_a_timing() {
 }
 
 #[test]
-fn an_unseeded_script_gets_no_cause() {
-    let explained = explain(&Lab::new(), ["", ""], "-- od -An -N32 -tu8 /dev/urandom");
+fn an_unseeded_script_without_its_entropy_gets_no_cause() {
+    let explained = explain(&Lab::new(), ["", ""], "--withhold entropy -- od -An -N32 -tu8 /dev/urandom");
     assert!(
         explained.0["causes"] == serde_json::json!([]) && explained.reasons().contains("varies by chance"),
         "{:#}",

@@ -16,7 +16,7 @@ fn a_quantity_that_varies() {
     let script = "echo score $((BASE + $(od -An -N1 -tu1 /dev/urandom)))";
     let lab = Lab::new().with_file("run", script);
     let explained = explain(&lab, ["export BASE=1000", "export BASE=3000"], r"-n 3 --metric 'score=(\d+)' -- sh run");
-    explained.proves("score", &["env:BASE"]).proves("stdout", &[]);
+    explained.proves("score", &["env:BASE"]).proves("stdout", &["entropy", "env:BASE"]);
 }
 
 fn spec(run: &str, constants: &str, formula: &str) -> String {

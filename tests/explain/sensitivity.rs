@@ -57,7 +57,7 @@ fn the_locale_and_the_instruction_sets_are_seen_by_the_c_library() {
 #[test]
 fn nothing_is_blamed_for_chance() {
     let lab = Lab::new();
-    lab.record("od -An -N32 -tu8 /dev/urandom");
+    lab.sh("evarc record --withhold entropy -- od -An -N32 -tu8 /dev/urandom");
     let (names, report) = fragile(&lab);
     assert_eq!((names, &report["nondeterministic"]), (vec![], &serde_json::json!(["stdout"])));
 }

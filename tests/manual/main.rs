@@ -42,6 +42,11 @@ fn the_readme_and_explain() {
 }
 
 #[test]
+fn an_unseeded_experiment() {
+    Transcript::of("docs/randomness.md").follow_to_the_end(&Lab::new());
+}
+
+#[test]
 fn the_tutorial() {
     [("make", "make"), ("xz", "xz-utils"), ("zstd", "zstd")].iter().for_each(|(tool, package)| needs(tool, package));
     let timings = "time|cpu_time|memory|speedup|gzip_is_faster";

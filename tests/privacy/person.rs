@@ -88,7 +88,10 @@ fn outputs_with_withheld_rows_are_withheld_and_the_result_is_still_judged() {
     let line = "sort patients.csv > sorted; gzip < sorted > sorted.gz; cut -d, -f1 sorted > names; tail -1 patients.csv
         wc -l < sorted | tee count";
     lab.evarc(&["record", "--withhold", "patients.csv", "--", "sh", "-c", line]).succeeded();
-    assert_eq!(withheld(&lab), ["file:names", "file:patients.csv", "file:sorted", "file:sorted.gz", "stdout"]);
+    assert_eq!(
+        withheld(&lab),
+        ["entropy", "file:names", "file:patients.csv", "file:sorted", "file:sorted.gz", "stdout"]
+    );
     assert_eq!(
         lab.replay(&["--with", "patients.csv=patients.csv"]).is("identical").outcome("file:count")["verdict"],
         "identical"

@@ -24,7 +24,7 @@ fn a_token_is_masked_wherever_it_recurs_and_can_be_given_back() {
         "live output is not masked"
     );
     lab.clear_env();
-    assert_eq!(withheld(&lab), ["arg:4", "env:API_TOKEN"]);
+    assert_eq!(withheld(&lab), ["arg:4", "entropy", "env:API_TOKEN"]);
     assert!(lab.evarc(&["show", "latest", "--stdout"]).stdout.ends_with("1234567890 timestamp\n"));
     lab.replay(&["--env", &format!("API_TOKEN={TOKEN}")]).is("identical");
     lab.replay(&[]).notes("--env API_TOKEN=");
@@ -88,7 +88,7 @@ fn a_password_in_a_git_remote_is_withheld() {
 fn the_author_can_withhold_what_looks_harmless() {
     let lab = Lab::new().with_env("SITE", "madeup-ward-seven").with_file("patients.csv", "madeup patient rows");
     lab.evarc(&["record", "--withhold", "SITE", "--withhold", "*.csv", "--", "wc", "-c", "patients.csv"]).succeeded();
-    assert_eq!(withheld(&lab), ["env:SITE", "file:patients.csv"]);
+    assert_eq!(withheld(&lab), ["entropy", "env:SITE", "file:patients.csv"]);
     lab.replay(&["--with", "patients.csv=patients.csv"]).is("identical");
     assert_nowhere(&lab, &["madeup-ward-seven", "madeup patient rows"]);
 }

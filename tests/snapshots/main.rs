@@ -78,6 +78,7 @@ fn a_run_that_varies_or_lacks_something() {
     lab.write("coin.sh", "od -An -N16 -tx1 /dev/urandom | tr -d ' ' | tr 0-9 g-p\n");
     lab.sh("evarc record --name coin -- sh coin.sh");
     page.lines("replay coin", "verdict");
+    page.lines("replay coin --fresh", "verdict");
     insta::assert_snapshot!(page);
 }
 

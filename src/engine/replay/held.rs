@@ -15,7 +15,7 @@ use crate::model::chance::{Chance, Pinning, TickRole};
 use crate::model::component::Key;
 use crate::model::judgement::Note;
 use crate::model::notice::{Notice, Unheld};
-use crate::model::{Bundle, Outcome, SampleKind, Verdict};
+use crate::model::{Bundle, Outcome, Reading, SampleKind, Verdict};
 use crate::session::runner::{Job, Observation, Probe};
 use crate::session::stage::Stage;
 use crate::session::{Draws, Local, Meter, RunSpec, Session, Slot, Trial};
@@ -147,13 +147,10 @@ impl<'a> Replay<'a> {
         let judged = fresh.judge_in_place_of_the_recording(&trial)?;
         for outcome in outcomes.iter_mut().filter(|_| trial.held().is_some()) {
             let numbers = Vec::from_iter(pinning::numbers_in(&judged, outcome).map(|(_, number)| number));
-            for (reading, number) in outcome.readings.iter_mut().zip(numbers) {
-                reading.is_chance |= number == reading.recorded && outputs::is_precise(reading);
-            }
-            if let Some(drawn) = outcome.readings.iter().find(|reading| reading.is_chance) {
-                let detail = format!("varies by chance ({})", drawn.change.text);
-                (outcome.verdict, outcome.detail, outcome.is_by_chance) = (Verdict::Inconclusive, Some(detail), true);
-            }
+            let mut numbers = numbers.into_iter();
+            take_for_chance(outcome, |reading| {
+                numbers.next() == Some(reading.recorded) && outputs::is_precise(reading)
+            });
         }
         Ok(())
     }
@@ -197,6 +194,9 @@ impl<'a> Replay<'a> {
             held = mixed.of_series(Series::Held(chance.with_pins(Vec::new()).into()));
         }
         let mut cell = Cell { outcomes: session.settle(|log| held.assess(log))?, reruns: held };
+        for (outcome, fresh) in cell.outcomes.iter_mut().zip(by_mixed).filter(|_| !mixed.is_cut_short()) {
+            take_for_chance(outcome, |own| fresh.readings.iter().any(|it| it.is_chance && it.id == own.id));
+        }
         let mut needs_timers = false;
         // A draw that was taken for a measurement shows itself once the others are pinned.
         for _ in 0..2 {
@@ -253,6 +253,20 @@ impl<'a> Replay<'a> {
             }
         }
         Ok(true)
+    }
+}
+
+/// Overrules the runs that took these readings for measurements.
+fn take_for_chance(outcome: &mut Outcome, mut is_drawn: impl FnMut(&Reading) -> bool) {
+    for reading in &mut outcome.readings {
+        if is_drawn(reading)
+            && !std::mem::replace(&mut reading.is_chance, true)
+            && outcome.verdict == Verdict::Consistent
+        {
+            (outcome.verdict, outcome.detail) =
+                (Verdict::Inconclusive, Some(format!("varies by chance ({})", reading.change.text)));
+            (outcome.is_by_chance, outcome.varies_only_in_readings) = (true, true);
+        }
     }
 }
 

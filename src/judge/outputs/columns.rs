@@ -173,9 +173,7 @@ impl Columns {
             if counts && (is_open || follows_clock) && (column.is_unequal() || column.steady.is_some()) {
                 findings.slowed_runs_wanted = findings.slowed_runs_wanted.max(slowed_runs);
             }
-            // One bare number in a hundred moves so by chance. Two slowed runs tell, where they are cheap.
-            let is_bare = column.looks == Looks::Nothing && column.part == Part::Number && column.unsteady == 1;
-            if counts && kind == Kind::Measurement && is_bare && column.is_unequal() && !context.has_witness {
+            if counts && kind == Kind::Measurement && column.may_be_luck() && !context.has_witness {
                 findings.slowed_runs_wanted = findings.slowed_runs_wanted.max(2);
             }
             if counts {
@@ -277,6 +275,14 @@ impl Column {
     /// Otherwise only a slowed run differs in it.
     fn is_unequal(&self) -> bool {
         self.change.is_some() || self.variation.is_some()
+    }
+
+    /// One bare random number in a hundred moves as a measurement does, but hardly one that keeps to the recorded one.
+    fn may_be_luck(&self) -> bool {
+        const TIGHT: f64 = 0.03;
+        let [Reading { recorded, range, .. }] = &self.rows[..] else { return false };
+        let is_tight = recorded.is_some_and(|recorded| range.iter().all(|end| (end / recorded - 1.0).abs() <= TIGHT));
+        self.looks == Looks::Nothing && self.part == Part::Number && self.is_unequal() && !is_tight
     }
 
     /// The rows of one column move the same way.

@@ -1,5 +1,6 @@
 //! Every secret here is made up.
 
+mod chance;
 mod detection;
 mod packed;
 mod person;

@@ -67,8 +67,8 @@ fn consistent_and_runs(number: fn(f64, bool) -> f64) -> (usize, f64) {
 #[test]
 fn a_bare_number_is_a_measurement_only_if_chance_could_hardly_move_it_so() {
     let (of_chance, _) = consistent_and_runs(|draw, _| draw);
-    assert!(of_chance <= 8, "{of_chance}");
-    let steady = consistent_and_runs(|draw, slowed| (1.0 + 0.15 * draw) * if slowed { 12.0 } else { 1.0 });
+    assert!(of_chance <= 1, "{of_chance}");
+    let steady = consistent_and_runs(|draw, slowed| (1.0 + 0.02 * draw) * if slowed { 12.0 } else { 1.0 });
     assert_eq!(steady, (400, 3.0));
     let (scattered, _) = consistent_and_runs(|draw, slowed| (1.0 + 2.0 * draw) * if slowed { 12.0 } else { 1.0 });
     assert_eq!(scattered, 400);
