@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use super::observe::streams::StandIns;
-use super::observe::{Dealer, Dealt, FastClocks, Observer, Peers};
+use super::observe::{Dealer, Dealt, Drawn, FastClocks, Observer, Peers};
 use super::process::protocol::Containment;
 use super::process::{Ends, Launch, Spawned, Supervisor, can_fix_addresses};
 use super::sandbox::{Layout, Translated, Translator};
@@ -103,13 +103,12 @@ impl Running {
         ended.ok_or_else(|| Error::new("the command was not observed"))
     }
 
-    /// From here on, all draws are the kernel's.
-    pub fn take_dealer(&self) -> Option<Dealer> {
-        self.tracer.as_ref()?.take()
+    pub fn end_recording_of_chance(&self) -> Option<Drawn> {
+        self.tracer.as_ref()?.with(Dealer::end_recording)
     }
 
-    pub fn end_dealing(&self) -> Option<Dealt> {
-        self.take_dealer().map(|dealer| dealer.dealt(self.has_addresses))
+    pub fn dealt(&self) -> Option<Dealt> {
+        self.tracer.as_ref()?.with(|dealer: &mut Dealer| dealer.dealt(self.has_addresses))
     }
 
     /// Only after `Supervisor::finish`: from here on, no path is translated.

@@ -59,7 +59,7 @@ impl Site<'_> {
         let leftovers = self.supervisor.finish(GRACE)?;
         let [stdout, stderr] = wiring.finish(self.staging)?;
         let observer = (probe == Probe::Traced).then(|| running.end_observation()).transpose()?;
-        let (Translated { unsupported, mut pids }, dealt) = (running.end_translation(), running.end_dealing());
+        let (Translated { unsupported, mut pids }, dealt) = (running.end_translation(), running.dealt());
         let entropy =
             job.chance.iter().flat_map(|chance| &chance.entropy).filter(|_| dealt.is_some_and(|it| it.has_ids));
         pids.extend(entropy.flat_map(|entropy| &entropy.ids).map(|(_, id)| *id as u32));

@@ -52,7 +52,7 @@ pub fn observe(
         }
     };
     let (observer, survivors) = running.end_observation()?;
-    let dealer = running.take_dealer();
+    let drawn = running.end_recording_of_chance();
     lingering.extend(running.tracer.map(|tracer| Survivors { tracer, pumps: streams.pumps() }));
     streams.drain();
     watcher.command_ended();
@@ -64,7 +64,7 @@ pub fn observe(
     let observed = observer.finish(exit, survivors)?;
     let streamed = streams.finish(observed.typed, staging, &secrets)?;
     let World { process, files, chance, .. } = &mut builder.world;
-    *chance = dealer.map(|dealer| dealer.recorded(observed.files.users, &observed.reach.exposed)).unwrap_or_default();
+    *chance = drawn.map(|drawn| drawn.with_contacts(observed.files.users, &observed.reach.exposed)).unwrap_or_default();
     (process.streams, process.interrupt, *files) = (streamed.streams, observed.interrupt, observed.files.inputs);
     process.uses_own_address = observed.reach.uses_own_address;
     builder.world.mend_hard_links();

@@ -54,7 +54,7 @@ fn in_a_changed_world_it_is_judged_in_paired_rounds() {
     let (halved, harmless) = (verdict("1"), verdict("0"));
     assert_eq!(
         [(halved.verdict, halved.runs), (harmless.verdict, harmless.runs)],
-        [(Verdict::Diverged, 15), (Verdict::Consistent, 13)]
+        [(Verdict::Diverged, 17), (Verdict::Consistent, 13)]
     );
     assert!(halved.outcomes[1].detail.as_ref().unwrap().ends_with("0.50 to 0.50 times, in 5 paired rounds"));
 }

@@ -9,6 +9,8 @@ use super::behaviour::{Amounts, Behaviour, MOST_SLOWED_RUNS};
 use super::findings::{Change, Findings, Form, Leniency};
 use crate::model::Reading;
 
+/// Slowed ones, for a lone number without a label.
+const RUNS_AGAINST_LUCK: usize = 3;
 const MAX_COLUMNS: usize = 65_536;
 /// A longer column is judged as a whole, so that its rows do not use up the error rate.
 const MAX_ROWS: usize = 16;
@@ -174,7 +176,7 @@ impl Columns {
                 findings.slowed_runs_wanted = findings.slowed_runs_wanted.max(slowed_runs);
             }
             if counts && kind == Kind::Measurement && column.may_be_luck() && !context.has_witness {
-                findings.slowed_runs_wanted = findings.slowed_runs_wanted.max(2);
+                findings.slowed_runs_wanted = findings.slowed_runs_wanted.max(RUNS_AGAINST_LUCK);
             }
             if counts {
                 column.enter(kind, &context, findings);

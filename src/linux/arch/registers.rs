@@ -2,6 +2,8 @@
 
 /// The `syscall` instruction, as a word of memory.
 pub const SYSTEM_CALL_CODE: u64 = 0x050f;
+/// `mov al, 9; syscall; xchg rax, rbx; syscall`, as a word of memory. It follows `prepare_mapping`.
+pub const MAP_AND_STOP_CODE: u64 = u64::from_le_bytes([0xb0, 9, 0x0f, 0x05, 0x48, 0x93, 0x0f, 0x05]);
 /// A function that returns 32 bits from `getrandom`.
 pub const DRAW_CODE: [&[u8]; 8] = [
     &[0x50],                // push rax
@@ -80,6 +82,17 @@ impl Registers {
     pub fn prepare(&mut self, number: u64, args: [u64; 6]) {
         self.set_call(NO_CALL, args);
         self.0.rax = number;
+    }
+
+    /// At an `exec`: for an `mmap`, and then an `execve` that only stops the thread. No filter of its own forbids that.
+    pub fn prepare_mapping(&mut self, args: [u64; 6]) {
+        self.set_call(self.call(), args);
+        self.0.rbx = libc::SYS_execve as u64;
+    }
+
+    /// At that stop: the result of the `mmap`.
+    pub fn mapping(&self) -> i64 {
+        self.0.rbx as i64
     }
 
     /// On the way into a call.

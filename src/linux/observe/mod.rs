@@ -13,7 +13,7 @@ mod peers;
 pub mod streams;
 pub mod view;
 
-pub use chance::{Dealer, Dealt};
+pub use chance::{Dealer, Dealt, Drawn};
 pub use clocks::FastClocks;
 pub use observer::Observer;
 pub use peers::Peers;

@@ -37,8 +37,9 @@ impl Handover {
         self.is_pinned |= matches!(how, Resume::RunPinned);
         let earlier = self.last.take().filter(|(last, at, _)| *last == tracee && at.elapsed() < QUICK);
         let streak = earlier.map_or(0, |(.., streak)| streak.saturating_add(1));
-        self.last = matches!(how, Resume::RunNearby | Resume::NearbyUntilCallReturns | Resume::Borrowed)
-            .then(|| (tracee, Instant::now(), streak));
+        self.last =
+            matches!(how, Resume::RunNearby | Resume::Answered | Resume::NearbyUntilCallReturns | Resume::Borrowed)
+                .then(|| (tracee, Instant::now(), streak));
         let cpu = sched_getcpu();
         let is_due = self.last.is_some() && streak >= STREAK && !self.is_pinned;
         let thread = Pid::from_raw(tracee.0).filter(|_| is_due).and_then(|pid| Bound::to(Some(pid), cpu));

@@ -8,7 +8,6 @@ pub mod borrow;
 pub mod filter;
 mod handover;
 pub mod libuv;
-pub mod puppet;
 pub mod ring;
 pub mod socket_table;
 pub mod tracee;
@@ -145,6 +144,12 @@ impl Tracer {
         (handlers.remove(place) as Box<dyn Any>).downcast().ok().map(|handler| *handler)
     }
 
+    /// For a handler that has to see through what it has begun.
+    pub fn with<H: Handler, T>(&self, work: impl FnOnce(&mut H) -> T) -> Option<T> {
+        let handlers = &mut locked(&self.shared).handlers;
+        handlers.iter_mut().find_map(|handler| (&mut **handler as &mut dyn Any).downcast_mut()).map(work)
+    }
+
     /// Serves the processes that outlived the command until they end.
     pub fn outlast(self) {
         let _ = self.ended.recv();
@@ -231,7 +236,7 @@ fn dispatch(
     match (status >> 16, libc::WSTOPSIG(status)) {
         (libc::PTRACE_EVENT_SECCOMP, _) if handlers.len() > 0 => match tracee.system_call() {
             Ok(call) => handlers.fold(Resume::Run, |earlier, handler| match earlier {
-                Resume::Borrowed => earlier,
+                Resume::Borrowed | Resume::Answered => earlier,
                 _ => combine(earlier, handler.on_call(tracee, &call)),
             }),
             // A call that no handler could look at must not get past a sandbox.

@@ -72,6 +72,8 @@ pub enum Resume {
     Run,
     /// The same, for a call that has nothing to do with the CPUs that the thread may use.
     RunNearby,
+    /// The same, for a call that was only meant for this handler, and that no later one sees.
+    Answered,
     /// The same, for a call that sets them.
     RunPinned,
     WithSignal(i32),
@@ -120,7 +122,7 @@ impl Tracee {
     /// It may have been killed meanwhile, which the next wait reports.
     pub fn resume(self, how: Resume) {
         let (request, signal) = match how {
-            Resume::Run | Resume::RunNearby | Resume::RunPinned => (libc::PTRACE_CONT, 0),
+            Resume::Run | Resume::RunNearby | Resume::Answered | Resume::RunPinned => (libc::PTRACE_CONT, 0),
             Resume::WithSignal(signal) => (libc::PTRACE_CONT, signal),
             Resume::UntilCallReturns | Resume::NearbyUntilCallReturns | Resume::Borrowed => (libc::PTRACE_SYSCALL, 0),
             Resume::StepWithSignal(signal) => (libc::PTRACE_SYSCALL, signal),

@@ -17,25 +17,26 @@ const LONGEST_NAME: usize = 32;
 #[derive(Default)]
 pub struct Devices {
     pub were_opened: bool,
-    /// The threads that are opening one, with the stack pointer of that call.
-    opening: HashMap<Tracee, (u64, Stage)>,
+    /// The threads that are opening one.
+    opening: HashMap<Tracee, (Open, Stage)>,
     /// The low numbers that have a filter of their own.
     followed: HashSet<(Tracee, i32)>,
     borrowed: Borrowed<()>,
 }
 
+struct Open {
+    number: u64,
+    stack: u64,
+    /// The `fcntl` that copies a descriptor with these flags.
+    request: i32,
+}
+
 /// After each but the last, the thread makes its `open` again, and so stops for the next.
 #[derive(Clone, Copy)]
 enum Stage {
-    /// With the number of the call.
-    Opening(u64),
-    Copying {
-        low: u64,
-    },
-    Closing {
-        low: u64,
-        high: u64,
-    },
+    Opening,
+    Copying { low: u64 },
+    Closing { low: u64, high: u64 },
 }
 
 pub fn is_device(tracee: Tracee, fd: u64) -> bool {
@@ -47,24 +48,25 @@ pub fn is_device(tracee: Tracee, fd: u64) -> bool {
 
 impl Devices {
     /// `path` is the argument that has it. The flags follow.
-    pub fn on_open(&mut self, tracee: Tracee, call: &SystemCall, path: usize) -> Resume {
-        let (number, args) = match self.opening.get(&tracee).filter(|(stack, _)| *stack == call.stack) {
-            Some((_, Stage::Copying { low })) => {
-                let is_private = call.args[path + 1] as i32 & libc::O_CLOEXEC != 0;
-                let request = if is_private { libc::F_DUPFD_CLOEXEC } else { libc::F_DUPFD };
-                (libc::SYS_fcntl, [*low, request as u64, WATCHED.start, 0, 0, 0])
-            }
-            Some((_, Stage::Closing { low, .. })) => (libc::SYS_close, [*low, 0, 0, 0, 0, 0]),
-            _ => {
-                let name = tracee.read(call.args[path], LONGEST_NAME).unwrap_or_default();
-                if !name.split(|byte| *byte == 0).next().is_some_and(|name| name.ends_with(b"random")) {
-                    return Resume::Run;
-                }
-                self.opening.insert(tracee, (call.stack, Stage::Opening(call.number)));
-                return Resume::UntilCallReturns;
-            }
+    pub fn on_open(&mut self, tracee: Tracee, call: &SystemCall, path: usize) -> Option<Resume> {
+        let name = tracee.read(call.args[path], LONGEST_NAME).ok()?;
+        name.split(|byte| *byte == 0).next().filter(|name| name.ends_with(b"random"))?;
+        let is_private = call.args[path + 1] as i32 & libc::O_CLOEXEC != 0;
+        let request = if is_private { libc::F_DUPFD_CLOEXEC } else { libc::F_DUPFD };
+        self.opening.insert(tracee, (Open { number: call.number, stack: call.stack, request }, Stage::Opening));
+        Some(Resume::UntilCallReturns)
+    }
+
+    /// At any call. `None` unless it is an `open` that is made again.
+    pub fn go_on(&mut self, tracee: Tracee, call: &SystemCall) -> Option<Resume> {
+        let (open, stage) =
+            self.opening.get(&tracee).filter(|(open, _)| (open.number, open.stack) == (call.number, call.stack))?;
+        let (number, args) = match *stage {
+            Stage::Opening => return None,
+            Stage::Copying { low } => (libc::SYS_fcntl, [low, open.request as u64, WATCHED.start, 0, 0, 0]),
+            Stage::Closing { low, .. } => (libc::SYS_close, [low, 0, 0, 0, 0, 0]),
         };
-        self.borrowed.begin(tracee, call, number, args, ())
+        Some(self.borrowed.begin(tracee, call, number, args, ()))
     }
 
     /// A shell puts the device in the place of standard input. That number is followed from then on, in children too.
@@ -76,14 +78,14 @@ impl Devices {
 
     pub fn on_return(&mut self, tracee: Tracee) -> Option<()> {
         let borrowed = self.borrowed.end(tracee).map(|((), result)| result);
-        let (stack, stage) = self.opening.remove(&tracee)?;
+        let (open, stage) = self.opening.remove(&tracee)?;
         let mut registers = tracee.registers().ok()?;
         let next = match (stage, borrowed.map(u64::try_from)) {
-            (Stage::Opening(number), _) => {
+            (Stage::Opening, _) => {
                 // A standard stream has to keep its number.
                 let low = u64::try_from(registers.result()).ok().filter(|fd| *fd > 2 && is_device(tracee, *fd))?;
                 self.were_opened = true;
-                registers.repeat(number);
+                registers.repeat(open.number);
                 Some(Stage::Copying { low })
             }
             // The call of a signal handler, which has come between.
@@ -94,7 +96,7 @@ impl Devices {
                 None
             }
         };
-        self.opening.extend(next.map(|next| (tracee, (stack, next))));
+        self.opening.extend(next.map(|next| (tracee, (open, next))));
         tracee.set_registers(&registers).ok()
     }
 

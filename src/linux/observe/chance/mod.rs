@@ -9,8 +9,9 @@ mod ids;
 mod pins;
 mod random_device;
 mod readings;
+mod start;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use bstr::BString;
@@ -20,15 +21,15 @@ use self::draws::Draws;
 use self::family::{FIRST, Family};
 use self::ids::Ids;
 use self::pins::{Offsets, Pins};
-use self::random_device::{LEAST_CODE, RandomDevice};
+use self::random_device::{LEAST_OFFSET, RandomDevice};
 use self::readings::Readings;
+use self::start::Starts;
 use super::deadlines;
 use crate::linux::arch::{CallTable, Convention, stub, vdso};
 use crate::linux::process::{IdChooser, Instruction};
 use crate::linux::tracer::filter::{self, ALLOW, IF_ANY_BIT, IF_AT_LEAST, TRACE, low_half};
-use crate::linux::tracer::puppet::Puppet;
 use crate::linux::tracer::{Handler, Resume, SystemCall, Tracee, skip};
-use crate::model::chance::{Chance, Entropy};
+use crate::model::chance::{Chance, Entropy, Tick};
 
 const RANDOM_FLAGS: u32 = libc::GRND_NONBLOCK | libc::GRND_RANDOM | libc::GRND_INSECURE;
 const AT_RANDOM_SIZE: u64 = 16;
@@ -77,8 +78,7 @@ pub struct Dealer {
     parent: i32,
     /// By process.
     clocks: Vec<Clocks>,
-    /// The threads that are on their way out of `execve`.
-    starting: HashSet<Tracee>,
+    starts: Starts,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -100,6 +100,21 @@ pub struct Dealt {
     pub threads: usize,
 }
 
+/// What a recorded run was dealt.
+pub struct Drawn {
+    entropy: Entropy,
+    clock: Vec<Tick>,
+    family: Family,
+}
+
+impl Drawn {
+    /// `users` has the threads that opened each file, and `exposed` those that reached a peer outside the run.
+    pub fn with_contacts(self, users: Vec<(BString, Vec<i32>)>, exposed: &BTreeSet<i32>) -> Chance {
+        let contacts = Some(self.family.contacts(users, exposed).into());
+        Chance { entropy: Some(self.entropy), clock: self.clock, contacts }
+    }
+}
+
 impl Dealer {
     pub fn recording() -> Self {
         Self { readings: Some(Readings::default()), follows_devices: true, ..Self::of(Draws::fresh()) }
@@ -116,19 +131,17 @@ impl Dealer {
     }
 
     fn of(draws: Draws) -> Self {
-        let (family, devices, random_device, pins, clocks, starting) = Default::default();
+        let (family, devices, random_device, pins, clocks, starts) = Default::default();
         let (readings, ids, parent, follows_devices) = (None, None, 0, false);
-        Self { family, draws, devices, follows_devices, random_device, readings, pins, ids, parent, clocks, starting }
+        Self { family, draws, devices, follows_devices, random_device, readings, pins, ids, parent, clocks, starts }
     }
 
-    /// `users` has the threads that opened each file, and `exposed` those that reached a peer outside the run.
-    pub fn recorded(self, users: Vec<(BString, Vec<i32>)>, exposed: &BTreeSet<i32>) -> Chance {
-        let (seeds, ids, reads_device) = (self.draws.into_seeds(), self.family.ids.clone(), self.devices.were_opened);
-        Chance {
-            entropy: Some(Entropy { seeds, ids, parent: self.parent, reads_device, padding: Vec::new() }),
-            clock: self.readings.map(Readings::finish).unwrap_or_default(),
-            contacts: Some(self.family.contacts(users, exposed).into()),
-        }
+    /// From here on, all draws are the kernel's.
+    pub fn end_recording(&mut self) -> Drawn {
+        let (family, draws) = (std::mem::take(&mut self.family), std::mem::replace(&mut self.draws, Draws::of(None)));
+        let (ids, parent, reads_device) = (family.ids.clone(), self.parent, self.devices.were_opened);
+        let entropy = Entropy { seeds: draws.into_seeds(), ids, parent, reads_device, padding: Vec::new() };
+        Drawn { entropy, clock: self.readings.take().map(Readings::finish).unwrap_or_default(), family }
     }
 
     pub fn dealt(&self, has_addresses: bool) -> Dealt {
@@ -141,12 +154,14 @@ impl Dealer {
         let Some(shape) = call.native(&CALLS) else {
             return self.pins.on_wait(tracee, call, self.clocks[thread.process].offsets);
         };
-        let mut give =
-            |address, size| self.draws.give(tracee, thread, address, size).map(|size| skip(tracee, size as i64));
+        let mut give = |address, size| {
+            skip(tracee, self.draws.give(tracee, thread, address, size)? as i64);
+            Some(Resume::RunNearby)
+        };
         match shape {
             Shape::Draw if args[2] as u32 & !RANDOM_FLAGS == 0 => give(args[0], args[1]),
             Shape::Read if self.devices.were_opened && is_device(tracee, args[0]) => give(args[1], args[2]),
-            Shape::Open(path) if self.follows_devices => Some(self.devices.on_open(tracee, call, path)),
+            Shape::Open(path) if self.follows_devices => self.devices.on_open(tracee, call, path),
             Shape::CopyTo if self.devices.were_opened => self.devices.on_copy(tracee, call),
             Shape::Map => self.random_device.on_map(tracee, call).then_some(Resume::UntilCallReturns),
             Shape::NewChild => {
@@ -169,26 +184,15 @@ impl Dealer {
     }
 
     /// Before a new program's first instruction.
-    fn start(&mut self, tracee: Tracee) -> Option<()> {
-        let registers = tracee.registers().ok()?;
-        let process = self.family.on_start(tracee, registers.stack())?;
-        (self.clocks[process].stand_in, self.clocks[process].collected) = (None, 0);
-        if self.readings.is_some() {
-            self.family.note_streams(tracee, process);
-        }
-        let facts = registers.is_native().then(|| tracee.auxiliary_vector(registers.stack()).ok())??;
+    fn start(&mut self, tracee: Tracee, stack: u64, room: Option<u64>) -> Option<()> {
+        let (process, facts) = (self.family.process_of(tracee)?, tracee.auxiliary_vector(stack).ok()?);
         let fact = |key| facts.iter().find(|fact| fact.key == key);
         self.draws.give(tracee, self.family.thread(tracee)?, fact(libc::AT_RANDOM)?.value, AT_RANDOM_SIZE);
         self.random_device.on_start(tracee, fact(libc::AT_ENTRY)?.value);
 
         // A slowed run has been told that there is no vDSO.
         let real = fact(libc::AT_SYSINFO_EHDR);
-        let place = real.or(fact(libc::AT_IGNORE))?.address;
-        let puppet = Puppet::take(tracee).ok()?;
-        let (rights, kind) =
-            (libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-        let mapped = puppet.call(libc::SYS_mmap, &[0, vdso::SIZE, rights as u64, kind as u64, u64::MAX]);
-        let address = puppet.release().and(mapped).ok()?;
+        let (place, address) = (real.or(fact(libc::AT_IGNORE))?.address, room?);
         let mode = match (&self.readings, self.pins.is_empty()) {
             (Some(_), _) => vdso::Mode::Log,
             (None, true) => vdso::Mode::Pass,
@@ -226,14 +230,15 @@ impl Handler for Dealer {
             // While it is recorded, they stop for the observer of files.
             Shape::Open(_) => (self.follows_devices && self.readings.is_none()).then(|| vec![TRACE]),
             Shape::Map => {
-                let (is_code, is_long) =
-                    (Instruction(IF_ANY_BIT, 0, 3, libc::PROT_EXEC as u32), Instruction(IF_AT_LEAST, 0, 1, LEAST_CODE));
-                Some(vec![low_half(2), is_code, low_half(1), is_long, TRACE])
+                let (is_code, is_late) = (
+                    Instruction(IF_ANY_BIT, 0, 3, libc::PROT_EXEC as u32),
+                    Instruction(IF_AT_LEAST, 0, 1, LEAST_OFFSET),
+                );
+                Some(vec![low_half(2), is_code, low_half(5), is_late, TRACE])
             }
-            Shape::NewChild => Some(vec![TRACE]),
+            Shape::NewChild | Shape::End => Some(vec![TRACE]),
             Shape::ParentId => self.ids.is_some().then(|| vec![TRACE]),
             Shape::ReadClock => (!self.pins.is_empty()).then(|| filter::if_among(2, &[vdso::SHOWN], &[TRACE])),
-            Shape::End => self.readings.is_some().then(|| vec![TRACE]),
         };
         let others = if self.pins.is_empty() { others } else { deadlines::filter(&others) };
         filter::ahead_of(
@@ -253,13 +258,14 @@ impl Handler for Dealer {
     }
 
     fn on_call(&mut self, tracee: Tracee, call: &SystemCall) -> Resume {
-        self.answer(tracee, call).unwrap_or(Resume::Run)
+        if let Some((first, room)) = self.starts.end(tracee) {
+            self.start(tracee, first.stack(), room);
+            return Resume::Answered;
+        }
+        self.devices.go_on(tracee, call).or_else(|| self.answer(tracee, call)).unwrap_or(Resume::Run)
     }
 
     fn on_return(&mut self, tracee: Tracee) {
-        if self.starting.remove(&tracee) {
-            self.start(tracee);
-        }
         self.after_child(tracee);
         self.devices.on_return(tracee);
         self.random_device.on_return(tracee);
@@ -275,8 +281,17 @@ impl Handler for Dealer {
         if let Some(former) = tracee.event_subject().ok().filter(|former| *former != tracee) {
             self.on_exit(former);
         }
-        self.starting.insert(tracee);
-        Resume::UntilCallReturns
+        let Ok(registers) = tracee.registers() else { return Resume::Run };
+        if let Some(process) = self.family.on_start(tracee, registers.stack()) {
+            (self.clocks[process].stand_in, self.clocks[process].collected) = (None, 0);
+            if self.readings.is_some() {
+                self.family.note_streams(tracee, process);
+            }
+            if registers.is_native() {
+                self.starts.begin(tracee, registers);
+            }
+        }
+        Resume::Run
     }
 
     fn on_fork(&mut self, parent: Tracee) {
@@ -288,7 +303,7 @@ impl Handler for Dealer {
     }
 
     fn on_exit(&mut self, tracee: Tracee) {
-        self.starting.remove(&tracee);
+        self.starts.forget(tracee);
         self.after_child(tracee);
         self.family.on_exit(tracee);
         self.devices.on_exit(tracee);

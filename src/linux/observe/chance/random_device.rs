@@ -15,8 +15,8 @@ use crate::linux::tracer::{SystemCall, Tracee};
 /// `std::random_device::_M_getval()`
 const FUNCTION: &[u8] = b"_ZNSt13random_device9_M_getvalEv";
 const LIBRARY: &str = "/libstdc++";
-/// The library's code is longer, and that of most others is not.
-pub const LEAST_CODE: u32 = 512 << 10;
+/// Its table of symbols is so long that its code begins past this offset, unlike that of most libraries.
+pub const LEAST_OFFSET: u32 = 0x7_0000;
 
 #[derive(Default)]
 pub struct RandomDevice {

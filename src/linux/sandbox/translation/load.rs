@@ -15,9 +15,10 @@ use rustix::io::Errno;
 use super::edit::{USUAL_AREA, anonymous_mapping};
 use super::exec::{Dynamic, Program};
 use super::{Outcome, errno};
-use crate::linux::tracer::Tracee;
-use crate::linux::tracer::puppet::Puppet;
+use crate::linux::arch::registers::{Registers, SYSTEM_CALL_CODE};
+use crate::linux::process::signals;
 use crate::linux::tracer::tracee::PAGE;
+use crate::linux::tracer::{RETURN_FROM_CALL, Resume, Tracee};
 use crate::model::path;
 
 /// No address in a process is higher. It keeps a stranger's numbers from overflowing.
@@ -89,8 +90,10 @@ impl Image {
 
 /// Returns the address of an area for the translator. `SRCH` means that the process has ended and was waited for.
 pub fn complete(tracee: Tracee, program: &Program) -> Outcome<u64> {
-    let puppet = Puppet::take(tracee)?;
-    let loader = Loader { tracee, puppet: &puppet };
+    let start = tracee.registers().map_err(|_| Errno::CHILD)?;
+    let code = tracee.read_word(start.instruction()).map_err(errno)?;
+    tracee.write_code(start.instruction(), SYSTEM_CALL_CODE).map_err(errno)?;
+    let puppet = Puppet { tracee, start };
     let name = puppet.call(libc::SYS_mmap, &anonymous_mapping(PAGE as usize + USUAL_AREA))?;
     let area = name + PAGE;
     tracee.write(name, &program.name[..program.name.len().min(PAGE as usize - 1)]).map_err(errno)?;
@@ -98,20 +101,39 @@ pub fn complete(tracee: Tracee, program: &Program) -> Outcome<u64> {
     puppet.call(libc::SYS_prctl, &[libc::PR_SET_NAME as u64, name + last_part])?;
     let mut facts = vec![(libc::AT_EXECFN, name)];
     if let Some(dynamic) = &program.dynamic {
-        facts.extend(loader.map(dynamic, area)?);
+        facts.extend(puppet.map(dynamic, area)?);
     }
-    loader.tell(&facts).map_err(errno)?;
-    puppet.release().map(|()| area)
+    puppet.tell(&facts).map_err(errno)?;
+    tracee.write_code(start.instruction(), code).and_then(|()| tracee.set_registers(&start)).map_err(errno)?;
+    Ok(area)
 }
 
-struct Loader<'a> {
+/// A process of one thread, made to make calls.
+struct Puppet {
     tracee: Tracee,
-    puppet: &'a Puppet,
+    start: Registers,
 }
 
-impl Loader<'_> {
+impl Puppet {
     fn call(&self, number: libc::c_long, args: &[u64]) -> Outcome<u64> {
-        self.puppet.call(number, args)
+        let mut registers = self.start;
+        registers.prepare(number as u64, std::array::from_fn(|index| args.get(index).copied().unwrap_or(0)));
+        self.tracee.set_registers(&registers).map_err(|_| Errno::CHILD)?;
+        let mut signal = 0;
+        loop {
+            self.tracee.resume(Resume::StepWithSignal(signal));
+            let waited = signals::wait(self.tracee.0, libc::__WALL).ok().flatten().filter(|it| it.exit().is_none());
+            // The process has no handlers yet, so a signal runs no code.
+            signal = match waited.map(|it| (it.status >> 16, libc::WSTOPSIG(it.status))).ok_or(Errno::SRCH)? {
+                (0, RETURN_FROM_CALL) => match self.tracee.system_call().ok().and_then(|it| it.result()) {
+                    Some(failure @ -4095..0) => return Err(Errno::from_raw_os_error(-failure as i32)),
+                    Some(result) => return Ok(result as u64),
+                    None => 0,
+                },
+                (0, signal) => signal,
+                _ => 0,
+            };
+        }
     }
 
     /// Returns what the loader has to be told.
@@ -145,19 +167,19 @@ impl Loader<'_> {
         self.call(libc::SYS_close, &[file])?;
         if image.executes_stack {
             let rights = PROT_READ | PROT_WRITE | PROT_EXEC | libc::PROT_GROWSDOWN;
-            self.call(libc::SYS_mprotect, &[down(self.puppet.start.stack()), PAGE, rights as u64])?;
+            self.call(libc::SYS_mprotect, &[down(self.start.stack()), PAGE, rights as u64])?;
         }
         Ok([
             (libc::AT_PHDR, image.headers.0.wrapping_add(shift)),
             (libc::AT_PHNUM, image.headers.1),
             (libc::AT_ENTRY, image.entry.wrapping_add(shift)),
-            (libc::AT_BASE, self.puppet.start.instruction().wrapping_sub(*loader_entry)),
+            (libc::AT_BASE, self.start.instruction().wrapping_sub(*loader_entry)),
         ])
     }
 
     /// Changes the auxiliary vector.
     fn tell(&self, facts: &[(u64, u64)]) -> std::io::Result<()> {
-        for entry in self.tracee.auxiliary_vector(self.puppet.start.stack())? {
+        for entry in self.tracee.auxiliary_vector(self.start.stack())? {
             if let Some((_, value)) = facts.iter().find(|(key, _)| *key == entry.key) {
                 self.tracee.write(entry.address + 8, &value.to_ne_bytes())?;
             }
