@@ -8,6 +8,7 @@ use crate::model::{GapKind, OutcomeId, Reading, path};
 use crate::text::{command_line, count, some_of};
 
 const CHANGES_NAMED: usize = 6;
+const FIGURES_PLACED: usize = 4;
 
 impl From<Notice> for Note {
     fn from(notice: Notice) -> Self {
@@ -266,7 +267,7 @@ fn among_fresh(readings: &[Reading]) -> String {
             count(*runs, "fresh run")
         ))
     };
-    match Vec::from_iter(readings.iter().rev().filter_map(place).take(CHANGES_NAMED)) {
+    match Vec::from_iter(readings.iter().rev().filter_map(place).take(FIGURES_PLACED)) {
         places if places.is_empty() => "with fresh randomness the results come out otherwise each time".into(),
         places => places.into_iter().rev().collect::<Vec<_>>().join("; "),
     }

@@ -38,6 +38,16 @@ fn a_change_is_not_drowned_in_seed_noise() {
 }
 
 #[test]
+fn an_address_that_a_harmless_change_moves_is_no_result() {
+    let lab = Lab::new();
+    let program = "#include <stdio.h>\n#include <stdlib.h>\n\
+        int main(void) { int here; printf(\"at %p loss %u\\n\", (void *)&here, arc4random()); }";
+    lab.compile("main", program, "");
+    lab.record("./main");
+    lab.replay(&["--env", &format!("UNREAD={}", "x".repeat(300))]).is("identical");
+}
+
+#[test]
 fn a_change_that_only_draws_once_more_has_not_diverged() {
     let lab = Lab::new();
     lab.record_python("import os\nif 'LOG' in os.environ: os.urandom(6)\nprint('loss', int.from_bytes(os.urandom(6)))");

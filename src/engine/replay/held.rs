@@ -4,81 +4,18 @@
 
 use std::sync::Arc;
 
-use super::beside::Cell;
+use super::beside::{Beside, Cell};
 use super::pinning::Pinned;
 use super::reruns::{Reruns, Series};
-use super::{Replay, ReplayOptions, ReplayReport, pinning};
+use super::{Replay, ReplayReport, pinning};
 use crate::error::Result;
-use crate::formula;
 use crate::judge::outputs;
 use crate::model::chance::{Chance, Pinning, TickRole};
 use crate::model::component::Key;
 use crate::model::judgement::Note;
 use crate::model::notice::{Notice, Unheld};
-use crate::model::{Bundle, Outcome, Reading, SampleKind, Verdict};
-use crate::session::runner::{Job, Observation, Probe};
-use crate::session::stage::Stage;
-use crate::session::{Draws, Local, Meter, RunSpec, Session, Slot, Trial};
-
-/// From this many seconds, no run is spent on finding out that the recorded chance is needed.
-const LONG_RUN: f64 = 20.0;
-
-/// What the runs of a replay may be served. A real server must not see keys that anyone can compute.
-pub fn offered(recorded: &Bundle, options: &ReplayOptions) -> Option<Arc<Chance>> {
-    let chance = &recorded.world.as_ref()?.chance;
-    (!chance.is_empty() && !options.fresh && !options.network).then(|| chance.pinning(Pinning::Seeds).into())
-}
-
-pub struct First {
-    pub ran: Observation,
-    /// The recorded chance, if it had that.
-    pub held: Option<Arc<Chance>>,
-    /// The runs that it took to learn that a declared result needs it.
-    pub discarded: usize,
-}
-
-/// The first run of a cell. Where the recorded run is its own only trial, the declared results decide how it is run.
-pub fn first_run(
-    recorded: &Bundle,
-    offered: Option<Arc<Chance>>,
-    stage: &Stage,
-    meter: &Meter,
-    job: Job,
-    probe: Probe,
-) -> Result<First> {
-    let run = |chance: &Option<Arc<Chance>>| {
-        let ran = stage.runner.run_job(&stage.world, &Job { chance: chance.clone(), ..job.clone() }, probe, 0)?;
-        Ok(First { held: chance.clone().filter(|_| ran.dealt.is_some()), ran, discarded: 0 })
-    };
-    let trials = Vec::from_iter(recorded.samples.iter().filter(|sample| sample.kind == SampleKind::Trial));
-    let has_timed_trials = trials.iter().any(|trial| !trial.traced);
-    if offered.is_none() || has_timed_trials {
-        return run(&None);
-    } else if recorded.runs.iter().any(|run| run.usage.time >= LONG_RUN) {
-        return run(&offered);
-    }
-    let fresh: First = run(&None)?;
-    let ([trial], quantities) = (&trials[..], &meter.evaluation.quantities) else { return Ok(fresh) };
-    let results = |values: &std::collections::BTreeMap<String, f64>| -> Vec<_> {
-        let results = quantities.iter().filter(|it| !it.source.is_usage() && !formula::is_performance(it));
-        results.map(|quantity| values.get(&quantity.name).map(|value| value.to_bits())).collect()
-    };
-    let of =
-        |first: &First| meter.measure(&stage.world, Slot::warm_up(0), &first.ran).map(|it| results(&it.sample.values));
-    let (then, now) = (results(&trial.values), of(&fresh)?);
-    if then == now {
-        return Ok(fresh);
-    }
-    let held = run(&offered)?;
-    let with_chance = of(&held)?;
-    Ok(if with_chance == then {
-        First { discarded: 1, ..held }
-    } else if with_chance == now || !stage.is_changed || !held.ran.dealt.is_some_and(|dealt| dealt.is_in_step) {
-        First { discarded: 1, ..fresh }
-    } else {
-        First { discarded: 2, ..if of(&run(&offered)?)? == with_chance { held } else { fresh } }
-    })
-}
+use crate::model::{Outcome, Reading, Verdict};
+use crate::session::{Draws, Local, RunSpec, Session, Trial};
 
 fn any(outcomes: &[Outcome], is_so: impl Fn(&Outcome) -> bool) -> bool {
     outcomes.iter().any(|outcome| outcome.counts && is_so(outcome))
@@ -140,7 +77,8 @@ impl<'a> Replay<'a> {
     /// A random number may happen to move when the run is slowed. No measurement comes again with the recorded chance.
     fn unmask_draws(&self, session: &mut Session<Local>, fresh: &Reruns, outcomes: &mut [Outcome]) -> Result<()> {
         let chance = &self.setting.recorded_world.chance;
-        if worst(outcomes) != Verdict::Consistent || chance.is_empty() || !fresh.may_repeat() {
+        if !any(outcomes, |outcome| outcome.verdict == Verdict::Consistent) || chance.is_empty() || !fresh.may_repeat()
+        {
             return Ok(());
         }
         let trial = session.run(fresh.trial_with(Draws::Held(chance.pinning(Pinning::Seeds).into())))?;
@@ -211,7 +149,6 @@ impl<'a> Replay<'a> {
             // Other draws give another result, with no help from any change.
             Verdict::Diverged if !self.setting.world_changed || !dealt.is_in_step => Unheld::OtherDraws,
             Verdict::Diverged if !self.repeats_unchanged(&cell)? => Unheld::OtherDraws,
-            Verdict::Inconclusive if needs_timers => Unheld::Timers,
             Verdict::Inconclusive if self.setting.recorded.withholds(&Key::Entropy) => return Ok(None),
             Verdict::Inconclusive
                 if has_chance(&cell.outcomes)
@@ -221,6 +158,7 @@ impl<'a> Replay<'a> {
                 Unheld::Scheduling { is_shown: true }
             }
             Verdict::Inconclusive if dealt.threads > 1 => Unheld::Scheduling { is_shown: false },
+            Verdict::Inconclusive if needs_timers => Unheld::Timers,
             Verdict::Inconclusive => Unheld::OtherSource,
             _ => return Ok(Some(cell)),
         };
@@ -233,7 +171,7 @@ impl<'a> Replay<'a> {
 
     /// Whether the recorded world, with the same chance, gives the recorded values where the changed one does not.
     fn repeats_unchanged(&self, cell: &Cell) -> Result<bool> {
-        let mut beside = super::beside::Beside::new(self);
+        let mut beside = Beside::new(self);
         // A recorded world that cannot run here shows nothing.
         let is_blamed = beside.blames_the_change(std::slice::from_ref(cell)).unwrap_or(false);
         self.other_runs.update(|runs| runs + beside.runs);

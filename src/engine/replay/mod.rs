@@ -5,6 +5,7 @@ mod beside;
 mod caveats;
 mod cluster;
 mod conclusion;
+mod first_run;
 mod harness;
 mod held;
 mod numbered;
@@ -112,7 +113,8 @@ fn run<'a>(
     // Only a trace shows what is taken from this machine, and whether its GPU is used.
     let has_gpu = stage.runner.options.gpus.is_complete();
     let probe = if options.host || has_gpu { Probe::Traced } else { Probe::Plain };
-    let (chance, mut firsts, mut first_held, mut discarded) = (held::offered(recorded, options), Vec::new(), None, 0);
+    let (chance, mut firsts, mut first_held, mut discarded) =
+        (first_run::offered(recorded, options), Vec::new(), None, 0);
     if options.fresh {
         wait_for_second_after(recorded.created);
     }
@@ -127,7 +129,7 @@ fn run<'a>(
         }
         workspace.watcher.step(&recorded.outcome_name("replaying", Some(cell)));
         let job = Job { is_timed: has_trials, ..stage.job(&meter, Slot::warm_up(cell)) };
-        let first = held::first_run(recorded, chance.clone(), &stage, &meter, job, probe)?;
+        let first = first_run::run(recorded, chance.clone(), &stage, &meter, job, probe)?;
         let mut ran = first.ran;
         (first_held, discarded) = (first.held, first.discarded);
         ran.run.cell = evaluation.is_matrix().then_some(cell);

@@ -7,7 +7,6 @@ use super::Replay;
 use super::beside::Cell;
 use super::reruns::Reruns;
 use crate::error::Result;
-use crate::judge::outputs::is_precise;
 use crate::model::chance::{Chance, Pinning, Tick, TickRole};
 use crate::model::{Outcome, Reading, Verdict};
 use crate::session::runner::Probe;
@@ -50,7 +49,9 @@ pub fn search(replay: &Replay, session: &mut Session<Local>, cell: &Cell) -> Res
     for which in [Pinning::WallClock, Pinning::Seldom, Pinning::All].into_iter().filter(|_| cell.reruns.may_repeat()) {
         let mut pins = chance.pinning(which).clock;
         pins.retain(|pin| !seeds.contains(pin));
-        if std::mem::replace(&mut tried, pins.len()) < pins.len() && search.restores(&[&seeds[..], &pins].concat())? {
+        if std::mem::replace(&mut tried, pins.len()) < pins.len()
+            && search.restores_twice(&[&seeds[..], &pins].concat())?
+        {
             // Where the outputs tell no time, a reading too many does no harm.
             let tells_time = cell.outcomes.iter().any(|it| has_measurements(it) || !it.volatile.is_empty());
             let needed = if tells_time || pins.len() <= FEW_PINS { search.fewest(&seeds, &pins)? } else { pins };
@@ -70,13 +71,14 @@ pub fn fakes_a_duration(
     outcomes: &[Outcome],
     chance: &Chance,
 ) -> Result<bool> {
-    let may_be_timed = outcomes.iter().any(|outcome| !outcome.readings.is_empty());
-    if chance.clock.len() < 2 || !may_be_timed || !reruns.may_repeat() {
+    let may_be_timed = |reading: &Reading| !reading.is_chance || is_between(reading, &chance.clock);
+    if chance.clock.len() < 2 || !outcomes.iter().flat_map(|it| &it.readings).any(may_be_timed) || !reruns.may_repeat()
+    {
         return Ok(false);
     }
     let mut search = Search { session, reruns, outcomes, chance, deadline: None, runs: 0 };
     let trial = search.run_shifted(&chance.clock)?;
-    Ok(search.numbers(&trial)?.into_iter().any(|(reading, number)| number == reading.recorded))
+    Ok(search.numbers(&trial)?.into_iter().any(|(reading, number)| may_be_timed(reading) && number == reading.recorded))
 }
 
 /// Each of an outcome's readings, with the number of a run that was `judged` in the place of the recording.
@@ -89,9 +91,14 @@ pub fn numbers_in<'o>(judged: &[Outcome], outcome: &'o Outcome) -> impl Iterator
     outcome.readings.iter().map(move |reading| (reading, number(reading)))
 }
 
-/// The time between two readings stays when both are shifted, and a seed does not.
-fn is_unmoved((reading, number): (&Reading, Option<f64>)) -> bool {
-    number == reading.recorded && (is_precise(reading) || reading.has_moved)
+/// Whether the recorded number is the time between two of the first pins, in any of the usual units.
+fn is_between(reading: &Reading, pins: &[Tick]) -> bool {
+    let pins = &pins[..pins.len().min(FEW_PINS)];
+    let gaps = pins.iter().flat_map(|end| pins.iter().map(|start| end.nanos.saturating_sub(start.nanos) as f64));
+    let mut times = gaps.filter(|gap| *gap > 0.0).flat_map(|gap| [1.0, 1e3, 1e6, 1e9].map(|unit| gap / unit));
+    reading.recorded.is_some_and(|recorded| {
+        recorded > reading.resolution && times.any(|time| (time - recorded).abs() <= reading.resolution + 1e-4 * time)
+    })
 }
 
 fn has_measurements(outcome: &Outcome) -> bool {
@@ -124,8 +131,13 @@ impl<'s> Search<'s, '_, '_, '_> {
         let is_restored = trial.observation.run.exit == self.reruns.recording().run.exit
             && numbers.iter().all(|(reading, number)| !reading.is_chance || *number == reading.recorded)
             && self.agreements(&trial)?.into_iter().all(|agrees| agrees);
-        tracing::debug!(pins = pins.len(), is_restored, ?numbers, "tried readings of the clock");
+        tracing::debug!(pins = pins.len(), is_restored, "tried readings of the clock");
         Ok(is_restored)
+    }
+
+    /// A race may fall as it did when recorded.
+    fn restores_twice(&mut self, pins: &[Tick]) -> Result<bool> {
+        Ok(self.restores(pins)? && self.restores(pins)?)
     }
 
     /// For each output that varies, whether this run has it as recorded. Beside measurements, only its readings can tell.
@@ -175,7 +187,11 @@ impl<'s> Search<'s, '_, '_, '_> {
             let pins = Vec::from_iter(pins.iter().enumerate().map(|(index, pin)| Tick { role: role(index), ..*pin }));
             let trial = self.run_shifted(&pins)?;
             let numbers = self.numbers(&trial)?;
-            if pins.len() > 1 && (numbers.iter().copied().any(is_unmoved) || self.agreements(&trial)?.contains(&true)) {
+            // The time between two readings stays when both are shifted.
+            let is_unmoved = |(reading, number): &(&Reading, _)| {
+                *number == reading.recorded && (reading.has_moved || is_between(reading, &pins))
+            };
+            if pins.len() > 1 && (numbers.iter().any(is_unmoved) || self.agreements(&trial)?.contains(&true)) {
                 break;
             } else if numbers.iter().all(|(reading, number)| reading.is_chance || is_plausible(reading, *number)) {
                 return Ok(Some(pins));

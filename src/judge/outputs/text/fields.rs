@@ -291,6 +291,7 @@ impl Comparison<'_> {
             (_, Looks::Stamp(Form::Pid)) if !self.is_name && first.text == b"1" => Some(Form::Pid),
             _ if self.is_redrawn && values.iter().all(Value::is_spinner) => Some(Form::Progress),
             (Class::Sized, _) if first.text.ends_with(b" bytes") && self.names_an_output(line) => Some(Form::Size),
+            (_, Looks::Stamp(Form::Address)) if is_alike && is_unrandomised(first.text) => Some(Form::Address),
             _ if !values.vary() => None,
             _ if self.is_abandoned && looks != Looks::Timing && looks != Looks::Result => Some(Form::Progress),
             (_, Looks::Stamp(form)) if is_alike || form == Form::Id => Some(form),
@@ -355,6 +356,11 @@ fn around(line: &[u8], spot: &Spot) -> String {
     let start = spot.token.span.start.saturating_sub(MOST_BEFORE).min(line.len());
     let part = &line[start..line.len().min(start + 4 * MOST_BEFORE)];
     format!("{}{}", if start > 0 { "..." } else { "" }, path::text(&plain(part)))
+}
+
+/// With the recorded chance an address is the same in every replay, and moves with any change of the world.
+fn is_unrandomised(address: &[u8]) -> bool {
+    address.len() == 14 && (address.starts_with(b"0x7ff") || address.starts_with(b"0x555"))
 }
 
 /// A number needs no label to be a process id if every rerun moved it just as far as it moved the ids.
