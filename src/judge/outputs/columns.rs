@@ -193,7 +193,7 @@ struct Context {
     /// By line: how many of its columns are measurements, and how many others vary.
     lines: HashMap<u64, [usize; 2]>,
     whole: [usize; 2],
-    /// Some field is a measurement beyond doubt: by its label too, or in several rows.
+    /// Some field is a measurement beyond doubt: several have moved, or its label says so too.
     has_witness: bool,
     /// Lines that are printed as time passes, and so at another point of the work in each run.
     progress: HashSet<u64>,
@@ -204,7 +204,8 @@ struct Context {
 impl Context {
     fn of(columns: &[Column], was_slowed: bool, leniency: Leniency) -> Self {
         let (lines, whole, progress, named_at_random) = Default::default();
-        let has_witness = columns.iter().any(|it| it.is_measured() && (it.looks == Looks::Timing || it.moved > 1));
+        let measured = || columns.iter().filter(|column| column.is_measured());
+        let has_witness = measured().nth(1).is_some() || measured().any(|it| it.looks == Looks::Timing || it.moved > 1);
         let mut context = Self { was_slowed, lines, whole, has_witness, progress, named_at_random };
         for column in columns.iter().filter(|column| column.unsteady > 0 && column.part != Part::Order) {
             if column.is_likely_measured() || column.is_unequal() {
