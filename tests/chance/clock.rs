@@ -3,7 +3,7 @@
 use crate::lab::Lab;
 use crate::printed;
 
-/// Waits for a deadline, and prints a draw and a bare duration.
+/// Waits for a deadline, and prints a draw and a bare duration. A negative draw never passes for one by luck.
 const PROGRAM: &str = r#"
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,7 +21,7 @@ static void work(void) {
 int main(void) {
     CASE
     srand(seed);
-    printf("drawn %d\n%.7f\n", rand(), (end - start) / 1e9);
+    printf("drawn %d\n%.7f\n", -rand(), (end - start) / 1e9);
 }"#;
 
 #[track_caller]

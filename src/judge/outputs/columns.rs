@@ -205,7 +205,7 @@ impl Context {
     fn of(columns: &[Column], was_slowed: bool, leniency: Leniency) -> Self {
         let (lines, whole, progress, named_at_random) = Default::default();
         let measured = || columns.iter().filter(|column| column.is_measured());
-        let has_witness = measured().nth(1).is_some() || measured().any(|it| it.looks == Looks::Timing || it.moved > 1);
+        let has_witness = measured().nth(2).is_some() || measured().any(|it| it.looks == Looks::Timing || it.moved > 1);
         let mut context = Self { was_slowed, lines, whole, has_witness, progress, named_at_random };
         for column in columns.iter().filter(|column| column.unsteady > 0 && column.part != Part::Order) {
             if column.is_likely_measured() || column.is_unequal() {
