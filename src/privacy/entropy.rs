@@ -47,14 +47,17 @@ impl Secrets {
         let is_hidden = |entry: &Entry| entry.node == Node::Withheld || entry.masked || entry.digest_only.is_some();
         let inputs = world.files.iter().filter(|(_, entry)| is_hidden(entry)).map(|(file, _)| file);
         let outputs = runs.iter().flat_map(|run| &run.outputs).filter(|(_, entry)| is_hidden(entry));
-        let secret = inputs.chain(outputs.map(|(file, _)| file)).chain(&state.masked_outputs);
+        // No draw remakes a secret that the run was given and has only repeated.
+        let masked = state.masked_outputs.iter().filter(|_| state.has_made_secret);
+        let secret = inputs.chain(outputs.map(|(file, _)| file)).chain(masked);
         let mut users: HashMap<&BString, Option<&Vec<usize>>> = secret.map(|file| (file, None)).collect();
         for (file, processes) in &contacts.files {
             users.entry(file).and_modify(|users| *users = Some(processes));
         }
         // Any process may have used a standard stream, or done what was not seen.
         let is_blind = |gap: &Gap| matches!(gap.kind, GapKind::Untraced | GapKind::IoUring | GapKind::Stream);
-        let is_anyones = state.has_secret_stream
+        let is_anyones = state.has_masked_input_stream
+            || state.has_masked_output_stream && state.has_made_secret
             || !state.cut_streams.is_empty()
             || gaps.iter().any(is_blind)
             || users.values().any(Option::is_none);

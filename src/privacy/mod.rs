@@ -103,8 +103,10 @@ struct State {
     suspects: Vec<(Blob, Vec<u8>)>,
     /// `stdout` or `stderr`, if more than secrets was taken out of it.
     cut_streams: HashSet<&'static str>,
-    /// Whether anything was taken out of a stream that the run read or wrote.
-    has_secret_stream: bool,
+    /// Whether the run's outputs hold a secret that it was not given.
+    has_made_secret: bool,
+    has_masked_input_stream: bool,
+    has_masked_output_stream: bool,
     /// The files that the run wrote and in which something was masked.
     masked_outputs: HashSet<BString>,
 }

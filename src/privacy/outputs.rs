@@ -66,7 +66,10 @@ impl Secrets {
             true => (Source::Library, Reach::Text),
             false => (Source::Output, Reach::All),
         };
+        let known = self.state().vault.secrets.len();
         self.learn_from(&Purpose::new("new in outputs", [""]).stored_if(false), files, how, staging)?;
+        let mut state = self.state();
+        state.has_made_secret |= state.vault.secrets.len() > known || !made.secrets.is_empty();
         Ok(made.to_mask(&HashSet::new()))
     }
 
@@ -105,7 +108,7 @@ impl Secrets {
                     Masked::Unfit => self.cut_stream(name, staging.put_bytes(PLAIN_MARK.as_bytes())?),
                 };
             }
-            self.state().has_secret_stream |= streams != [run.stdout, run.stderr];
+            self.state().has_masked_output_stream |= streams != [run.stdout, run.stderr];
             Rewriter { editor: &outputs, project: &self.project }.tree(&mut run.outputs);
             self.state().shown.extend(masker.met());
         }

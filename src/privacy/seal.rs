@@ -93,7 +93,7 @@ impl Secrets {
         self.mask_inputs(&mut world.files, &secrets, staging)?;
         let masker = Masker::new(&secrets)?;
         let streams = self.mask_streams(&mut world.process.streams, &secrets, &masker, staging)?;
-        self.state().has_secret_stream |= !streams.is_empty();
+        self.state().has_masked_input_stream |= !streams.is_empty();
         withheld.extend(streams);
         let unnamed = self.unnamed_variables(world, mentions)?;
         let of_person: Vec<_> = variables::beside_their_names(&unnamed).chain(accounts.of_others(world)).collect();

@@ -27,6 +27,11 @@ fn a_private_key_is_not_remade_and_the_result_beside_it_is() {
         assert!(is_withheld(&lab), "{way}");
         lab.replay(&[]).is("inconclusive").notes("--reveal entropy");
     }
+    let lab = Lab::new().with_env("API_TOKEN", "Zq7xW2mVb9KdLr4tYp0s");
+    for (script, has_made_one) in [(generate, true), ("echo $API_TOKEN", false)] {
+        record(&lab, "", script);
+        assert_eq!(is_withheld(&lab), has_made_one, "{script}");
+    }
     let lab = Lab::new();
     record(&lab, "", &format!("{generate} -out key.pem\n{DRAW}\n"));
     assert!(is_withheld(&lab));

@@ -24,7 +24,7 @@ fn a_token_is_masked_wherever_it_recurs_and_can_be_given_back() {
         "live output is not masked"
     );
     lab.clear_env();
-    assert_eq!(withheld(&lab), ["arg:4", "entropy", "env:API_TOKEN"]);
+    assert_eq!(withheld(&lab), ["arg:4", "env:API_TOKEN"]);
     assert!(lab.evarc(&["show", "latest", "--stdout"]).stdout.ends_with("1234567890 timestamp\n"));
     lab.replay(&["--env", &format!("API_TOKEN={TOKEN}")]).is("identical");
     lab.replay(&[]).notes("--env API_TOKEN=");
