@@ -106,5 +106,7 @@ fn spread<'a>(
             exposed.insert(child);
         }
     }
+    // Or it may have drawn the salt itself. Its other children have seeds of their own.
+    exposed.extend((0..all.len()).filter(|process| is_ancestor[*process]));
     exposed
 }

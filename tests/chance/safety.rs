@@ -42,7 +42,8 @@ fn a_private_key_is_not_remade_and_the_result_beside_it_is() {
 fn a_salt_over_withheld_data_is_not_remade() {
     let own = "python3 -c 'import hashlib, os; print(int.from_bytes(hashlib.sha256(os.urandom(8) + open(\"people.csv\", \"rb\").read()).digest()[:6]))'";
     let passed = format!("salt=$({DRAW})\nsed \"s/^/$salt/\" people.csv | cksum");
-    for script in [own, &passed] {
+    let by_parent = r#"python3 -c 'import os; os.system(f"sed s/^/{os.urandom(8).hex()}/ people.csv | cksum")'"#;
+    for script in [own, &passed, by_parent] {
         let lab = Lab::new().with_file("people.csv", "Ada Example,1815\nAlan Example,1912\n");
         let supplied = format!("people.csv={}", lab.path("people.csv").display());
         record(&lab, "--withhold people.csv", script);

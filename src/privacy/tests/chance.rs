@@ -30,11 +30,11 @@ fn kept(gaps: Vec<Gap>, change: impl FnOnce(&mut Contacts)) -> Vec<u64> {
 #[test]
 fn the_draws_of_a_process_near_a_secret_go_and_the_others_stay() {
     let of = |change: fn(&mut Contacts)| kept(Vec::new(), change);
-    assert_eq!(of(|_| {}), [0, 2, 3]);
-    assert_eq!(of(|contacts| contacts.processes[2].is_exposed = true), [0, 3]);
-    assert_eq!(of(|contacts| contacts.pipes.push(vec![3, 4])), [0, 2]);
-    assert_eq!(of(|contacts| contacts.files.push(("/tmp/draft".into(), vec![2, 1]))), [0, 3]);
-    assert_eq!(of(|contacts| contacts.processes[3].is_captured = true), [0, 2]);
+    assert_eq!(of(|_| {}), [2, 3]);
+    assert_eq!(of(|contacts| contacts.processes[2].is_exposed = true), [3]);
+    assert_eq!(of(|contacts| contacts.pipes.push(vec![3, 4])), [2]);
+    assert_eq!(of(|contacts| contacts.files.push(("/tmp/draft".into(), vec![2, 1]))), [3]);
+    assert_eq!(of(|contacts| contacts.processes[3].is_captured = true), [2]);
 }
 
 #[test]
