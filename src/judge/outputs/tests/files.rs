@@ -99,6 +99,12 @@ fn a_result_is_no_pid_because_it_equals_one() {
 }
 
 #[test]
+fn a_number_that_varies_is_no_pid_for_lying_among_the_shifted_ones() {
+    let draws = [10_086, 10_017, 10_024, 10_122].map(|draw| printing(format!("yield {draw}")));
+    assert_eq!(judged(draws).of("stdout").verdict, Verdict::Inconclusive);
+}
+
+#[test]
 fn a_changed_name_is_a_missing_and_an_extra_file() {
     let stable = judged(["part.1", "part.2", "part.2"].map(|name| writing(name, "x")));
     assert_eq!([stable.of("file:part.1").verdict, stable.of("file:part.2").verdict], [Verdict::Diverged; 2]);

@@ -380,6 +380,8 @@ fn moves_as_pids_do(values: &Sides<Value>, known: &[&[u32]]) -> bool {
         |value: &Value| id(value).map(|id| (0..=PID_SHIFTS).filter_map(move |turn| id.checked_sub(pid_shift(turn))));
     let fresh = || values.replays().filter(|value| !is_recorded(value));
     let is_moved = |base: u32| fresh().all(|value| unshifted(value).is_some_and(|mut ids| ids.any(|id| id == base)));
-    let bases = fresh().next().and_then(unshifted).into_iter().flatten();
+    // The first run's ids are never shifted.
+    let turns = if is_recorded(values.first()) { usize::MAX } else { 1 };
+    let bases = fresh().next().and_then(unshifted).into_iter().flatten().take(turns);
     values.vary() && bases.filter(|base| (2..pid_shift(1)).contains(base)).any(is_moved)
 }
