@@ -78,6 +78,13 @@ pub fn shortened(text: &str, most: usize) -> String {
     }
 }
 
+/// Each in so many letters. Long ones begin near where the two part.
+pub fn from_where_they_part(sides: [&str; 2], most: usize) -> [String; 2] {
+    let shared = sides[0].chars().zip(sides[1].chars()).take_while(|(a, b)| a == b).count();
+    let (skipped, dots) = if shared > most * 3 / 4 { (shared - most / 3, "...") } else { (0, "") };
+    sides.map(|side| dots.to_owned() + &shortened(&side.chars().skip(skipped).collect::<String>(), most))
+}
+
 /// The first few, and how many more there are.
 pub fn some_of(items: &[impl AsRef<str>], most: usize) -> String {
     let shown = items.iter().take(most).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");

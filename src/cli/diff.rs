@@ -6,7 +6,7 @@ use crate::engine::diff::{self, DiffReport};
 use crate::error::Result;
 use crate::model::component::{Equivalence, Key};
 use crate::model::judgement::Difference;
-use crate::text::{count, shortened, some_of, word};
+use crate::text::{count, from_where_they_part, shortened, some_of, word};
 
 const ROWS_SHOWN: usize = 40;
 const LONGEST_LINE: usize = 160;
@@ -34,13 +34,11 @@ pub fn describe(difference: &Difference) -> String {
     if a.is_none() && b.is_none() {
         return component.clone();
     }
-    let nothing = if matches!(difference.key(), Key::File(_) | Key::Package(_)) { "absent" } else { "unset" };
+    let nothing =
+        if matches!(difference.key(), Key::File(_) | Key::Package(_) | Key::Http(_)) { "absent" } else { "unset" };
     let sides = [a, b].map(|side| side.as_deref().map_or(nothing, |text| if text.is_empty() { "''" } else { text }));
-    let shared = sides[0].chars().zip(sides[1].chars()).take_while(|(a, b)| a == b).count();
-    let skipped = if shared > 36 { shared - 16 } else { 0 };
-    let [a, b] = sides.map(|side| shortened(&side.chars().skip(skipped).collect::<String>(), 48));
-    let dots = if skipped > 0 { "..." } else { "" };
-    format!("{component} {dots}{a} -> {dots}{b}")
+    let [a, b] = from_where_they_part(sides, 48);
+    format!("{component} {a} -> {b}")
 }
 
 fn write(report: &DiffReport, all: bool, page: &mut Page) {

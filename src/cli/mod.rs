@@ -20,6 +20,7 @@ mod latex;
 mod lineage;
 mod log;
 mod manual;
+mod misses;
 mod notes;
 mod output;
 mod placement;

@@ -1,5 +1,6 @@
 //! The words of each notice, and the next step. The library's reports and a replay's bundle hold them too.
 
+use super::misses;
 use crate::formula::shown::number;
 use crate::model::component::Key;
 use crate::model::judgement::{Note, Step};
@@ -60,6 +61,28 @@ fn text(notice: &Notice) -> String {
         }
         FilesByChance(_) => "a file that comes out otherwise in every run cannot be confirmed".into(),
         PrintedByChance { .. } => "the recording has too few runs to confirm a result that varies by chance".into(),
+
+        FirstPeer(peer) => format!("the run has connected to {peer}, which a replay will not reach"),
+        RefusedCertificate(host) => {
+            format!("a client refused the run's certificate for {host}, so its first connection failed")
+        }
+        PeerOutOfReach(gap) => format!("this replay has no network, and may fail or wait: when recorded, {gap}"),
+        RepeatsWrites(writes) => {
+            let writes = writes.iter().map(|(request, times)| format!("{request} ({})", count(*times, "time")));
+            format!(
+                "--network sends real requests, which may cost or change something: {}",
+                some_of(&Vec::from_iter(writes), 3)
+            )
+        }
+        Missed { miss, .. } => misses::text(miss),
+        LookedUpName => "the run looked up a name that the recording has no reply from".into(),
+        RecordedReplies(number) => format!(
+            "the replies to {} came from the recording: that checks the analysis and not the model or the server, and latencies are not judged",
+            count(*number, "request")
+        ),
+        LiveReplies(number) => {
+            format!("the live servers answered {}; latencies are not judged", count(*number, "request"))
+        }
 
         NeededChance { outcomes, pins } => {
             let clock =
@@ -139,6 +162,21 @@ fn hint(notice: &Notice) -> Option<String> {
         Gap(gap) if gap.kind == GapKind::Network => {
             "--network lets the replay reach it, and all else on your network".into()
         }
+        RefusedCertificate(host) => format!("if it has roots of its own, record with --http-except {host}"),
+        PeerOutOfReach(_) => "--network lets it out; its author can record with --http".into(),
+        FirstPeer(_) => "if that is HTTP or HTTPS, stop now and add --http, which keeps the replies".into(),
+        Missed { miss, lacks_entropy } => {
+            let ignoring = misses::ignorable(miss).map(|names| {
+                let flags = names.into_iter().flat_map(|name| ["--ignore-field".into(), name]);
+                format!("if that is only a date or an id: {}", command_line(&Vec::from_iter(flags)))
+            });
+            let seeding = lacks_entropy
+                .then(|| "if it is drawn at random, its author can set a seed or record with --reveal entropy".into());
+            Vec::from_iter(["--network asks the live server".to_owned()].into_iter().chain(ignoring).chain(seeding))
+                .join("; ")
+        }
+        LookedUpName | SecretTakenFrom(Key::Http(_)) => "--network asks the live server".into(),
+        RecordedReplies(_) => "--network asks the live servers, and judges against the recording".into(),
         SecretTakenFrom(Key::File(file)) => format!("supply it: --with {}=LOCAL", path::text(file)),
         SecretTakenFrom(Key::Subject(_) | Key::Instance(_) | Key::Factor(_)) => {
             "only its author can put that right, by passing it in a variable".into()
@@ -199,6 +237,7 @@ fn step(notice: &Notice) -> Option<Step> {
     let supply = |place: &String| flag("--with", format!("{place}=LOCAL"));
     Some(Step::Flags(match notice {
         Gap(gap) if gap.kind == GapKind::Network => vec!["--network".into()],
+        Missed { .. } | LookedUpName | SecretTakenFrom(Key::Http(_)) => vec!["--network".into()],
         SecretTakenFrom(file @ Key::File(_)) => supply(&file.bare()),
         Withheld(_, label) => flag("--env", format!("{label}=VALUE")),
         TimedOut { seconds } => flag("--timeout", format!("{:.0}s", 10.0 * seconds.max(1.0))),

@@ -55,6 +55,15 @@ pub struct Args {
     /// Do not judge these output files
     #[arg(long, value_name = "GLOB")]
     ignore_file: Vec<String>,
+    /// Keep the HTTP and HTTPS exchanges, so that a replay needs no server; this opens the run's TLS
+    #[arg(long)]
+    http: bool,
+    /// Leave the TLS of this host unopened, for a client that has roots of its own
+    #[arg(long, value_name = "HOST")]
+    http_except: Vec<String>,
+    /// Do not match a recorded request by this member of its body or field of its query, such as metadata.date
+    #[arg(long, value_name = "PATH")]
+    ignore_field: Vec<String>,
     /// Treat these variables, files or arguments (arg:N) as secrets
     #[arg(long, value_name = "GLOB")]
     withhold: Vec<String>,
@@ -117,6 +126,9 @@ fn record_and_report(
         spec: args.spec,
         ignore: args.ignore,
         ignore_files: args.ignore_file,
+        http: args.http,
+        http_except: args.http_except,
+        ignore_fields: args.ignore_field,
         withhold: args.withhold,
         reveal: args.reveal,
         digest_only: args.large.digest_only,

@@ -56,6 +56,9 @@ pub struct Args {
     /// Do not judge these output files
     #[arg(long, value_name = "GLOB")]
     ignore_file: Vec<String>,
+    /// Do not match a recorded request by this member of its body or field of its query, such as metadata.date
+    #[arg(long, value_name = "PATH")]
+    ignore_field: Vec<String>,
     #[command(flatten)]
     placement: PlacementFlags,
 }
@@ -80,6 +83,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         seed,
         ignore: args.ignore,
         ignore_files: args.ignore_file,
+        ignore_fields: args.ignore_field,
         metrics: args.metric,
         read: args.read,
         placement,
@@ -190,13 +194,14 @@ fn write(report: &ReplayReport, page: &mut Page) {
 
 /// What a verdict that passes has and has not confirmed, up to the mark before the rest of its line.
 fn scope(ReplayReport { verdict, scope, .. }: &ReplayReport) -> String {
-    let Scope { unconfirmed, chosen, recording_failed, left_a_daemon, needed_chance } = scope;
+    let Scope { unconfirmed, chosen, recording_failed, left_a_daemon, needed_chance, recorded_replies } = scope;
     let verb = if *unconfirmed == 1 { "is" } else { "are" };
     let limits = [
         (*unconfirmed > 0).then(|| {
             format!("every result agrees, and {} {verb} not confirmed", count(*unconfirmed as usize, "measurement"))
         }),
         needed_chance.then(|| "with the recorded randomness".into()),
+        recorded_replies.then(|| "with replies from the recording, which checks the analysis and not the model".into()),
         recording_failed.then(|| "the recorded run failed, and so does the replay".into()),
         left_a_daemon.then(|| "what a daemon did after the command had ended is not checked".into()),
         (!chosen.is_empty()).then(|| "judged by the reader's own flags".into()),

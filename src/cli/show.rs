@@ -5,10 +5,11 @@ use super::{Context, Status, explain, figures};
 use crate::engine::show::{self, Content, Summary};
 use crate::error::{Error, Result};
 use crate::model::component::Key;
+use crate::model::http::Host;
 use crate::model::judgement::Judgement;
 use crate::model::{Exit, Layer, OutcomeId};
 use crate::session::thin;
-use crate::text::{command_line, count, local_time, some_of, word};
+use crate::text::{command_line, count, local_time, size, some_of, word};
 
 /// Say what a bundle holds
 #[derive(clap::Args)]
@@ -106,6 +107,11 @@ fn write(summary: &Summary, page: &mut Page) {
         let names = read.map(|it| if matches!(it.key, Key::File(_)) { it.key.bare() } else { it.name.clone() });
         list(page, label, &Vec::from_iter(names));
     }
+    let host = |Host { host, requests, models, bytes }: &Host| {
+        let to = if models.is_empty() { String::new() } else { format!(" to {}", some_of(&Vec::from_iter(models), 4)) };
+        format!("{host}: {}{to}, {}", count(*requests, "request"), size(*bytes))
+    };
+    page.rows(BOLD, "http", summary.http.iter().map(host));
     list(page, "packages", &with_values(|key| matches!(key, Key::Package(_))));
     let is_telling = |size| size != Some(0) && !summary.command.is_empty();
     let outputs =

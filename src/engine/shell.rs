@@ -14,6 +14,7 @@ use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::termios::{self, OptionalActions, OutputModes};
 
 use crate::error::{Error, Result};
+use crate::linux::gateway::Gateway;
 use crate::linux::host::program::interpreter_of;
 use crate::linux::launch::Command;
 use crate::linux::process::protocol::Containment;
@@ -21,8 +22,11 @@ use crate::linux::process::pump::{Patient, Pump, Tap};
 use crate::linux::process::terminal::{Pty, follow_size};
 use crate::linux::process::{Bind, Ends};
 use crate::linux::sandbox::bind_large_files;
+use crate::model::judgement::Note;
+use crate::model::notice::Notice;
 use crate::model::{Bundle, Entry, Exit, Node, World, path};
 use crate::session::Changes;
+use crate::session::gateway::Answering;
 use crate::session::stage::Stage;
 use crate::session::workspace::{Workspace, now};
 
@@ -46,6 +50,12 @@ pub fn shell(workspace: &Workspace, bundle: &Bundle, changes: &Changes, command:
     let Stage { runner, mut world, .. } = Stage::set(workspace, bundle, changes)?;
     let mut sandbox_options = runner.options.clone();
     sandbox_options.binds.extend(lend_shell(&mut world, command, workspace)?);
+    let answering = Answering { dummies: runner.give_dummies(&mut world.process, 0), ..runner.answering.clone() };
+    let gateway = if changes.network {
+        None
+    } else {
+        answering.open(&world, &mut sandbox_options, &runner.secrets, &workspace.staging)?
+    };
     let unbound = bind_large_files(&world, &mut sandbox_options.binds, &workspace.staging)?;
     let sandbox = runner.launcher.open(&unbound, &sandbox_options)?;
     let (stdin, stdout) = (std::io::stdin(), std::io::stdout());
@@ -81,17 +91,25 @@ pub fn shell(workspace: &Workspace, bundle: &Bundle, changes: &Changes, command:
     })?;
     ends.terminal = interactive.then_some(0);
     let (containment, layout) = (Some(Containment { server: None }), sandbox.layout.clone());
-    let command = Command { process: world.process, ends, containment, layout, ..Command::default() };
+    let command =
+        Command { process: world.process, ends, containment, gateway: gateway.clone(), layout, ..Command::default() };
     let mut running = command.launch(&sandbox.supervisor)?;
     let ending = loop {
         match running.spawned.wait(Some(Instant::now() + Duration::from_millis(200)))? {
             Some(ending) => break ending,
+            None if gateway.as_ref().is_some_and(Gateway::has_missed) => {
+                sandbox.supervisor.signaller().signal_all(libc::SIGKILL)
+            }
             None => _ = master.as_ref().map(|master| follow_size(&stdout, master)),
         }
     };
     pumps.iter().for_each(Pump::drain);
     sandbox.supervisor.finish(Duration::ZERO)?;
     running.end_translation();
+    if let Some(miss) = running.end_gateway()?.miss {
+        let Note { text, hint, .. } = Notice::Missed { miss, lacks_entropy: false }.into();
+        return Err(Error::new(text).with_hint(hint.unwrap_or_default()));
+    }
     match ending.not_executed {
         Some(errno) => Err(Error::from(std::io::Error::from_raw_os_error(errno)).during("cannot start the shell")),
         None => Ok(ending.exit),

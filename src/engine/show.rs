@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::formula;
 use crate::model::component::Key;
 use crate::model::fact;
+use crate::model::http::{Host, Traffic};
 use crate::model::judgement::Judgement;
 use crate::model::thin::Lack;
 use crate::model::{Bundle, Entry, Exit, Gap, Hardware, Kind, Layer, Node, OutcomeId, Requirements, path};
@@ -40,6 +41,9 @@ pub struct Summary {
     pub(crate) condition: Vec<LayerDigest>,
     /// Everything that the run depended on.
     pub components: Vec<ComponentSummary>,
+    /// The servers whose replies it holds.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) http: Vec<Host>,
     pub(crate) outputs: Vec<OutputSummary>,
     /// Every stored path that is no component or output by itself.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -195,6 +199,7 @@ pub fn summarise(Found { id, bundle }: &Found) -> Result<Summary> {
         git: git.collect(),
         condition: layers.map(|(layer, digest)| LayerDigest { layer, digest: digest.to_string() }).into(),
         components: components.collect(),
+        http: bundle.traffic().map(Traffic::hosts).unwrap_or_default(),
         outputs: outputs.collect(),
         other_names: Vec::new(),
         problem: evaluation.and_then(|evaluation| evaluation.problem.clone()),

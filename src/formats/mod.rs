@@ -1,5 +1,6 @@
 //! Readers of files that people and other tools write.
 
+pub mod http;
 pub mod pdf;
 pub mod results;
 pub mod spec;

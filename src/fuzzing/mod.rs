@@ -1,6 +1,7 @@
 //! What `fuzz/run` does with each input. A refusal is a sound answer; a panic is a finding.
 
 mod bundles;
+mod http;
 mod members;
 mod result_files;
 mod texts;
@@ -23,6 +24,7 @@ pub fn target(name: &str) -> Try {
         "spec" => texts::spec,
         "secrets" => privacy::fuzzing::secrets,
         "git-index" => privacy::fuzzing::git_index,
+        "http" => http::exchange,
         "workbook" => texts::workbook,
         "call-site" => |code| call_site::movable(code, libc::SYS_openat as u32).is_some(),
         "text" | "npy" | "pickle" | "safetensors" | "tensorboard" | "sqlite" | "png" | "parquet" | "hdf5"

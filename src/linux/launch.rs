@@ -4,8 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use super::gateway::{Gateway, Passed, Redirect};
+use super::observe::Peers;
 use super::observe::streams::StandIns;
-use super::observe::{Dealer, Dealt, Drawn, FastClocks, Observer, Peers};
+use super::observe::{Dealer, Dealt, Drawn, FastClocks, FirstPeer, Observer, Peer};
 use super::process::protocol::Containment;
 use super::process::{Ends, Launch, Spawned, Supervisor, can_fix_addresses};
 use super::sandbox::{Layout, Translated, Translator};
@@ -32,6 +34,9 @@ pub struct Command {
     pub containment: Option<Containment>,
     pub observer: Option<Observer>,
     pub dealer: Option<Dealer>,
+    pub gateway: Option<Gateway>,
+    /// Of a command that is observed.
+    pub on_first_peer: Option<FirstPeer>,
     /// Of a sandbox whose paths have to be translated.
     pub layout: Option<Arc<Layout>>,
 }
@@ -40,12 +45,19 @@ pub struct Running {
     pub spawned: Spawned,
     /// A command that nothing observes or translates has none.
     pub tracer: Option<Tracer>,
+    gateway: Option<Gateway>,
     has_addresses: bool,
 }
 
 impl Command {
     pub fn launch(self, supervisor: &Supervisor) -> Result<Running> {
-        let Self { process, ends, cpus, fixed_addresses, fast_clocks, containment, observer, dealer, layout } = self;
+        let Self { mut process, ends, cpus, fixed_addresses, fast_clocks, containment, observer, dealer, .. } = self;
+        let Self { gateway, on_first_peer, layout, .. } = self;
+        let redirect = gateway.clone().map(|gateway| {
+            gateway.introduce_to(&mut process);
+            let connects = layout.as_ref().is_some_and(|layout| layout.tracer_connects && !layout.network);
+            supervisor.errands().map(|errands| Redirect::new(gateway, errands, connects, process.uses_own_address))
+        });
         let fixed_addresses = fixed_addresses || dealer.is_some() && can_fix_addresses();
         // The translator loads programs itself, at other addresses than the kernel would.
         let has_addresses = fixed_addresses && layout.is_none();
@@ -62,11 +74,16 @@ impl Command {
         };
         let (peers, stand_ins) =
             (observer.as_ref().and_then(Observer::peers), observer.as_ref().map(Observer::stand_ins));
+        let peers = peers.map(|mut peers| {
+            peers.on_first = on_first_peer;
+            peers
+        });
         // The observers have to see a path before it is translated.
         let handlers = [
             boxed(patcher),
             boxed(fast_clocks.map(FastClocks::new)),
             boxed(dealer),
+            boxed(redirect.transpose()?),
             boxed(peers),
             boxed(observer),
             boxed(stand_ins),
@@ -81,7 +98,7 @@ impl Command {
             Launch { process, descriptors: ends.numbers, terminal: ends.terminal, cpus, fixed_addresses, filter };
         let spawned = supervisor.spawn(launch, containment, ends.descriptors)?;
         let tracer = is_traced.then(|| spawned.attach(|pid| Tracer::attach(pid, handlers, ring))).transpose()?;
-        Ok(Running { spawned, tracer, has_addresses })
+        Ok(Running { spawned, tracer, gateway, has_addresses })
     }
 }
 
@@ -97,10 +114,19 @@ impl Running {
             let (peers, mut observer) = (tracer.take::<Peers>()?, tracer.take::<Observer>()?);
             // It holds the real outputs open, for whose end a reader may be waiting.
             tracer.take::<StandIns>();
-            observer.reach = peers.finish();
+            observer.reach = peers.finish(|peer| match (peer, &self.gateway) {
+                (Peer::Internet { address, is_tcp }, Some(gateway)) => gateway.stands_for(*address, *is_tcp),
+                (peer, gateway) => matches!(peer, Peer::Resolver(_)) && gateway.is_some(),
+            });
             Some((observer, survivors))
         });
         ended.ok_or_else(|| Error::new("the command was not observed"))
+    }
+
+    /// After the observation has ended. What survives the command then connects as it would without evarc.
+    pub fn end_gateway(&self) -> Result<Passed> {
+        self.tracer.as_ref().and_then(|tracer| tracer.with(Redirect::stand_down));
+        self.gateway.as_ref().map_or_else(|| Ok(Passed::default()), Gateway::finish)
     }
 
     pub fn end_recording_of_chance(&self) -> Option<Drawn> {

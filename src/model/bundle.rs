@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::http::Traffic;
 use super::judgement::Judgement;
 use super::{Blob, Digest, Evaluation, Gap, Sample, SampleKind, Tree, World, is_default};
 
@@ -81,6 +82,9 @@ pub struct Rules {
     /// Globs for output files that are not judged.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ignore_files: Vec<String>,
+    /// The members of a request's body, and the fields of its query, by which it is not matched.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ignore_fields: Vec<String>,
     /// Standard output is a harness's report of figures that are judged as numbers.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ignore_stdout: bool,
@@ -151,6 +155,10 @@ impl Bundle {
     /// A single command without trials is an evaluation of one cell too.
     pub fn evaluation_or_command(&self) -> Cow<'_, Evaluation> {
         self.evaluation.as_ref().map_or_else(|| Cow::Owned(Evaluation::of_command(1, Vec::new(), 0)), Cow::Borrowed)
+    }
+
+    pub fn traffic(&self) -> Option<&Traffic> {
+        self.world.as_ref()?.http.as_ref()
     }
 
     pub fn prepare_run(&self) -> Option<&Run> {

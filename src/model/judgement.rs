@@ -185,6 +185,14 @@ impl From<&component::Difference> for Difference {
     }
 }
 
+/// With its hint, for a remark.
+impl std::fmt::Display for Note {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.text)?;
+        self.hint.iter().try_for_each(|hint| write!(f, "; {hint}"))
+    }
+}
+
 impl Judgement {
     /// Lets `change` rewrite every text that may quote a run or its world.
     pub fn rewrite(&mut self, change: impl Fn(&mut String)) {

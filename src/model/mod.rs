@@ -13,6 +13,7 @@ pub mod example;
 pub mod flow;
 mod gap;
 mod hashed;
+pub mod http;
 pub mod hybrid;
 pub mod judgement;
 pub mod layer;

@@ -1,6 +1,7 @@
 //! What a command has to tell its reader, as data. `cli/notes.rs` turns each into the `Note` that a report holds.
 
 use super::component::Key;
+use super::http::Miss;
 use super::{Exit, Failure, Gap, Outcome, Reading};
 use crate::error::Error;
 
@@ -58,6 +59,24 @@ pub enum Notice {
         label: Option<String>,
         command: Vec<String>,
     },
+
+    // Of the network.
+    /// While a run is recorded without its HTTP exchanges.
+    FirstPeer(String),
+    /// A client has, for this host.
+    RefusedCertificate(String),
+    /// Before a replay.
+    PeerOutOfReach(Gap),
+    /// Each method and address, with how often the recording sent it.
+    RepeatsWrites(Vec<(String, usize)>),
+    Missed {
+        miss: Miss,
+        lacks_entropy: bool,
+    },
+    LookedUpName,
+    /// With their number.
+    RecordedReplies(usize),
+    LiveReplies(usize),
 
     // Of the recorded chance.
     /// With the number of the clock's readings that were served.

@@ -77,6 +77,8 @@ pub enum FailureCause {
     Server,
     /// It could not be started, or its harness reported an error.
     Error,
+    /// It made a request that the recording has no reply to.
+    Miss,
     /// Stopped from outside, as by Ctrl-C or pre-emption. It says nothing about the subject, and may be run again.
     Interrupted,
 }

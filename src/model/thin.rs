@@ -6,6 +6,7 @@ use bstr::BString;
 use globset::{Glob, GlobMatcher};
 use serde::Serialize;
 
+use super::http::Exchange;
 use super::{Blob, Bundle, Entry, World, layer, path};
 use crate::error::{Error, Result};
 
@@ -109,6 +110,14 @@ pub struct Lack {
 }
 
 impl Lack {
+    /// What `--with` calls it.
+    pub fn place(&self) -> String {
+        match super::component::Key::named(&self.name) {
+            super::component::Key::Http(request) => request.split([' ', '?']).nth(1).unwrap_or("http:").into(),
+            key => key.bare(),
+        }
+    }
+
     /// Its path, as it is shown.
     pub fn file(&self) -> String {
         super::component::Key::named(&self.name).bare()
@@ -132,21 +141,42 @@ impl World {
         };
         self.files.iter().filter_map(lack).collect()
     }
+
+    pub fn lacking_downloads(&self, left_out: &HashSet<Blob>) -> Vec<Lack> {
+        let mut lacking = left_out.clone();
+        let downloads = self.http.iter().flat_map(|traffic| traffic.downloads());
+        let lack = |(exchange, blob): (&Exchange, Blob)| Lack {
+            name: exchange.request.key().to_string(),
+            path: BString::default(),
+            digest: blob.digest.to_string(),
+            size: blob.size,
+            package: None,
+            version: None,
+            digest_only: false,
+        };
+        downloads.filter(|(_, blob)| lacking.remove(blob)).map(lack).collect()
+    }
 }
 
 impl Bundle {
     /// What a copy of this bundle without these objects lacks.
     pub fn lacks(&self, left_out: &HashSet<Blob>) -> Vec<Lack> {
         let is_lacking = |entry: &Entry, blob| entry.digest_only.is_some() || left_out.contains(&blob);
-        self.world.iter().flat_map(|world| world.lacks(is_lacking)).collect()
+        self.world
+            .iter()
+            .flat_map(|world| [world.lacks(is_lacking), world.lacking_downloads(left_out)].concat())
+            .collect()
     }
 
-    /// The objects that a thin copy may leave out: those that only input files name. Results always stay.
+    /// The objects that a thin copy may leave out: those that only input files name, and downloads. Results stay,
+    /// but for a file that is a download.
     pub fn omissible(&self) -> HashSet<Blob> {
         let mut blobs: HashSet<Blob> = self.input_files().filter_map(Entry::held_content).collect();
         for blob in self.streams_and_results() {
             blobs.remove(&blob);
         }
+        let printed = HashSet::<Blob>::from_iter(self.runs.iter().flat_map(|run| [run.stdout, run.stderr]));
+        blobs.extend(self.downloads().filter(|blob| !printed.contains(blob)));
         blobs
     }
 }

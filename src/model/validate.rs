@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use bstr::{BStr, BString};
 
+use super::http::Traffic;
 use super::{Blob, Bundle, Entry, Kind, Node, Process, Tree, World, path};
 use crate::error::{Error, Result};
 
@@ -15,7 +16,8 @@ impl Bundle {
     /// Every object of a full copy of the bundle, once: inputs in path order, then the results of each run.
     pub fn blobs(&self) -> Vec<Blob> {
         let mut seen = HashSet::new();
-        let all = self.input_files().filter_map(Entry::held_content).chain(self.streams_and_results());
+        let all = self.input_files().filter_map(Entry::held_content).chain(self.downloads());
+        let all = all.chain(self.streams_and_results());
         all.filter(|blob| seen.insert(*blob)).collect()
     }
 
@@ -23,11 +25,16 @@ impl Bundle {
         self.world.iter().flat_map(|world| world.files.values())
     }
 
+    /// The bodies of HTTP replies.
+    pub fn downloads(&self) -> impl Iterator<Item = Blob> {
+        self.traffic().into_iter().flat_map(Traffic::downloads).map(|(_, body)| body)
+    }
+
     pub(super) fn streams_and_results(&self) -> impl Iterator<Item = Blob> {
         let streams = self.world.iter().flat_map(|world| &world.process.streams).filter_map(|stream| stream.input);
-        streams.chain(self.runs.iter().flat_map(|run| {
-            [run.stdout, run.stderr].into_iter().chain(run.outputs.values().filter_map(Entry::content))
-        }))
+        streams.chain(self.traffic().into_iter().flat_map(Traffic::other_blobs)).chain(self.runs.iter().flat_map(
+            |run| [run.stdout, run.stderr].into_iter().chain(run.outputs.values().filter_map(Entry::content)),
+        ))
     }
 
     pub(super) fn validate(&self) -> Result<()> {
@@ -40,7 +47,8 @@ impl Bundle {
             }
         }
         let mut sizes = HashMap::new();
-        for Blob { digest, size } in self.input_files().filter_map(Entry::content).chain(self.streams_and_results()) {
+        let inputs = self.input_files().filter_map(Entry::content).chain(self.downloads());
+        for Blob { digest, size } in inputs.chain(self.streams_and_results()) {
             if size > MAX_OBJECT {
                 return Err(Error::new(format!("object {} is too large: {size} bytes", digest.short())));
             }
@@ -65,6 +73,9 @@ fn check_world(world: &World) -> Result<()> {
     check_process(&world.process)?;
     if let Some(fault) = world.chance.entropy.as_ref().and_then(|entropy| entropy.fault()) {
         return Err(Error::new(format!("the entropy is not valid: {fault}")));
+    }
+    if let Some(fault) = world.http.as_ref().and_then(Traffic::fault) {
+        return Err(Error::new(format!("the HTTP exchanges are not valid: {fault}")));
     }
     check_tree(&world.files, Shape::Rooted)
 }

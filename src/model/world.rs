@@ -6,6 +6,7 @@ use bstr::{BStr, BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
 use super::chance::Chance;
+use super::http::Traffic;
 use super::{Blob, Digest, Tree, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -20,6 +21,9 @@ pub struct World {
     /// Of a single command. A replay keeps what it was served, and nothing if it drew anew.
     #[serde(default, skip_serializing_if = "Chance::is_empty")]
     pub chance: Chance,
+    /// Present if its HTTP exchanges were recorded.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub http: Option<Traffic>,
     /// The files as the run found them. Every entry that exists has its parent folder here too.
     /// They are stored in parts of their own, so that runs share them.
     #[serde(skip)]

@@ -67,12 +67,13 @@ impl Rule {
             )
         };
         let prefixed = |kind: &'static str| Some((Some(kind), pattern.strip_prefix(kind)?.strip_prefix(':')?));
-        let (kind, text) = ["env", "file", "arg", "git"].into_iter().find_map(prefixed).unwrap_or(match pattern {
-            "stdin" => (Some("stdin"), pattern),
-            "entropy" => (Some("entropy"), pattern),
-            MACHINE => (Some(MACHINE), pattern),
-            _ => (None, pattern),
-        });
+        let (kind, text) =
+            ["env", "file", "arg", "git", "http"].into_iter().find_map(prefixed).unwrap_or(match pattern {
+                "stdin" => (Some("stdin"), pattern),
+                "entropy" => (Some("entropy"), pattern),
+                MACHINE => (Some(MACHINE), pattern),
+                _ => (None, pattern),
+            });
         let text = text.trim_start_matches("./").trim_end_matches('/');
         if text.is_empty() {
             return Err(refuse("the pattern is empty"));

@@ -14,6 +14,7 @@ use super::vault::{Secret, command_line};
 use super::{Secrets, files, forms};
 use crate::error::Result;
 use crate::model::component::Key;
+use crate::model::http::Exchange;
 use crate::model::{Blob, Bundle, Node, Variable, World, path};
 use crate::store::Staging;
 use crate::sync::locked;
@@ -27,6 +28,9 @@ pub struct Recorded {
     listed: HashSet<BString>,
     /// All that its runs printed and wrote.
     pub results: HashSet<Blob>,
+    /// By address and body.
+    exchanges: HashMap<(String, Blob), Vec<Exchange>>,
+    pub withheld_requests: HashSet<Key>,
 }
 
 impl Recorded {
@@ -40,6 +44,13 @@ impl Recorded {
 
     pub fn holds(&self, file: &[u8], content: Blob) -> bool {
         self.files.get(file.as_bstr()) == Some(&content)
+    }
+
+    pub fn has_exchange(&self, exchange: &Exchange) -> bool {
+        let alike = self.exchanges.get(&(exchange.request.url.clone(), exchange.request.body));
+        alike.is_some_and(|alike| {
+            alike.iter().any(|it| (&it.request, &it.reply) == (&exchange.request, &exchange.reply))
+        })
     }
 
     pub fn has_listing(&self, dir: &[u8]) -> bool {
@@ -58,7 +69,15 @@ impl Secrets {
     pub fn for_replay(recording: &Bundle) -> Self {
         let Some(world) = &recording.world else { return Self::default() };
         let contents = world.files.iter().filter_map(|(file, entry)| Some((file, entry.content()?)));
+        let (all, mut exchanges) = (world.http.iter().flat_map(|it| it.exchanges.iter()), HashMap::<_, Vec<_>>::new());
+        all.clone()
+            .for_each(|it| exchanges.entry((it.request.url.clone(), it.request.body)).or_default().push(it.clone()));
         let recorded = Recorded {
+            exchanges,
+            withheld_requests: all
+                .filter(|exchange| exchange.withheld)
+                .map(|exchange| exchange.request.key())
+                .collect(),
             withheld: recording.withheld.iter().cloned().collect(),
             env: world.process.env.iter().map(|Variable(name, value)| (name.clone(), value.clone())).collect(),
             files: contents.clone().map(|(file, content)| (file.clone(), content)).collect(),

@@ -60,6 +60,7 @@ impl Secrets {
 
     /// For a world that is unpacked into the store's folder.
     pub fn seal_world(&self, mut world: World, staging: &Staging) -> Result<Sealed<World>> {
+        world.http = None;
         self.take_out(&mut world, &mut [], &mut Vec::new(), staging)?;
         Ok(Sealed::new(world, Key(())))
     }
@@ -91,6 +92,9 @@ impl Secrets {
         let secrets = self.settle(staging)?;
 
         self.mask_inputs(&mut world.files, &secrets, staging)?;
+        withheld.extend(
+            world.http.as_mut().map(|it| self.mask_traffic(it, &secrets, staging)).transpose()?.into_iter().flatten(),
+        );
         let masker = Masker::new(&secrets)?;
         let streams = self.mask_streams(&mut world.process.streams, &secrets, &masker, staging)?;
         self.state().has_masked_input_stream |= !streams.is_empty();
@@ -214,7 +218,8 @@ impl Secrets {
                 world.files.iter().filter(|(file, _)| self.is_revealed(file) && !file.contains_str("/.git/"));
             self.state().public.add_blobs(revealed.filter_map(|(_, entry)| entry.held_content()));
         }
-        self.search_inputs(&world.files, staging)
+        self.search_inputs(&world.files, staging)?;
+        world.http.iter().try_for_each(|traffic| self.learn_traffic(traffic, staging))
     }
 
     fn learn_withheld_stream(&self, name: &str, input: Blob, staging: &Staging) -> Result<()> {

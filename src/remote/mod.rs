@@ -10,7 +10,7 @@ mod pull;
 mod push;
 mod refs;
 mod signatures;
-mod web;
+pub mod web;
 
 use std::ffi::OsStr;
 use std::sync::LazyLock;

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::thin::names_downloads;
 use crate::linux::process::Bind;
 use crate::model::{Edit, path};
 
@@ -20,6 +21,8 @@ pub struct Changes {
     /// Paths of the bundle, each with the local file or folder that takes its place.
     pub with: Vec<(PathBuf, PathBuf)>,
     pub network: bool,
+    /// The real servers answer the requests that were recorded, too.
+    pub asks_servers: bool,
     /// For each run.
     pub timeout: Option<Duration>,
 }
@@ -33,7 +36,8 @@ impl Changes {
     /// All but the software and the network, which are settled when a world is laid out.
     pub fn edits(&self) -> Vec<Edit> {
         let variables = self.env.iter().map(|(name, value)| Edit::Give(path::of(name).into(), path::of(value).into()));
-        let files = self.with.iter().map(|(name, local)| Edit::Supply { name: name.clone(), local: local.clone() });
+        let files = self.with.iter().filter(|(name, _)| !names_downloads(name));
+        let files = files.map(|(name, local)| Edit::Supply { name: name.clone(), local: local.clone() });
         variables.chain(self.cpus.map(Edit::Cpus)).chain(files).collect()
     }
 }

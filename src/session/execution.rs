@@ -6,14 +6,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use super::gateway::tell_of_first_peer;
 use super::runner::{Observation, Probe};
 use super::workspace::now;
 use crate::error::Result;
+use crate::linux::gateway::Gateway;
 use crate::linux::launch::{Command, GRACE};
 use crate::linux::observe::{Dealer, Observer};
 use crate::linux::process::protocol::Containment;
 use crate::linux::process::{Change, Ending, Spawned, Supervisor, Wiring};
 use crate::linux::sandbox::{Layout, Space, Translated};
+use crate::model::judgement::Note;
+use crate::model::notice::Notice;
 use crate::model::{Exit, Failure, FailureCause, Interrupt, Run, Tree, path};
 use crate::session::runner::Job;
 use crate::store::Staging;
@@ -31,6 +35,7 @@ pub struct Site<'a> {
     pub cpus: Option<usize>,
     /// Of a sandbox.
     pub space: Option<&'a Space>,
+    pub gateway: Option<Gateway>,
     pub staging: &'a Staging,
 }
 
@@ -40,8 +45,7 @@ impl Site<'_> {
         let (wiring, ends) = Wiring::new(&job.process.streams, self.root, self.scratch, self.staging)?;
         let is_overrun = Arc::new(AtomicBool::new(false));
         // Without namespaces the ids are this machine's.
-        let chooser =
-            (job.chance.is_some() && self.layout.is_none()).then(|| self.supervisor.id_chooser()).transpose()?;
+        let chooser = (job.chance.is_some() && self.layout.is_none()).then(|| self.supervisor.errands()).transpose()?;
         let command = Command {
             process: job.process.clone(),
             ends,
@@ -51,6 +55,9 @@ impl Site<'_> {
             containment: Some(Containment { server: job.server.clone() }),
             observer,
             dealer: job.chance.as_ref().map(|chance| Dealer::replaying(chance, chooser)),
+            gateway: self.gateway.clone(),
+            on_first_peer: (self.space.is_none() && self.gateway.is_none())
+                .then(|| tell_of_first_peer(job.watcher.clone())),
             layout: self.layout.clone(),
         };
         let (started, earlier_kills) = (now(), kills_for_memory());
@@ -59,12 +66,17 @@ impl Site<'_> {
         let leftovers = self.supervisor.finish(GRACE)?;
         let [stdout, stderr] = wiring.finish(self.staging)?;
         let observer = (probe == Probe::Traced).then(|| running.end_observation()).transpose()?;
+        let passed = running.end_gateway()?;
         let (Translated { unsupported, mut pids }, dealt) = (running.end_translation(), running.dealt());
         let entropy =
             job.chance.iter().flat_map(|chance| &chance.entropy).filter(|_| dealt.is_some_and(|it| it.has_ids));
         pids.extend(entropy.flat_map(|entropy| &entropy.ids).map(|(_, id)| *id as u32));
-        let trace =
-            observer.map(|(observer, _)| observer.finish(ending.exit, leftovers.survivors.clone())).transpose()?;
+        let trace = observer.map(|(observer, _)| observer.finish(ending.exit, leftovers.survivors.clone()));
+        let mut trace = trace.transpose()?.map(|observed| observed.files);
+        if let Some((trace, gateway)) = trace.as_mut().zip(self.gateway.as_ref()) {
+            gateway.leave_out_of(&mut trace.inputs);
+            trace.gaps.extend(passed.gaps.iter().cloned());
+        }
 
         let Ending { exit, mut usage, not_executed } = ending;
         usage.cpu_time += leftovers.cpu_time.as_secs_f64();
@@ -84,6 +96,8 @@ impl Site<'_> {
             }
             _ => None,
         };
+        let miss = passed.miss.clone().map(|miss| Note::from(Notice::Missed { miss, lacks_entropy: false }));
+        let failure = miss.map(|note| (FailureCause::Miss, note.text)).or(failure);
         let mut notes: Vec<_> =
             leftovers.survivors.iter().map(|name| format!("{name} outlived it and was ended")).collect();
         notes.extend(unsupported.iter().cloned());
@@ -96,11 +110,12 @@ impl Site<'_> {
             failure: failure.map(|(cause, detail)| Failure { cause, detail }),
             notes,
             placeholders_read: None,
-            trace: trace.map(|observed| observed.files),
+            trace,
             is_translated: self.layout.is_some(),
             unsupported,
             pids,
             dealt,
+            passed,
         })
     }
 }
@@ -150,6 +165,8 @@ fn wait(
         let is_too_long = running >= job.time_limit || is_overrun.load(Ordering::Relaxed);
         if job.watcher.is_interrupted() || is_too_long {
             cut_off.get_or_insert(if is_too_long { FailureCause::Timeout } else { FailureCause::Interrupted });
+            all.signal_all(libc::SIGKILL);
+        } else if site.gateway.as_ref().is_some_and(Gateway::has_missed) {
             all.signal_all(libc::SIGKILL);
         } else if let Some((signal, _)) = interrupt.take_if(|(_, due)| running >= *due) {
             all.signal_all(signal);

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use bstr::BString;
 
+use super::gateway::Answering;
 use super::harness::{self, Outputs};
 use super::runner::{Job, Observation};
 use super::workspace::Workspace;
@@ -14,6 +15,7 @@ use crate::formats::spec::{Extractor, Placeholders, tail};
 use crate::judge::figures;
 use crate::judge::outputs::printed_numbers;
 use crate::linux::process::Server;
+use crate::model::http::Asker;
 use crate::model::{
     Blob, Cell, CommandLine, Evaluation, Node, Process, Quantity, Run, Sample, SampleKind, Source, World, path,
 };
@@ -106,6 +108,7 @@ impl<'a> Meter<'a> {
         let server = |serve| Server { serve: args(serve), ready: subject.ready.as_ref().map(args), patience };
         let files = self.extractors.iter().filter_map(|(quantity, _)| self.file_of(quantity, world, slot));
         let results = self.results_files.iter().map(|file| located(world, file));
+        let asker = Asker { cell: self.evaluation.is_matrix().then_some(slot.cell), round: slot.round };
         Job {
             process: Process {
                 args: subject.run.as_ref().map_or(world.process.args.clone(), args),
@@ -116,6 +119,7 @@ impl<'a> Meter<'a> {
             is_timed: true,
             fixed_addresses: false,
             chance: None,
+            answering: Answering { asker, ..Answering::default() },
             cpus: None,
             may_trace: true,
             result_files: files.chain(results).collect(),

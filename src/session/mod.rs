@@ -8,6 +8,7 @@ pub mod execution;
 pub mod explorer;
 #[cfg(test)]
 pub mod fake;
+pub mod gateway;
 pub mod harness;
 pub mod journal;
 mod local;

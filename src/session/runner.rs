@@ -6,9 +6,11 @@ use std::time::Duration;
 
 use bstr::BString;
 
+use super::gateway::Answering;
 use super::{Watcher, Workspace};
 use crate::error::{ErrorKind, Result};
 use crate::judge::outputs::Wants;
+use crate::linux::gateway::Passed;
 use crate::linux::observe::Dealt;
 use crate::linux::observe::files::Files;
 use crate::linux::process::Server;
@@ -47,6 +49,7 @@ pub struct Runner {
     pub secrets: Arc<Secrets>,
     /// The withheld variables that get a made-up value, unless a run has them.
     pub dummies: Vec<BString>,
+    pub answering: Answering,
 }
 
 impl Runner {
@@ -54,14 +57,23 @@ impl Runner {
     pub fn new(workspace: &Workspace, world: World, secrets: Arc<Secrets>, time_limit: Duration) -> Result<Self> {
         let staging = workspace.staging.clone();
         let launcher = workspace.machine.lay_out(&secrets.seal_world(world, &staging)?, secrets.clone(), &staging)?;
-        Ok(Self { launcher, options: SandboxOptions::default(), time_limit, staging, secrets, dummies: Vec::new() })
+        let (options, dummies, answering) = Default::default();
+        Ok(Self { launcher, options, time_limit, staging, secrets, dummies, answering })
+    }
+
+    /// Returns their values.
+    pub fn give_dummies(&self, process: &mut Process, repeat: u32) -> Vec<BString> {
+        let lacking = self.dummies.iter().filter(|name| process.variable(name).is_none());
+        let dummies = Vec::from_iter(lacking.map(|name| (name, dummy(name, repeat))));
+        dummies.iter().for_each(|(name, value)| process.set_variable((*name).clone(), value.clone()));
+        dummies.into_iter().map(|(_, value)| value).collect()
     }
 
     pub fn run_job(&self, world: &World, given: &Job, probe: Probe, repeat: u32) -> Result<Observation> {
         let mut job = given.clone();
-        for name in self.dummies.iter().filter(|name| world.process.variable(name).is_none()) {
-            job.process.set_variable(name.clone(), dummy(name, repeat));
-        }
+        job.answering =
+            Answering { asker: job.answering.asker, is_slowed: probe.is_slowed(), ..self.answering.clone() };
+        job.answering.dummies = self.give_dummies(&mut job.process, repeat);
         job.chance = job.chance.filter(|_| !self.options.network && job.may_trace);
         if let Some(entropy) = job.chance.as_ref().and_then(|chance| chance.entropy.as_ref()) {
             entropy.pad(&mut job.process.env);
@@ -95,6 +107,7 @@ pub struct Job {
     pub fixed_addresses: bool,
     /// What it is served in place of fresh draws, where it can be traced.
     pub chance: Option<Arc<Chance>>,
+    pub answering: Answering,
     /// In place of the world's own count.
     pub cpus: Option<usize>,
     /// Otherwise a slowed run is only paused.
@@ -115,6 +128,7 @@ impl Job {
             watches_placeholders: false,
             fixed_addresses: false,
             chance: None,
+            answering: Answering::default(),
             cpus: None,
             may_trace: true,
             watcher,
@@ -169,6 +183,7 @@ pub struct Observation {
     pub pids: Vec<u32>,
     /// Present if it was served the recorded chance.
     pub dealt: Option<Dealt>,
+    pub passed: Passed,
 }
 
 impl Observation {
@@ -185,6 +200,7 @@ impl Observation {
             unsupported: BTreeSet::new(),
             pids: Vec::new(),
             dealt: None,
+            passed: Passed::default(),
         }
     }
 

@@ -55,6 +55,8 @@ impl Launcher for Sandboxes {
                 .with_hint("set EVARC_ISOLATION=translation, if the container allows ptrace"));
         }
         let mut options = SandboxOptions { skipped_pids: pid_shift(repeat), is_timed: job.is_timed, ..given.clone() };
+        let gateway = job.answering.open(world, &mut options, &self.secrets, &self.staging)?;
+        let lent = options.binds.clone();
         let unbound = bind_large_files(world, &mut options.binds, &self.staging)?;
         let sandbox = self.open(&unbound, &options)?;
         let (scratch, space) = (sandbox.scratch(), Arc::new(Space::of(sandbox.root.as_fd())?));
@@ -65,10 +67,11 @@ impl Launcher for Sandboxes {
             scratch: &scratch,
             cpus: job.cpus.or(usable_cpus(&world.hardware)),
             space: Some(&space),
+            gateway,
             staging: &self.staging,
         };
         let is_observed = probe == Probe::Traced || self.mode == Mode::Namespaces && reorder::is_needed(&world.files);
-        let observer = is_observed.then(|| self.observer(world, given, &sandbox)).transpose()?;
+        let observer = is_observed.then(|| self.observer(world, &lent, &sandbox)).transpose()?;
         let observer = observer.map(|observer| observer.watching(space.clone()));
         let observer = observer.map(|all| if probe == Probe::Traced { all } else { all.only_ordering_listings() });
         let placeholders = job.watches_placeholders.then(|| Placeholders::watch(sandbox.root.as_fd(), world)).flatten();
@@ -85,6 +88,7 @@ impl Launcher for Sandboxes {
             ran.run.outputs = self.outputs(&sandbox, &world.files, &options.binds, &is_new)?;
         }
         sandbox.hand_back(&self.base);
+        self.secrets.learn_traffic(&ran.passed.traffic, &self.staging)?;
         self.secrets.mask_run(&mut ran.run, &job.process, &self.staging)?;
         Ok(ran)
     }
@@ -95,9 +99,9 @@ impl Launcher for Sandboxes {
 }
 
 impl Sandboxes {
-    fn observer(&self, world: &World, options: &SandboxOptions, sandbox: &Sandbox) -> Result<Observer> {
+    fn observer(&self, world: &World, lent: &[Bind], sandbox: &Sandbox) -> Result<Observer> {
         let view = Arc::new(View::of_sandbox(sandbox)?);
-        let shared = options.binds.iter().map(|bind| bind.target.clone()).collect();
+        let shared = lent.iter().map(|bind| bind.target.clone()).collect();
         let given = Given { files: world.files.clone(), shared };
         let copier = Copier { view, staging: self.staging.clone(), secrets: self.secrets.clone() };
         Ok(Observer::new(AccessLog::new(copier, world.project.clone(), None, Some(given)), StreamHooks::default()))

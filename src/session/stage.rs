@@ -15,6 +15,8 @@ use crate::linux::observe::files::Files;
 use crate::linux::sandbox::{Mode, SandboxOptions, clear_outputs, host};
 use crate::model::component::Key;
 use crate::model::fact;
+use crate::model::judgement::Note;
+use crate::model::notice::Notice;
 use crate::model::{Bundle, Entry, Gap, GapKind, Hardware, Kind, Node, Sample, Tree, World, path};
 use crate::privacy::Secrets;
 use crate::session::Changes;
@@ -50,6 +52,9 @@ impl Stage {
         let (world, mut binds) =
             if changes.host { host::adopt(recorded_world) } else { (recorded_world.clone(), Vec::new()) };
         thin::complete(workspace, &world, &changes.with, |_| true)?;
+        if !changes.asks_servers {
+            thin::complete_downloads(workspace, recorded, &changes.with)?;
+        }
         workspace.watcher.step("unpacking");
         if workspace.is_isolated_by(Mode::Container) {
             clear_outputs(&world, &recorded.runs);
@@ -67,9 +72,11 @@ impl Stage {
             binds.extend(changes::resolver_files(&binds));
         }
         // A real server would take a made-up token for an attack.
-        if !changes.network {
+        if !changes.network || world.http.is_some() && !changes.asks_servers {
             runner.dummies = recorded.withheld_components().filter_map(Key::variable_name).collect();
         }
+        (runner.answering.is_live, runner.answering.ignored) =
+            (changes.asks_servers, recorded.rules.ignore_fields.clone());
         let is_rewritten = |(file, entry): &(&BString, &Entry)| {
             entry.content().is_some() && recorded_world.files.get(*file).is_some_and(|old| old.mtime == entry.mtime)
         };
@@ -82,7 +89,7 @@ impl Stage {
             .collect();
         let options = SandboxOptions { network: changes.network, binds, rewritten, ..SandboxOptions::default() };
         runner.options = options.with_gpus(&recorded.gaps, &world);
-        warn(workspace, &runner.options)?;
+        warn(workspace, &runner.options, &recorded.gaps)?;
         Ok(Self {
             is_changed: changes.alter_settings() || supplied.has_news,
             runner,
@@ -169,11 +176,13 @@ impl Stage {
 }
 
 /// Before anything runs, and once however many stages are set.
-fn warn(workspace: &Workspace, sandbox: &SandboxOptions) -> Result<()> {
+fn warn(workspace: &Workspace, sandbox: &SandboxOptions, gaps: &[Gap]) -> Result<()> {
     static GIVEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     let lacks = sandbox.gpus.lacks.iter().map(|lack| format!("running without a GPU: the recorded command {lack}"));
     let is_new = |warning: &String| locked(&GIVEN).insert(warning.clone());
-    let warnings = workspace.machine.isolation()?.warning().into_iter().chain(lacks);
+    let peer = gaps.iter().find(|gap| gap.kind == GapKind::Network && !gap.is_of_prepare && !sandbox.network);
+    let peer = peer.map(|gap| Note::from(Notice::PeerOutOfReach(gap.clone())).to_string());
+    let warnings = workspace.machine.isolation()?.warning().into_iter().chain(lacks).chain(peer);
     warnings.filter(is_new).for_each(|warning| workspace.watcher.remark(&warning));
     Ok(())
 }

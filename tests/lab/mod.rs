@@ -7,6 +7,7 @@
 #![allow(dead_code)]
 
 pub mod gate;
+pub mod hosted;
 pub mod leaks;
 mod machine;
 pub mod oversized;

@@ -47,6 +47,14 @@ fn an_unseeded_experiment() {
 }
 
 #[test]
+fn a_hosted_model() {
+    let mut lab = Lab::new().with_file("main.py", lab::hosted::EVALUATION).with_file("prompt.txt", "{} + 10");
+    lab.write("scorer.py", "def is_right(text, sum): return str(sum) in text\n");
+    let _server = lab::hosted::Hosted::start(&mut lab);
+    Transcript::of("docs/http.md").follow_to_the_end(&lab);
+}
+
+#[test]
 fn the_tutorial() {
     [("make", "make"), ("xz", "xz-utils"), ("zstd", "zstd")].iter().for_each(|(tool, package)| needs(tool, package));
     let timings = "time|cpu_time|memory|speedup|gzip_is_faster";

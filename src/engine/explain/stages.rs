@@ -27,6 +27,7 @@ impl Stages {
         let last = items.world(&(0..items.count).collect());
         thin::find_both_versions(workspace, [world_of(&union)?, &last], &supplies.with)?;
         thin::complete(workspace, &last, &supplies.with, |_| true)?;
+        thin::complete_downloads(workspace, b, &supplies.with)?;
         let is_far = to_write(&world_of(&union)?.files, &last) > to_write(&Tree::new(), &last) / PART_WORTH_UNPACKING;
         let first = Stage::set(workspace, &union, &supplies)?;
         let second = is_far.then(|| Stage::set(workspace, &Bundle { world: Some(last), ..union.clone() }, &supplies));

@@ -21,6 +21,7 @@ use crate::formats::spec::Spec;
 use crate::linux::host::{ThisMachine, git, hardware};
 use crate::linux::process;
 use crate::linux::process::limits;
+use crate::model::http::Traffic;
 use crate::model::thin::USUALLY_ABOVE;
 use crate::model::{Bundle, Evaluation, Exit, Hardware, Rules, Run, Sample, Stream, StreamKind, World, path};
 use crate::privacy::{Overrules, Secrets};
@@ -59,10 +60,12 @@ struct Results {
 
 pub fn record(workspace: &Workspace, options: &RecordOptions, lingering: &mut Lingering) -> Result<Recording> {
     workspace.store.check_writable()?;
-    let Spec { name, mut evaluation, mut rules, slurm, withhold, reveal, large } = plan(options)?;
+    let Spec { name, mut evaluation, mut rules, slurm, withhold, reveal, large, http } = plan(options)?;
     let overrules = Overrules { withhold, reveal };
     let mut builder = begin(workspace, &options.command, &overrules)?;
     builder.large = large.compile(USUALLY_ABOVE)?;
+    builder.ignored_fields = rules.ignore_fields.clone();
+    builder.world.http = http.then(|| Traffic::sparing(options.http_except.clone()));
     let meter = Meter::new(&evaluation, workspace)?;
     let is_unattended = evaluation.is_matrix() || options.placement.on_slurm;
     let has_trials = is_unattended || options.trials.is_some();

@@ -8,7 +8,9 @@ use crate::linux::observe::{Dealer, Observer};
 use crate::linux::process::pump::Pump;
 use crate::linux::process::{Change, Ending, Supervisor};
 use crate::linux::tracer::Tracer;
+use crate::model::http::Asker;
 use crate::model::{Run, World};
+use crate::session::gateway::tell_of_first_peer;
 use crate::session::workspace::{Workspace, now};
 
 pub type Lingering = Vec<Survivors>;
@@ -37,7 +39,10 @@ pub fn observe(
     let (streams, hooks, ends) = Streams::interpose(staging, &secrets)?;
     let observer = Some(Observer::new(builder.access_log()?, hooks));
     let dealer = (!secrets.withholds_all_chance()).then(Dealer::recording);
-    let command = Command { process: builder.world.process.clone(), ends, observer, dealer, ..Command::default() };
+    let (process, gateway) = (builder.world.process.clone(), builder.gateway(Asker::default())?);
+    let on_first_peer = gateway.is_none().then(|| tell_of_first_peer(watcher.clone()));
+    let command =
+        Command { process, ends, observer, dealer, gateway: gateway.clone(), on_first_peer, ..Command::default() };
     let started = now();
     let mut running = command.launch(&supervisor)?;
     watcher.command_started(supervisor.signaller());
@@ -52,6 +57,7 @@ pub fn observe(
         }
     };
     let (observer, survivors) = running.end_observation()?;
+    let passed = running.end_gateway()?;
     let drawn = running.end_recording_of_chance();
     lingering.extend(running.tracer.map(|tracer| Survivors { tracer, pumps: streams.pumps() }));
     streams.drain();
@@ -61,7 +67,11 @@ pub fn observe(
     }
 
     watcher.step("saving the run");
-    let observed = observer.finish(exit, survivors)?;
+    let mut observed = observer.finish(exit, survivors)?;
+    gateway.inspect(|gateway| gateway.leave_out_of(&mut observed.files.inputs));
+    observed.reach.exposed.extend(passed.exposed);
+    builder.gaps.extend(passed.gaps);
+    builder.add_traffic(passed.traffic, Asker::default())?;
     let streamed = streams.finish(observed.typed, staging, &secrets)?;
     let World { process, files, chance, .. } = &mut builder.world;
     *chance = drawn.map(|drawn| drawn.with_contacts(observed.files.users, &observed.reach.exposed)).unwrap_or_default();

@@ -38,6 +38,12 @@ pub struct RecordOptions {
     pub digest_only: Vec<String>,
     /// Inputs above this many bytes are held by digest only. By default, 4 GB.
     pub digest_above: Option<u64>,
+    /// Keep the HTTP and HTTPS exchanges with servers outside the run. This opens its TLS.
+    pub http: bool,
+    /// The hosts whose TLS is not opened.
+    pub http_except: Vec<String>,
+    /// The members of a request's body, and the fields of its query, by which it is not matched.
+    pub ignore_fields: Vec<String>,
     /// How many untraced, timed trials follow the run; for an evaluation, how many rounds.
     pub trials: Option<u32>,
     /// Numbers to read from the output, each as `NAME=REGEX`.
@@ -58,7 +64,9 @@ impl RecordOptions {
     /// Those that `--resume` has to be given again, and that are not checked under a name of their own.
     pub(super) fn flags_that_bind(&self) -> String {
         let judging = json!([self.ignore, self.ignore_files, self.metrics, self.read, self.layout, self.timeout]);
-        json!([judging, self.withhold, self.reveal, self.digest_only, self.digest_above]).to_string()
+        let of_http = self.http.then(|| json!([self.http_except, self.ignore_fields]).to_string());
+        let others = json!([judging, self.withhold, self.reveal, self.digest_only, self.digest_above]);
+        others.to_string() + &of_http.unwrap_or_default()
     }
 
     /// The run never reads the evaluation's file, yet its values go into the bundle.
@@ -90,6 +98,7 @@ pub fn plan(options: &RecordOptions) -> Result<Spec> {
                 reveal: Vec::new(),
                 slurm: SlurmSettings::default(),
                 large: LargeData::default(),
+                http: false,
             }
         }
     };
@@ -102,6 +111,8 @@ pub fn plan(options: &RecordOptions) -> Result<Spec> {
     spec.name = options.name.clone().or(spec.name).or(options.default_name.clone());
     spec.rules.ignore_text.extend(options.ignore.clone());
     spec.rules.ignore_files.extend(options.ignore_files.clone());
+    spec.rules.ignore_fields.extend(options.ignore_fields.clone());
+    spec.http |= options.http;
     spec.withhold.extend(options.withhold.clone());
     spec.reveal.extend(options.reveal.clone());
     spec.large.patterns.extend(options.digest_only.clone());

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use bstr::BString;
 
 use crate::error::{Context, Error, Result};
+use crate::linux::gateway::Gateway;
 use crate::linux::host::packages;
 use crate::linux::observe::Observer;
 use crate::linux::observe::files::{AccessLog, Copier, Files};
@@ -15,6 +16,7 @@ use crate::linux::observe::streams::StreamHooks;
 use crate::linux::observe::view::{Identity, View};
 use crate::linux::process::Supervisor;
 use crate::linux::tracer::Tracee;
+use crate::model::http::{Asker, Traffic};
 use crate::model::thin::LargeFiles;
 use crate::model::{Bundle, Entry, Gap, GapKind, Kind, Node, Process, Rules, Run, Tree, World, path};
 use crate::privacy::{Secrets, git};
@@ -31,6 +33,8 @@ pub struct WorldBuilder<'a> {
     pub withheld: Vec<String>,
     /// The inputs to hold by digest only.
     pub large: LargeFiles,
+    /// Those by which the trials' requests are not matched.
+    pub ignored_fields: Vec<String>,
     /// In a task with a store of its own: the user's, which is never captured.
     pub other_store: Option<std::path::PathBuf>,
     /// Output of the recorded command that did not arrive where it was sent.
@@ -50,6 +54,7 @@ impl<'a> WorldBuilder<'a> {
             secrets,
             withheld: Vec::new(),
             large: LargeFiles::default(),
+            ignored_fields: Vec::new(),
             other_store: None,
             lost_output: None,
             has_packages: false,
@@ -97,6 +102,24 @@ impl<'a> WorldBuilder<'a> {
         Bundle { runs, gaps, withheld: self.withheld.clone(), ..empty }
     }
 
+    /// To the real servers, if the world keeps its exchanges.
+    pub fn gateway(&self, asker: Asker) -> Result<Option<Gateway>> {
+        let World { http, process, .. } = &self.world;
+        http.as_ref().map(|it| Gateway::live(process, asker, &it.spared, None, &self.workspace.staging)).transpose()
+    }
+
+    /// A command that is traced again keeps the replies on which its recorded results rest.
+    pub fn add_traffic(&mut self, mut new: Traffic, asker: Asker) -> Result<()> {
+        self.secrets.learn_traffic(&new, &self.workspace.staging)?;
+        if let Some(traffic) = self.world.http.as_mut().filter(|traffic| !traffic.has_asked(asker)) {
+            if traffic.exchanges.is_empty() {
+                traffic.trust = std::mem::take(&mut new.trust);
+            }
+            traffic.extend(new);
+        }
+        Ok(())
+    }
+
     /// Runs a job on the real file system. Its secrets are not masked.
     fn execute(&self, job: &Job, observer: Option<Observer>) -> Result<Observation> {
         self.learn(job);
@@ -108,13 +131,15 @@ impl<'a> WorldBuilder<'a> {
             scratch: &std::env::temp_dir(),
             cpus: None,
             space: None,
+            gateway: if observer.is_some() { self.gateway(job.answering.asker)? } else { None },
             staging,
         };
         site.execute(job, if observer.is_some() { Probe::Traced } else { Probe::Plain }, observer)
     }
 
-    fn execute_traced(&self, job: &Job) -> Result<(Observation, Tree, Vec<Gap>)> {
+    fn execute_traced(&mut self, job: &Job) -> Result<(Observation, Tree, Vec<Gap>)> {
         let mut ran = self.execute(job, Some(Observer::new(self.access_log()?, StreamHooks::default())))?;
+        self.add_traffic(std::mem::take(&mut ran.passed.traffic), job.answering.asker)?;
         let trace = ran.trace.as_mut().ok_or_else(|| Error::new("the run was not traced"))?;
         let Files { inputs, outputs, gaps, .. } = trace;
         ran.run.outputs = std::mem::take(outputs);

@@ -80,7 +80,9 @@ impl Setting<'_> {
         let streams = self.world.process.streams.iter().map(|stream| Key::Stream(stream.fd));
         let streams = streams.filter(|stream| self.recorded.withholds(stream));
         let lines = self.recorded.withheld_components().filter(Key::starts_cells);
-        notes.extend(files.chain(streams).chain(lines).map(Notice::SecretTakenFrom));
+        let masked = self.world.http.iter().flat_map(|traffic| traffic.exchanges.iter());
+        let masked = masked.filter(|it| it.reply.as_ref().is_some_and(|reply| reply.masked)).map(|it| it.request.key());
+        notes.extend(files.chain(streams).chain(lines).chain(masked.take(1)).map(Notice::SecretTakenFrom));
         if !self.world_changed && self.isolation.mode == Mode::Container {
             notes.extend(self.unordered_listing().into_iter().chain(absent_proc()));
         }
@@ -114,12 +116,19 @@ impl Setting<'_> {
     pub fn failure(&self, ran: &Observation) -> Option<Notice> {
         let missing = self.missing_instructions();
         let is_illegal = |exit: Exit| exit.status() == Exit::Signal(libc::SIGILL).status();
-        if ran.failure_cause() == Some(FailureCause::Timeout) {
+        if let Some(miss) = ran.passed.miss.clone() {
+            Some(Notice::Missed { miss, lacks_entropy: self.recorded.withholds(&Key::Entropy) })
+        } else if ran.failure_cause() == Some(FailureCause::Timeout) {
             Some(Notice::TimedOut { seconds: ran.run.usage.time })
         } else if let Some(failure) = &ran.failure {
             Some(Notice::Failed(failure.clone()))
         } else if is_illegal(ran.run.exit) && !missing.is_empty() {
             Some(Notice::NeedsInstructions(missing))
+        } else if ran.passed.has_looked_up
+            && !self.sandbox.network
+            && self.recorded.runs.iter().all(|it| it.exit != ran.run.exit)
+        {
+            Some(Notice::LookedUpName)
         } else {
             None
         }
@@ -132,8 +141,12 @@ impl Setting<'_> {
             let arg = std::str::from_utf8(recorded.args.get(index)?).ok()?;
             Some(arg.split_once("[withheld:")?.1.split_once(']')?.0)
         };
+        let served = self.recorded.traffic().filter(|_| !self.sandbox.network);
         let suspect = |key: Key| {
             let label = match &key {
+                Key::Env(name) if served.is_some_and(|traffic| traffic.keys.contains(&name.to_string())) => {
+                    return None;
+                }
                 Key::Env(name) if now.variable(name) == recorded.variable(name) => name.to_string(),
                 Key::Arg(index) if now.args == recorded.args => label_in(*index).unwrap_or("LABEL").into(),
                 _ => return None,

@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 
 use super::beside::Cell;
-use super::{Replay, ReplayReport};
+use super::{Replay, ReplayReport, live};
 use crate::error::Result;
 use crate::model::judgement::Note;
 use crate::model::notice::Notice;
@@ -41,6 +41,12 @@ impl Replay<'_> {
             .map(|it| it.name.clone())
             .collect();
         notices.extend((!guessed.is_empty()).then_some(Notice::Guessed(guessed)));
+        if let Some(traffic) = self.setting.world.http.as_ref().filter(|it| !it.exchanges.is_empty()) {
+            report.scope.recorded_replies = !self.options.network;
+            let notice = if self.options.network { Notice::LiveReplies } else { Notice::RecordedReplies };
+            let has_missed = cells.iter().any(|cell| live::has_missed(cell.reruns.first()));
+            notices.extend((!has_missed).then(|| notice(traffic.exchanges.len())));
+        }
         let daemon = recorded.gaps.iter().find(|gap| gap.kind == GapKind::Daemon && !gap.is_of_prepare);
         let failure = Some(recorded.exit()).filter(|exit| *exit != Exit::Code(0));
         (report.scope.recording_failed, report.scope.left_a_daemon) = (failure.is_some(), daemon.is_some());
@@ -89,8 +95,10 @@ impl Replay<'_> {
 
     /// Of the first cell that has failed in another way than it did when recorded.
     fn last_words(&self, cells: &[Cell]) -> Result<Option<Notice>> {
-        let runs =
-            cells.iter().map(|cell| (&cell.reruns.first().run, self.setting.recorded.run_of(cell.reruns.slot.cell)));
+        let runs = cells
+            .iter()
+            .filter(|cell| !live::has_missed(cell.reruns.first()))
+            .map(|cell| (&cell.reruns.first().run, self.setting.recorded.run_of(cell.reruns.slot.cell)));
         let mut failed =
             runs.filter(|(run, recorded)| run.exit != Exit::Code(0) && recorded.is_some_and(|it| it.exit != run.exit));
         let Some((run, _)) = failed.find(|(run, _)| run.stderr.size > 0) else { return Ok(None) };

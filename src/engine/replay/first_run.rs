@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::ReplayOptions;
+use super::{ReplayOptions, live};
 use crate::error::Result;
 use crate::formula;
 use crate::model::chance::{Chance, Pinning};
+use crate::model::component::Key;
 use crate::model::{Bundle, SampleKind};
 use crate::session::runner::{Job, Observation, Probe};
 use crate::session::stage::Stage;
@@ -50,6 +51,10 @@ pub fn run(
         return run(&offered);
     }
     let fresh: First = run(&None)?;
+    if live::has_missed(&fresh.ran) && !recorded.withholds(&Key::Entropy) {
+        // What it asks may be drawn at random.
+        return Ok(First { discarded: 1, ..run(&offered)? });
+    }
     let ([trial], quantities) = (&trials[..], &meter.evaluation.quantities) else { return Ok(fresh) };
     let results = |values: &BTreeMap<String, f64>| -> Vec<_> {
         let results = quantities.iter().filter(|it| !it.source.is_usage() && !formula::is_performance(it));

@@ -8,6 +8,7 @@ mod conclusion;
 mod first_run;
 mod harness;
 mod held;
+mod live;
 mod numbered;
 mod options;
 mod pinning;
@@ -21,6 +22,7 @@ mod tests;
 mod trials;
 mod verdict;
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -118,6 +120,7 @@ fn run<'a>(
     if options.fresh {
         wait_for_second_after(recorded.created);
     }
+    let mut standing = BTreeMap::from_iter(live::ask_servers(workspace, recorded, &mut stage, &meter, &cells, probe)?);
     let unused_gpu = |firsts: &[(u32, Observation)]| {
         let gaps = firsts.iter().flat_map(|(_, ran)| &ran.trace).flat_map(|trace| &trace.gaps);
         stage.runner.options.gpus.left_unused(gaps).filter(|_| has_gpu)
@@ -129,7 +132,10 @@ fn run<'a>(
         }
         workspace.watcher.step(&recorded.outcome_name("replaying", Some(cell)));
         let job = Job { is_timed: has_trials, ..stage.job(&meter, Slot::warm_up(cell)) };
-        let first = first_run::run(recorded, chance.clone(), &stage, &meter, job, probe)?;
+        let first = match standing.remove(&cell) {
+            Some(ran) => first_run::First { ran, held: None, discarded: 0 },
+            None => first_run::run(recorded, chance.clone(), &stage, &meter, job, probe)?,
+        };
         let mut ran = first.ran;
         (first_held, discarded) = (first.held, first.discarded);
         ran.run.cell = evaluation.is_matrix().then_some(cell);

@@ -20,7 +20,7 @@ pub struct ReplayOptions {
     pub with: Vec<(PathBuf, PathBuf)>,
     /// A new or empty folder for the project as the replay leaves it.
     pub keep: Option<PathBuf>,
-    /// Let the command use this machine's network.
+    /// Let the command use this machine's network, and have the real servers answer its recorded requests.
     pub network: bool,
     /// Draw anew, and serve none of the recorded randomness.
     pub fresh: bool,
@@ -40,6 +40,8 @@ pub struct ReplayOptions {
     pub ignore: Vec<String>,
     /// Globs for output files that are not judged, beside the author's.
     pub ignore_files: Vec<String>,
+    /// The fields by which a request is not matched, beside the author's.
+    pub ignore_fields: Vec<String>,
     /// Results to read from the output, each as `NAME=REGEX`.
     pub metrics: Vec<String>,
     /// The file of results that the command writes, or `-` for its standard output.
@@ -55,6 +57,7 @@ impl ReplayOptions {
             ("--read", self.read.as_slice()),
             ("--ignore", &self.ignore),
             ("--ignore-file", &self.ignore_files),
+            ("--ignore-field", &self.ignore_fields),
         ];
         lists
             .into_iter()
@@ -68,6 +71,6 @@ impl ReplayOptions {
 
     pub(crate) fn changes(&self) -> Changes {
         let Self { host, cpus, network, timeout, .. } = *self;
-        Changes { host, cpus, env: self.env.clone(), with: self.with.clone(), network, timeout }
+        Changes { host, cpus, env: self.env.clone(), with: self.with.clone(), network, asks_servers: network, timeout }
     }
 }

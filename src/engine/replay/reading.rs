@@ -21,6 +21,7 @@ pub fn as_read<'a>(workspace: &Workspace, found: &'a Found, options: &ReplayOpti
     let mut bundle = found.bundle.clone();
     bundle.rules.ignore_text.extend(options.ignore.iter().cloned());
     bundle.rules.ignore_files.extend(options.ignore_files.iter().cloned());
+    bundle.rules.ignore_fields.extend(options.ignore_fields.iter().cloned());
     if options.names_results() {
         measure_again(workspace, &mut bundle, options)?;
     }

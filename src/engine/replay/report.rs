@@ -66,6 +66,9 @@ pub struct Scope {
     /// The results came again only with the recorded entropy or clock.
     #[serde(skip_serializing_if = "is_default")]
     pub needed_chance: bool,
+    /// Its requests were answered from the recording.
+    #[serde(skip_serializing_if = "is_default")]
+    pub recorded_replies: bool,
 }
 
 impl ReplayReport {

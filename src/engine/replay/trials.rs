@@ -120,6 +120,10 @@ impl Plan {
     fn pairing(&self, replay: &Replay) -> Pairing {
         match &self.control {
             Some(_) => Pairing::ByRound,
+            // No server is waited for.
+            None if replay.setting.recorded.traffic().is_some_and(|it| !it.exchanges.is_empty()) => {
+                Pairing::OtherHardware
+            }
             // Its runtime may ration or emulate the processor.
             None if replay.setting.isolation.mode == Mode::Container => Pairing::OtherHardware,
             None if self.attempt.is_on_like_machines(replay) => Pairing::OtherSession,
@@ -213,6 +217,7 @@ pub fn recorded_stage(Replay { workspace, options, setting, comparison, .. }: &R
     let supplies = Changes {
         host: false,
         cpus: None,
+        asks_servers: false,
         env: options.env.iter().filter(|(name, _)| !is_change(path::of(name))).cloned().collect(),
         with: options.with.iter().filter(|(name, _)| is_secret(path::of(name))).cloned().collect(),
         ..options.changes()

@@ -78,6 +78,7 @@ impl Replay<'_> {
         }
         report.outcomes.extend(trials.outcomes.iter().cloned());
         quick::qualify(self.meter.evaluation, &mut report);
+        self.note_miss(&mut report.outcomes, &failures);
         self.weigh_caveats(&mut report, failures, &cells, &mut beside);
         harness::qualify(self.meter.evaluation, trials, &mut report);
         report.runs = trials.runs.max(firsts.len()) + session.log.single_runs + beside.runs + self.other_runs.get();

@@ -38,13 +38,14 @@ pub const STARTER: &str = include_str!("starter.toml");
 pub const FILE_NAME: &str = "evarc.toml";
 pub const MAX_SIZE: usize = 16 << 20;
 
-const KEYS: [&str; 19] = [
+const KEYS: [&str; 20] = [
     "name",
     "problem",
     "authors",
     "license",
     "prepare",
     "seed",
+    "http",
     "requirements",
     "instances",
     "subjects",
@@ -71,6 +72,7 @@ pub struct Spec {
     /// Patterns, as `--reveal` takes them.
     pub reveal: Vec<String>,
     pub large: LargeData,
+    pub http: bool,
 }
 
 /// Reads and checks everything that can be checked without running. `file` names it in messages.
@@ -123,7 +125,7 @@ fn read(root: Node) -> Checked<Spec> {
         ..Evaluation::default()
     };
     let mut rules = Rules { layers: root.section("layers", sections::layer)?, ..Rules::default() };
-    [rules.ignore_text, rules.ignore_files] = sections::ignore(root.get("ignore"))?;
+    [rules.ignore_text, rules.ignore_files, rules.ignore_fields] = sections::ignore(root.get("ignore"))?;
     let [withhold, reveal] = sections::secrets(root.get("secrets"))?;
     if evaluation.subjects.is_empty() {
         let place = root.get("subjects").map_or(0..0, |subjects| subjects.key_span());
@@ -147,6 +149,7 @@ fn read(root: Node) -> Checked<Spec> {
         slurm,
         withhold,
         reveal,
+        http: root.get("http").map_or(Ok(false), Node::switch)?,
         large: sections::data(root.get("data"))?,
     })
 }

@@ -116,6 +116,10 @@ impl<'a> Node<'a> {
         if text.contains('\0') { Err(self.must_be("free of NUL characters")) } else { Ok(text.into()) }
     }
 
+    pub fn switch(self) -> Checked<bool> {
+        self.value.get_ref().as_bool().ok_or_else(|| self.must_be("true or false"))
+    }
+
     /// Text, a number or a truth value, as a command gets it.
     pub fn word(self) -> Checked<String> {
         match self.value.get_ref() {

@@ -11,7 +11,7 @@ pub const SUBJECT_KEYS: [&str; 4] = ["run", "algorithm", "serve", "ready"];
 pub const QUANTITY_KEYS: [&str; 8] =
     ["match", "json", "column", "file", "unit", "better", "tolerance", "absolute_tolerance"];
 pub const CONSTANT_KEYS: [&str; 2] = ["value", "unit"];
-pub const IGNORE_KEYS: [&str; 2] = ["text", "files"];
+pub const IGNORE_KEYS: [&str; 3] = ["text", "files", "fields"];
 pub const DATA_KEYS: [&str; 2] = ["digest_only", "digest_above"];
 pub const SECRET_KEYS: [&str; 2] = ["withhold", "reveal"];
 
@@ -177,20 +177,28 @@ fn glob(node: Node) -> Checked<String> {
     node.text()
 }
 
-fn lists(node: Option<Node>, keys: [&str; 2], read: [fn(Node) -> Checked<String>; 2]) -> Checked<[Vec<String>; 2]> {
+fn lists<const N: usize>(
+    node: Option<Node>,
+    keys: [&str; N],
+    read: [fn(Node) -> Checked<String>; N],
+) -> Checked<[Vec<String>; N]> {
     let table = node.map(|node| node.table(&keys)).transpose()?;
     let list =
         |at: usize| table.as_ref().and_then(|table| table.get(keys[at])).map_or(Ok(vec![]), |n| n.each(read[at]));
-    Ok([list(0)?, list(1)?])
+    let mut lists = [const { Vec::new() }; N];
+    for (at, place) in lists.iter_mut().enumerate() {
+        *place = list(at)?;
+    }
+    Ok(lists)
 }
 
-/// The text patterns, then the file patterns.
-pub fn ignore(node: Option<Node>) -> Checked<[Vec<String>; 2]> {
+/// The text patterns, the file patterns, and the fields of requests.
+pub fn ignore(node: Option<Node>) -> Checked<[Vec<String>; 3]> {
     let regex = |node: Node| {
         super::extract::compile_regex(&node.text()?).map_err(|mistake| node.within(mistake))?;
         node.text()
     };
-    lists(node, IGNORE_KEYS, [regex, glob])
+    lists(node, IGNORE_KEYS, [regex, glob, |node| node.text()])
 }
 
 /// What to withhold, then what to reveal.

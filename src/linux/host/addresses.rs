@@ -5,6 +5,9 @@ use std::sync::LazyLock;
 
 use sysinfo::Networks;
 
+/// The port of DNS.
+pub const NAME_SERVICE: u16 = 53;
+
 static OF_INTERFACES: LazyLock<Vec<IpAddr>> = LazyLock::new(|| {
     let interfaces = Networks::new_with_refreshed_list();
     interfaces.values().flat_map(|interface| interface.ip_networks()).map(|network| network.addr).collect()

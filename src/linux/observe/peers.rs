@@ -9,8 +9,8 @@ use bstr::BString;
 use super::call::{Call, decode, shape_of};
 use super::files::AccessLog;
 use super::followed::Shape;
-use crate::linux::host::addresses::{is_loopback, is_this_machines};
-use crate::linux::tracer::socket_table::{abstract_sockets, listeners, shares_network};
+use crate::linux::host::addresses::{NAME_SERVICE, is_loopback, is_this_machines};
+use crate::linux::tracer::socket_table::{abstract_sockets, is_tcp, listeners, shares_network};
 use crate::linux::tracer::{Address, Handler, Resume, Socket, SystemCall, Tracee};
 use crate::model::{GapKind, Node, path};
 use crate::privacy::is_account_service;
@@ -18,8 +18,26 @@ use crate::sync::locked;
 
 /// A scan or a crawl would otherwise fill the manifest.
 const MOST_PEERS: usize = 50;
+const MOST_REMEMBERED: usize = 100_000;
+/// Services that look up names.
+const RESOLVERS: [&str; 2] = ["/run/systemd/resolve", "/run/avahi-daemon"];
+
+/// Is told of the first server outside the run that it connects to by TCP.
+pub type FirstPeer = Box<dyn FnOnce(SocketAddr) + Send>;
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub enum Peer {
+    Internet {
+        address: SocketAddr,
+        is_tcp: bool,
+    },
+    /// Each with its name for people.
+    Resolver(String),
+    Socket(String),
+}
 
 pub struct Peers {
+    pub on_first: Option<FirstPeer>,
     /// A socket may be a file, and its gaps are kept there.
     files: Arc<Mutex<AccessLog>>,
     network: Network,
@@ -38,7 +56,7 @@ struct Network {
     waiting: HashMap<Tracee, Socket>,
     was_driven: bool,
     abstract_names: HashSet<BString>,
-    peers: BTreeSet<String>,
+    peers: BTreeSet<Peer>,
     accepting: Option<String>,
     reached_own_server: bool,
     /// The threads that have accepted connections.
@@ -56,10 +74,12 @@ pub struct Reach {
 
 impl Peers {
     pub(super) fn new(files: Arc<Mutex<AccessLog>>) -> Self {
-        Self { files, network: Network::default() }
+        Self { on_first: None, files, network: Network::default() }
     }
 
-    pub fn finish(self) -> Reach {
+    /// A peer that `is_covered` is no gap.
+    pub fn finish(mut self, is_covered: impl Fn(&Peer) -> bool) -> Reach {
+        self.network.peers.retain(|peer| !is_covered(peer));
         self.network.note_gaps(&mut locked(&self.files))
     }
 }
@@ -73,7 +93,12 @@ impl Handler for Peers {
         let (files, network) = (&mut *locked(&self.files), &mut self.network);
         match decode(tracee, call, files.view()) {
             Ok(Some(Call::Connect(addresses))) => {
-                addresses.into_iter().for_each(|address| network.connect(tracee, address, files))
+                for address in addresses {
+                    let found = network.connect(tracee, address, call.args[0] as i32, files);
+                    if let Some((peer, tell)) = found.and_then(|peer| Some((peer, self.on_first.take()?))) {
+                        tell(peer);
+                    }
+                }
             }
             Ok(Some(Call::Bind(address, socket))) => network.bind(tracee, address, socket, files),
             Ok(Some(Call::Listen(socket))) => network.listen(socket),
@@ -129,30 +154,40 @@ impl Network {
         }
     }
 
-    fn connect(&mut self, tracee: Tracee, address: Address, files: &mut AccessLog) {
+    /// Returns the address if it may be that of an HTTP server outside the run.
+    fn connect(&mut self, tracee: Tracee, address: Address, fd: i32, files: &mut AccessLog) -> Option<SocketAddr> {
         let (is_own, peer) = match address {
-            Address::Internet(address) => (self.is_own_server(tracee, address), address.to_string()),
+            Address::Internet(address) => {
+                let is_own = self.is_own_server(tracee, address);
+                (is_own, Peer::Internet { address, is_tcp: is_own == Some(false) && is_tcp(tracee, fd) })
+            }
             Address::Path(path) => {
                 let socket = files.look(tracee, &path, true, 0).filter(|(node, _)| *node == Node::Socket);
                 // The bundle gets the user's own account, and a replay needs no service for it.
                 let socket = socket.filter(|_| !is_account_service(&path));
-                (socket.map(|(_, is_own)| is_own), format!("the socket {}", path::text(&path)))
+                let is_resolver =
+                    RESOLVERS.iter().any(|folder| path::is_within(path.strip_prefix(b"/var").unwrap_or(&path), folder));
+                let kind = if is_resolver { Peer::Resolver } else { Peer::Socket };
+                (socket.map(|(_, is_own)| is_own), kind(path::text(&path)))
             }
             Address::Abstract(name) => {
                 let is_own = self.abstract_names.contains(&name);
                 let exists = is_own || !abstract_sockets(tracee, &name).is_empty();
-                (exists.then_some(is_own), format!("the socket @{}", path::text(&name)))
+                (exists.then_some(is_own), Peer::Socket(format!("@{}", path::text(&name))))
             }
-            Address::Other => return,
+            Address::Other => return None,
         };
-        match is_own {
-            Some(true) => self.reached_own_server = true,
-            Some(false) => {
-                self.peers.extend((self.peers.len() < MOST_PEERS).then_some(peer));
-                self.reach.exposed.insert(tracee.0);
-            }
-            None => {}
+        if is_own? {
+            self.reached_own_server = true;
+            return None;
         }
+        let server = match peer {
+            Peer::Internet { address, is_tcp: true } => Some(address).filter(|it| it.port() != NAME_SERVICE),
+            _ => None,
+        };
+        self.peers.extend((self.peers.len() < MOST_REMEMBERED).then_some(peer));
+        self.reach.exposed.insert(tracee.0);
+        server
     }
 
     /// `None` if nobody listens there, so that the call fails in a replay just as it does now.
@@ -161,7 +196,8 @@ impl Network {
             // How getaddrinfo asks the kernel for a route; nothing is sent.
             return None;
         }
-        if !is_this_machines(address.ip()) || self.peers.contains(&address.to_string()) {
+        let is_known = [true, false].into_iter().any(|is_tcp| self.peers.contains(&Peer::Internet { address, is_tcp }));
+        if !is_this_machines(address.ip()) || is_known {
             return Some(false);
         }
         // Even if nobody listens yet: a server may begin to before the call goes on.
@@ -180,7 +216,11 @@ impl Network {
     }
 
     fn note_gaps(mut self, files: &mut AccessLog) -> Reach {
-        for peer in self.peers {
+        for peer in self.peers.into_iter().take(MOST_PEERS) {
+            let peer = match peer {
+                Peer::Internet { address, .. } => address.to_string(),
+                Peer::Resolver(name) | Peer::Socket(name) => format!("the socket {name}"),
+            };
             files.note(GapKind::Network, format!("connected to {peer}, which is outside the run"));
         }
         if let Some(server) = self.accepting.filter(|_| self.was_driven || !self.reached_own_server) {

@@ -22,5 +22,5 @@ pub use inherited::inherited;
 pub use protocol::{Bind, Instruction, Launch, Server};
 pub use removal::remove_tree;
 pub use signal_proxy::SignalProxy;
-pub use supervisor::{Change, Ending, IdChooser, Signaller, Spawned, Supervisor};
+pub use supervisor::{Change, Ending, Errands, Signaller, Spawned, Supervisor};
 pub use wiring::{Ends, Wiring};

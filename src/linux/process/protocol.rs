@@ -17,8 +17,8 @@ pub enum Request {
     Confine(Confinement),
     /// Remove this folder when evarc has gone, even if it was killed. The answer is `Opened`.
     RemoveAtEnd(BString),
-    /// In namespaces. The answer is `Opened`, with a channel that takes the id which the next child is to have.
-    ChooseIds,
+    /// The answer is `Opened`, with a channel that takes `Errand`s. They come from the tracer's thread.
+    RunErrands,
     /// The descriptors are the command's own channel, then one for each of `Launch::descriptors`.
     Spawn(Box<Launch>, Option<Containment>),
     /// Passes a signal to the newest command, unless it came to the whole process group.
@@ -26,6 +26,15 @@ pub enum Request {
     SignalAll(i32),
     /// Ends whatever is still running after this grace. The answer is `Finished`.
     Finish(Duration),
+}
+
+/// The answer says whether it was done.
+#[derive(Serialize, Deserialize)]
+pub enum Errand {
+    /// In namespaces: the id which the next child is to have.
+    NextId(i32),
+    /// A listener on the commands' loopback, which comes with the answer.
+    Listen,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! evarc's side of a helper process.
 
+use std::net::TcpListener;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
@@ -9,7 +10,7 @@ use std::time::{Duration, Instant};
 use rustix::time::ClockId;
 
 use super::channel::{Channel, Received};
-use super::protocol::{Containment, Event, Launch, Leftovers, Reply, Request};
+use super::protocol::{Containment, Errand, Event, Launch, Leftovers, Reply, Request};
 use super::{helper, startup};
 use crate::error::{Context, Error, Result};
 use crate::model::{Exit, Usage};
@@ -24,8 +25,8 @@ pub struct Supervisor {
 #[derive(Clone)]
 pub struct Signaller(Arc<Channel>);
 
-/// Sets the id of the next process or thread in a supervisor's namespace.
-pub struct IdChooser(Channel);
+/// Has things done in a supervisor's namespaces, from any one thread.
+pub struct Errands(Channel);
 
 pub struct Spawned {
     /// Why its server did not last as long as it did.
@@ -81,8 +82,8 @@ impl Supervisor {
         }
     }
 
-    pub fn id_chooser(&self) -> Result<IdChooser> {
-        self.ask(&Request::ChooseIds)?.descriptors.pop().map(|far| IdChooser(Channel(far))).ok_or_else(helper_gone)
+    pub fn errands(&self) -> Result<Errands> {
+        self.ask(&Request::RunErrands)?.descriptors.pop().map(|far| Errands(Channel(far))).ok_or_else(helper_gone)
     }
 
     /// The descriptors go with `launch.descriptors`, and are closed here.
@@ -117,13 +118,22 @@ impl Drop for Supervisor {
     }
 }
 
-impl IdChooser {
-    /// Says whether it could. A helper that is ending its sandbox gives no answer.
-    pub fn choose(&self, id: i32) -> bool {
+impl Errands {
+    /// Sets the id of the next process or thread, and says whether it could.
+    pub fn choose_id(&self, id: i32) -> bool {
+        self.run(&Errand::NextId(id)).is_some()
+    }
+
+    pub fn listener(&self) -> Option<TcpListener> {
+        self.run(&Errand::Listen)?.pop().map(TcpListener::from)
+    }
+
+    /// A helper that is ending its sandbox gives no answer.
+    fn run(&self, errand: &Errand) -> Option<Vec<OwnedFd>> {
         const PATIENCE: Duration = Duration::from_secs(1);
-        self.0.send(&id, &[]).is_ok()
-            && self.0.is_ready_by(Instant::now() + PATIENCE).unwrap_or(false)
-            && self.0.receive().is_ok_and(|answer| answer.is_some_and(|answer| answer.message))
+        self.0.send(errand, &[]).ok()?;
+        self.0.is_ready_by(Instant::now() + PATIENCE).ok().filter(|is_ready| *is_ready)?;
+        self.0.receive::<bool>().ok()?.filter(|answer| answer.message).map(|answer| answer.descriptors)
     }
 }
 

@@ -25,6 +25,12 @@ pub fn listeners(tracee: Tracee, port: u16) -> Vec<Socket> {
     KINDS.into_iter().flat_map(of_kind).collect()
 }
 
+pub fn is_tcp(tracee: Tracee, fd: i32) -> bool {
+    let mut name = [0; 32];
+    let length = rustix::fs::getxattr(format!("/proc/{}/fd/{fd}", tracee.0), "system.sockprotoname", &mut name);
+    length.is_ok_and(|length| name[..length].contains_str("TCP"))
+}
+
 /// Whether it is in evarc's own network namespace.
 pub fn shares_network(tracee: Tracee) -> bool {
     tracee.link("ns/net").ok() == Tracee(std::process::id() as i32).link("ns/net").ok()

@@ -42,6 +42,10 @@ impl SystemCall {
         table.get(self.convention().filter(|convention| *convention == Convention::NATIVE)?, self.number as u32)
     }
 
+    pub fn is_native(&self, number: i64) -> bool {
+        self.convention() == Some(Convention::NATIVE) && self.number == number as u64
+    }
+
     /// The address of the instruction that makes it.
     pub fn instruction(&self) -> u64 {
         self.instruction.wrapping_sub(Registers::CALL_LENGTH)

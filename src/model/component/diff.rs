@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::files::{Files, Known};
 use super::{Components, Key, Layers, declared, job};
 use crate::error::Result;
+use crate::model::http::CREDENTIALS;
 use crate::model::{Bundle, Entry, Layer, ListedKind, MACHINE, Node, path};
 
 /// How far two evaluation conditions are the same.
@@ -106,7 +107,11 @@ pub fn compare(a: &Bundle, b: &Bundle) -> Result<Comparison> {
 
 /// Nothing is known of these, not even whether they differ.
 pub fn withheld_by_either(a: &Bundle, b: &Bundle) -> Vec<String> {
-    let names = a.withheld.iter().chain(&b.withheld).filter(|name| !Key::named(name).is_chance());
+    let names = a
+        .withheld
+        .iter()
+        .chain(&b.withheld)
+        .filter(|name| !Key::named(name).is_chance() && Key::named(name) != Key::Http(CREDENTIALS.into()));
     names.cloned().collect::<BTreeSet<_>>().into_iter().collect()
 }
 

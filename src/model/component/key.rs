@@ -23,6 +23,8 @@ pub enum Key {
     Stream(i32),
     Entropy,
     Clock,
+    /// A method and an address.
+    Http(String),
     Cwd,
     Git(BString),
     File(BString),
@@ -81,6 +83,7 @@ impl Key {
                 "const" => Self::Constant(rest.into()),
                 "arg" => Self::Arg(rest.parse().ok()?),
                 "fd" => Self::Stream(rest.parse().ok()?),
+                "http" => Self::Http(rest.into()),
                 "git" => Self::Git(rest.into()),
                 "file" => Self::File(rest.into()),
                 "order" => Self::Order(rest.into()),
@@ -127,6 +130,7 @@ impl fmt::Display for Key {
             Self::Stream(fd) => write!(f, "fd:{fd}"),
             Self::Entropy => write!(f, "entropy"),
             Self::Clock => write!(f, "clock"),
+            Self::Http(request) => write!(f, "http:{request}"),
             Self::Cwd => write!(f, "cwd"),
             Self::Git(path) => write!(f, "git:{}", path::text(path)),
             Self::File(path) => write!(f, "file:{}", path::text(path)),
@@ -154,7 +158,7 @@ mod tests {
     fn a_name_is_read_into_the_key_that_has_it() {
         let names = "problem algorithm prepare subject:a instance:b factor:c value:d claim:e const:f arg:2 stdin fd:3 cwd \
             git:. file:a:b order:/x pkg:deb/gcc env:A limit:stack umask tty signals user hostname job:x module:y \
-            entropy clock";
+            entropy clock http:GET";
         for name in names.split(' ') {
             let key = Key::named(name);
             assert!(key.to_string() == name && !matches!(key, Key::Hardware(_)), "{name}");

@@ -17,6 +17,7 @@ pub use job::is_given_by_job;
 pub use key::Key;
 
 use super::chance::Chance;
+use super::http::Traffic;
 use super::{Bundle, Condition, Digest, Exit, Hardware, Layer, Rules, StreamKind, World, path};
 use crate::error::{Error, Result};
 use crate::model::fact;
@@ -182,6 +183,7 @@ fn settings(world: &World) -> Components {
         (Key::User, support(format!("{}:{}", process.uid, process.gid))),
         (Key::Hostname, Component::of_value(Layer::Support, &process.hostname)),
     ]);
+    all.extend(world.http.iter().flat_map(Traffic::components));
     all.extend(job::components(process).map(|(key, value)| (key, support(value))));
     let hardware = world.hardware.iter().filter(|(name, _)| *name != fact::AFFINITY);
     all.extend(hardware.map(|(name, value)| (Key::Hardware(name.clone()), support(value.clone()))));

@@ -12,6 +12,7 @@ use std::fmt;
 use bstr::{BStr, BString, ByteSlice};
 
 use super::component::{Comparison, Difference, Files, Key, compare};
+use super::http::Traffic;
 use super::{Bundle, Entry, Layer, Node, World, layer, path};
 use crate::error::{Error, Result};
 use crate::model::fact;
@@ -127,6 +128,7 @@ impl<'a> Hybrid<'a> {
             packages: b.packages.clone().into_iter().chain(a.packages.clone()).collect(),
             git: a.git.clone(),
             chance: Default::default(),
+            http: Traffic::mix([a.http.as_ref(), b.http.as_ref()], is_taken),
             files: files::mix(self, swaps, &home.project),
         };
         world.git.iter_mut().for_each(|git| git.path = self.sides[0].moved(&git.path, &home.project));
@@ -196,6 +198,7 @@ fn is_swappable(key: &Key) -> bool {
     match key {
         Key::Hardware(name) => SWAPPABLE_HARDWARE.iter().any(|(component, _)| component == name),
         Key::Arg(_) | Key::Stream(_) | Key::Cwd | Key::File(_) | Key::Order(_) | Key::Package(_) | Key::Env(_) => true,
+        Key::Http(_) => true,
         _ => matches!(key, Key::Limit(_) | Key::Umask | Key::Tty | Key::Signals | Key::User | Key::Hostname),
     }
 }

@@ -1,11 +1,13 @@
 //! The encoded form of a bundle: a manifest, and the parts that it names. `schema/bundle.cddl` defines both.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use bstr::BString;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::http::Exchange;
 use super::{
     Blob, Bundle, Condition, Digest, Entry, Evaluation, Exit, Gap, Kind, Node, Rules, Run, Sample, Tree, Usage, World,
     cbor, is_default,
@@ -21,6 +23,8 @@ pub const MAX_ALL_PARTS: u64 = 1 << 30;
 /// A part of a tree ends after one path in this many, on average.
 const USUAL_ENTRIES: u8 = 64;
 const MAX_PART_ITEMS: usize = 1024;
+/// So many fit into a part even if each has the longest heads.
+const MAX_PART_EXCHANGES: usize = 100;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Manifest {
@@ -54,6 +58,8 @@ pub struct Manifest {
 struct WorldParts {
     setting: Blob,
     files: Vec<Blob>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    exchanges: Vec<Blob>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -78,7 +84,11 @@ impl Manifest {
     pub fn of(bundle: &Bundle, put: Put) -> Result<Self> {
         bundle.validate()?;
         let world = match &bundle.world {
-            Some(world) => Some(WorldParts { setting: put_part(world, put)?, files: put_tree(&world.files, put)? }),
+            Some(world) => {
+                let exchanges = world.http.iter().flat_map(|traffic| traffic.exchanges.chunks(MAX_PART_EXCHANGES));
+                let exchanges = exchanges.map(|part| put_part(part, put)).collect::<Result<_>>()?;
+                Some(WorldParts { setting: put_part(world, put)?, files: put_tree(&world.files, put)?, exchanges })
+            }
             None => None,
         };
         let runs = bundle.runs.iter().map(|&Run { cell, started, exit, usage, stdout, stderr, ref outputs }| {
@@ -88,7 +98,8 @@ impl Manifest {
         let needs_format_2 = bundle.judgement.as_ref().is_some_and(|it| it.needs_format_2())
             || bundle.samples.iter().any(|sample| !sample.printed.is_empty())
             || bundle.world.iter().any(|world| world.process.uses_own_address || has_sparse(&world.files))
-            || bundle.world.iter().any(|world| !world.chance.is_empty())
+            || bundle.world.iter().any(|world| !world.chance.is_empty() || world.http.is_some())
+            || !bundle.rules.ignore_fields.is_empty()
             || bundle.runs.iter().any(|run| has_sparse(&run.outputs));
         let manifest = Self {
             format: if needs_format_2 { 2 } else { 1 },
@@ -161,7 +172,7 @@ impl Manifest {
     /// Puts the bundle together and validates it.
     pub fn assemble(self, get: Get) -> Result<Bundle> {
         let world = match self.world {
-            Some(parts) => Some(World { files: get_tree(&parts.files, get)?, ..get_part(parts.setting, get)? }),
+            Some(parts) => Some(parts.assemble(get)?),
             None => None,
         };
         let mut samples = Vec::new();
@@ -195,7 +206,10 @@ impl Manifest {
     }
 
     fn mentions(&self) -> impl Iterator<Item = Blob> {
-        let world = self.world.iter().flat_map(|world| std::iter::once(&world.setting).chain(&world.files));
+        let world = self
+            .world
+            .iter()
+            .flat_map(|world| [&world.setting].into_iter().chain(&world.files).chain(&world.exchanges));
         world.chain(self.runs.iter().flat_map(|run| &run.outputs)).chain(&self.samples).chain(&self.judgement).copied()
     }
 
@@ -203,6 +217,17 @@ impl Manifest {
     fn check_sizes(&self) -> Result<()> {
         self.mentions().try_for_each(|part| check_size("a part of the manifest", part.size, MAX_PART))?;
         check_size("the sum of the manifest's parts", self.mentions().map(|part| part.size).sum(), MAX_ALL_PARTS)
+    }
+}
+
+impl WorldParts {
+    fn assemble(self, get: Get) -> Result<World> {
+        let mut world = World { files: get_tree(&self.files, get)?, ..get_part(self.setting, get)? };
+        for part in self.exchanges {
+            let traffic = world.http.as_mut().ok_or_else(|| Error::new("it has exchanges, and no setting for them"))?;
+            Arc::make_mut(&mut traffic.exchanges).extend(get_part::<Vec<Exchange>>(part, get)?);
+        }
+        Ok(world)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io::Read;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use bstr::BString;
 use rayon::prelude::*;
@@ -145,7 +145,18 @@ impl Renamer<'_> {
     }
 
     fn world(&mut self, world: &mut World) -> Result<()> {
-        let World { project, process, hardware, git, files, chance, packages: _ } = world;
+        let World { project, process, hardware, git, files, chance, http, packages: _ } = world;
+        if let Some(traffic) = http {
+            traffic.trust = self.path(&traffic.trust);
+            traffic.spared.iter_mut().for_each(|host| *host = self.text(host.as_bytes()).to_string());
+            for exchange in Arc::make_mut(&mut traffic.exchanges) {
+                let was_masked = exchange.reply.as_ref().is_some_and(|reply| reply.masked);
+                if !crate::privacy::http::edit(exchange, &self.everyone, |_| false, self.staging)? {
+                    self.stuck.insert(exchange.request.key().to_string());
+                }
+                exchange.reply.iter_mut().for_each(|reply| reply.masked = was_masked);
+            }
+        }
         if let Some(entropy) = &mut chance.entropy {
             // It tells how long the user's name is.
             entropy.padding.clear();

@@ -19,6 +19,7 @@ use super::content::{self, Reach};
 use super::files;
 use crate::error::Result;
 use crate::model::component::Key;
+use crate::model::http::Exchange;
 use crate::model::{Blob, Bundle, Node, Variable, layer, path};
 use crate::store::{Signatures, Staging};
 
@@ -96,7 +97,13 @@ fn statements(bundle: &Bundle) -> Vec<(String, Vec<u8>)> {
             let name = Key::Git(path::portable(&git.path, &world.project).into()).to_string();
             git.remote.iter().chain(&git.branch).for_each(|text| add(&name, text.as_bytes()));
         }
+        for Exchange { request, reply, model, .. } in world.http.iter().flat_map(|traffic| traffic.exchanges.iter()) {
+            let headers = reply.iter().flat_map(|reply| &reply.headers.0).chain(&request.headers.0);
+            let texts = [&request.url].into_iter().chain(model).map(|text| text.as_bytes());
+            add(&request.key().to_string(), &bstr::join("\n", texts.chain(headers.map(|(_, value)| value.as_bytes()))));
+        }
         let mut paths: Vec<BString> = vec![world.project.clone(), world.process.cwd.clone()];
+        paths.extend(world.http.as_ref().map(|traffic| traffic.trust.clone()));
         let is_library = |file: &[u8]| files::is_library(&path::join(file, "-"), &world.project);
         for (file, entry) in world.files.iter().chain(bundle.runs.iter().flat_map(|run| &run.outputs)) {
             // Inside a library, a name is a stranger's or a word.
@@ -146,6 +153,9 @@ fn sources(bundle: &Bundle, left_out: &HashSet<Blob>) -> Vec<(String, Blob)> {
             );
         }
         sources.extend(world.process.streams.iter().filter_map(|stream| Some((stream.name(), stream.input?))));
+        for exchange in world.http.iter().flat_map(|traffic| traffic.exchanges.iter()) {
+            sources.extend(exchange.blobs().map(|blob| (exchange.request.key().to_string(), blob)));
+        }
     }
     sources.extend(bundle.named_results());
     sources.retain(|(_, blob)| blob.size > 0 && !left_out.contains(blob));

@@ -23,6 +23,10 @@ pub fn section(ReportModel { bundle, summary, streams, .. }: &ReportModel) -> Op
         let digest = it.digest.as_deref().map(parts::id).unwrap_or_default();
         vec![code(Key::named(&it.name).bare()), text(it.state()), digest]
     });
+    let hosts = summary.http.iter().map(|it| {
+        let models = Vec::from_iter(it.models.iter().map(String::as_str)).join(", ");
+        vec![code(&it.host), text(it.requests.to_string()), text(models), text(size(it.bytes))]
+    });
     Some(html! {
         @if summary.command.is_empty() { div.pairs { (table(&["Subject", "Command"], subjects)) } } @else {
             pre { "$ " (command_line(&summary.command)) }
@@ -33,6 +37,11 @@ pub fn section(ReportModel { bundle, summary, streams, .. }: &ReportModel) -> Op
             }
         }
         (list(failures))
+        @if !summary.http.is_empty() {
+            h3 { "Servers" }
+            p.note { "A replay gets their replies from the bundle. That checks the analysis, and not the models." }
+            (fold(&count(summary.http.len(), "server"), summary.http.len() <= OPEN_ROWS, table(&["Host", "Requests", "Models", "Received"], hosts)))
+        }
         @for (name, blob, start) in streams {
             h3 { (name) }
             @match start {

@@ -1,7 +1,7 @@
 //! HTTP with retries. It follows no redirect by itself, and its errors hold no URL, since a URL may be signed.
 
 mod proxy;
-mod trust;
+pub mod trust;
 
 use std::io::Read;
 use std::ops::Range;

@@ -9,13 +9,16 @@ use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use crate::error::{Error, Result};
 use crate::remote::Variables;
 
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
+pub fn provider() -> Arc<rustls::crypto::CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
 pub fn tls_config(variables: Variables) -> Result<TlsConfig> {
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
     let roots: Vec<_> = roots(variables)?.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
     // A minimal container has no roots, so Mozilla's are built in.
     let roots = if roots.is_empty() { RootCerts::WebPki } else { RootCerts::from(roots) };
-    Ok(TlsConfig::builder().unversioned_rustls_crypto_provider(provider).root_certs(roots).build())
+    Ok(TlsConfig::builder().unversioned_rustls_crypto_provider(provider()).root_certs(roots).build())
 }
 
 /// Those of the system, or of `SSL_CERT_FILE` and `SSL_CERT_DIR` in their place, and those of `AWS_CA_BUNDLE`.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use bstr::BString;
 use serde::{Deserialize, Serialize};
 
+use crate::model::http::{Asker, Exchange};
 use crate::model::{Blob, Bundle, Entry, Exit, Gap, GapKind, Node, Run, Sealed, Tree, Usage, World, path};
 use crate::privacy;
 
@@ -13,6 +14,8 @@ pub struct Checkpoint {
     /// Without its files.
     pub world: World,
     pub files: Tree,
+    #[serde(default)]
+    pub exchanges: Vec<Exchange>,
     pub gaps: BTreeSet<Gap>,
     pub withheld: BTreeSet<String>,
     /// The paths that traced runs changed on the real file system.
@@ -62,6 +65,7 @@ impl Checkpoint {
         Self {
             cut: files.iter().filter(is_cut).map(|(file, _)| file.clone()).collect(),
             files,
+            exchanges: world.http.iter().flat_map(|traffic| traffic.exchanges.iter().cloned()).collect(),
             world,
             gaps: gaps.into_iter().collect(),
             withheld: withheld.into_iter().collect(),
@@ -82,7 +86,12 @@ impl Checkpoint {
     pub fn whole_world(&self) -> World {
         let mut world = World { files: self.files.clone(), ..self.world.clone() };
         world.mend_hard_links();
+        world.http.iter_mut().for_each(|traffic| traffic.exchanges = self.exchanges.clone().into());
         world
+    }
+
+    fn askers(&self) -> BTreeSet<Asker> {
+        self.exchanges.iter().map(|exchange| exchange.asker).collect()
     }
 
     /// Leaves only what `earlier` lacks.
@@ -90,6 +99,8 @@ impl Checkpoint {
         // Another node may name another owner for the same file.
         let is_same = |one: &Entry, other: &Entry| *one == Entry { package: one.package.clone(), ..other.clone() };
         self.files.retain(|path, entry| earlier.files.get(path).is_none_or(|known| !is_same(known, entry)));
+        let askers = earlier.askers();
+        self.exchanges.retain(|exchange| !askers.contains(&exchange.asker));
         self.runs.retain(|role, run| earlier.runs.get(role) != Some(run));
         self.written.retain(|path| !earlier.written.contains(path));
         self.remarks.retain(|remark| !earlier.remarks.contains(remark));
@@ -98,6 +109,8 @@ impl Checkpoint {
     /// Tasks that ran side by side know nothing of each other's findings, so each path keeps the most that is known.
     /// Once the world `is_settled`, they add to its files and packages only.
     pub fn add(&mut self, later: Self, is_settled: bool) {
+        let askers = self.askers();
+        self.exchanges.extend(later.exchanges.into_iter().filter(|exchange| !askers.contains(&exchange.asker)));
         for (path, mut entry) in later.files {
             if let Some(known) = self.files.get(&path) {
                 match (&known.node, &entry.node) {

@@ -1,6 +1,7 @@
 //! Bundles that lack inputs: what a thin export leaves out, and how that and large data are found again.
 
 mod complete;
+mod downloads;
 mod installed;
 mod places;
 mod refusal;
@@ -10,11 +11,13 @@ use std::collections::HashSet;
 
 use bstr::BString;
 pub use complete::{Whereabouts, complete, find_both_versions};
+pub use downloads::{complete_downloads, names_downloads};
 use installed::Installed;
 pub use space::Space;
 
 use super::Workspace;
 use crate::error::Result;
+use crate::model::http::Exchange;
 use crate::model::thin::{Lack, LargeData};
 use crate::model::{Blob, Bundle, Entry, Layer, World, layer};
 use crate::store::Found;
@@ -37,6 +40,7 @@ pub fn make_full(workspace: &Workspace, found: &Found, with: &Whereabouts) -> Re
     if let Some(world) = &found.bundle.world {
         complete(workspace, world, with, |entry| entry.digest_only.is_none())?;
     }
+    complete_downloads(workspace, &found.bundle, with)?;
     workspace.staging.leave_out(found.id, &found.bundle, HashSet::new())
 }
 
@@ -54,6 +58,15 @@ pub fn make_thin(workspace: &Workspace, found: &Found, data: &LargeData) -> Resu
     workspace.watcher.step("choosing what to leave out");
     let (absent, mut left_out) = (absent(workspace, found)?, bundle.omissible());
     let mut installed = Installed::new(world, &workspace.staging);
+    let is_kept = |blob: &Blob| !absent.contains(blob) && blob.size <= data.above.unwrap_or(THIN_ABOVE);
+    // What was masked cannot be downloaded again, and nobody can what answers a write.
+    let is_unique =
+        |exchange: &Exchange| exchange.request.is_write() || exchange.reply.as_ref().is_some_and(|it| it.masked);
+    for (exchange, blob) in world.http.iter().flat_map(|traffic| traffic.downloads()) {
+        if is_kept(&blob) || is_unique(exchange) {
+            left_out.remove(&blob);
+        }
+    }
     for (file, entry) in &world.files {
         let Some(blob) = entry.held_content().filter(|blob| !absent.contains(blob)) else { continue };
         let is_large = large.include(file, blob.size, &world.project) && is_data(file, entry, world);

@@ -45,7 +45,7 @@ pub fn refusal(lacks: &[Lack]) -> Error {
     let mut hints = Vec::from_iter((!installs.is_empty()).then(|| "install these very versions:".to_owned()));
     hints.extend(installs.iter().map(|line| format!("  {line}")));
     hints.extend(files.first().map(|lack| {
-        let name = lack.file();
+        let name = lack.place();
         format!("say where a file or its folder is: --with {}", command_line(&[format!("{name}=LOCAL")]))
     }));
     if lacks.iter().any(|lack| !lack.digest_only) {

@@ -61,6 +61,10 @@ impl Space {
                 add(Kind::Data, stream.name(), blob);
             }
         }
+        for exchange in bundle.traffic().iter().flat_map(|traffic| traffic.exchanges.iter()) {
+            let bodies = exchange.answer().map(|(_, body)| body).into_iter().chain([exchange.request.body]);
+            bodies.for_each(|body| add(Kind::Data, exchange.request.key().to_string(), body));
+        }
         bundle.named_results().into_iter().for_each(|(name, blob)| add(Kind::Outputs, name, blob));
 
         let mut totals = BTreeMap::<Kind, u64>::new();

@@ -21,6 +21,10 @@ pub fn of(Found { id, bundle }: &Found) -> String {
                 .filter_map(|stream| Some(stream_line(stream.input?, &format!("streams/{}", stream.fd)))),
         );
         text.extend(tree_lines(&world.files, "root"));
+        for (number, exchange) in world.http.iter().flat_map(|traffic| traffic.exchanges.iter().enumerate()) {
+            text += &stream_line(exchange.request.body, &format!("http/{number}.request"));
+            text.extend(exchange.answer().map(|(_, body)| stream_line(body, &format!("http/{number}.reply"))));
+        }
     }
     for (number, run) in bundle.runs.iter().enumerate() {
         text += &stream_line(run.stdout, &format!("run-{number}/stdout"));

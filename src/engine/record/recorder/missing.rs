@@ -31,6 +31,14 @@ impl Recorder<'_, '_> {
         measured: &Measured,
         is_new_command: bool,
     ) -> Result<bool> {
+        let asker = job.answering.asker;
+        let has_asked = |this: &Self| this.builder.world.http.as_ref().is_some_and(|it| it.has_asked(asker));
+        // A command that changes by round makes requests of its own, which only the real servers can answer.
+        if ran.passed.miss.is_some() && is_new_command && !has_asked(self) {
+            self.trace_again(job)?;
+            self.refresh_world()?;
+            return Ok(has_asked(self));
+        }
         if let Some(trace) = &ran.trace {
             return Ok(self.fetch(&trace.lacking)? && self.complete_world(job, None).map(|_| true)?);
         }

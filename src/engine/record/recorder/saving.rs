@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::{Recorder, Traced};
 use crate::error::Result;
 use crate::model::component::is_given_by_job;
+use crate::model::http::Exchange;
 use crate::model::{Blob, Entry, Run, Variable, path};
 use crate::session::journal::{Checkpoint, Note, Role};
 use crate::session::slurm::client;
@@ -113,6 +114,7 @@ impl Recorder<'_, '_> {
         let results = checkpoint
             .runs()
             .flat_map(|(_, run)| run.outputs.values().filter_map(Entry::content).chain([run.stdout, run.stderr]));
-        inputs.filter_map(|(_, entry)| entry.held_content()).chain(streams).chain(results)
+        let exchanged = checkpoint.exchanges.iter().flat_map(Exchange::blobs);
+        inputs.filter_map(|(_, entry)| entry.held_content()).chain(exchanged).chain(streams).chain(results)
     }
 }

@@ -6,7 +6,10 @@ use super::{IN_PLACE, LONG_RUN, Recorder};
 use crate::error::{Error, Result};
 use crate::formula;
 use crate::linux::sandbox::{Mode, SandboxOptions};
+use crate::model::judgement::Note;
+use crate::model::notice::Notice;
 use crate::model::{Evaluation, Exit, Failure, FailureCause, Sample, SampleKind};
+use crate::session::gateway::Answering;
 use crate::session::runner::{Job, Observation, Probe, Runner, usual_time_limit};
 use crate::session::stage::out_of_reach;
 use crate::session::{Assessment, Executor, RunLog, RunSpec, Session, Slot};
@@ -14,6 +17,9 @@ use crate::session::{Assessment, Executor, RunLog, RunSpec, Session, Slot};
 const MOST_REPEATS: u32 = 20;
 const SAME_START: &str =
     "a trial has only what was there before the cells ran, or what `prepare` made; see also --in-place";
+
+const SAME_REQUESTS: &str =
+    "set a seed, or name a date or an id with --ignore-field; --in-place asks the real servers each time";
 
 /// As many rounds as the evaluation asks for, or as it takes to settle it.
 pub(super) fn assess(evaluation: &Evaluation, log: &RunLog) -> Result<Assessment<()>> {
@@ -122,6 +128,12 @@ impl Recorder<'_, '_> {
                 samples.push(Sample { kind: SampleKind::WarmUp, notes, ..measured.sample });
                 continue;
             }
+            if let Some(miss) = ran.passed.miss.clone() {
+                let Note { text, .. } = Notice::Missed { miss, lacks_entropy: false }.into();
+                return Err(
+                    Error::new(format!("a trial cannot be served from the recording: {text}")).with_hint(SAME_REQUESTS)
+                );
+            }
             let was_fine = self.traced[slot.cell as usize].run.exit == Exit::Code(0);
             if slot.kind == SampleKind::Trial
                 && slot.round == 0
@@ -160,7 +172,8 @@ impl Recorder<'_, '_> {
                 Runner::new(self.workspace, found, self.builder.secrets.clone(), Duration::MAX)?
             }
         };
-        self.sandbox = Some((Runner { options, ..runner }, world));
+        let answering = Answering { ignored: self.builder.ignored_fields.clone(), ..Answering::default() };
+        self.sandbox = Some((Runner { options, answering, ..runner }, world));
         if is_first && !self.in_place { self.check_use_of_gpu() } else { Ok(()) }
     }
 

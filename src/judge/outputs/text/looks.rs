@@ -142,6 +142,11 @@ impl Spot<'_> {
         let named = self.names().into_iter().find_map(looks_of);
         let is_id = |text: &&[u8]| (5..=40).contains(&text.len()) && text.iter().all(u8::is_ascii_alphanumeric);
         let is_generated = is_markup && versions.iter().all(is_id) && versions.iter().any(|text| is_mixed(text));
+        // As the short UUIDs of a harness's log are.
+        let is_long_id = |text: &&[u8]| text.len() >= 16 && is_id(text) && text.iter().any(u8::is_ascii_alphabetic);
+        let is_named_id =
+            || self.names().first().and_then(|label| words(label).pop()).is_some_and(|it| it.ends_with("id"));
+        let is_generated = is_generated || versions.iter().all(is_long_id) && is_named_id();
         let stands_as_pid = || AROUND_PID.is_match(&[self.before(), b"#", self.after()].concat());
         match self.token.class {
             Class::Shaped(Form::Address) if !self.is_address() => Looks::Nothing,

@@ -2,12 +2,12 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use crate::linux::process::IdChooser;
+use crate::linux::process::Errands;
 use crate::linux::tracer::{Resume, Tracee};
 use crate::model::chance::ThreadName;
 
 pub struct Ids {
-    chooser: IdChooser,
+    chooser: Errands,
     recorded: HashMap<ThreadName, i32>,
     /// The kernel has one next id, so children are made one at a time: by the first of these.
     parents: VecDeque<(Tracee, ThreadName)>,
@@ -15,13 +15,13 @@ pub struct Ids {
 }
 
 impl Ids {
-    pub fn new(chooser: IdChooser, recorded: &[(ThreadName, i32)]) -> Self {
+    pub fn new(chooser: Errands, recorded: &[(ThreadName, i32)]) -> Self {
         Self { chooser, recorded: recorded.iter().copied().collect(), parents: VecDeque::new(), has_failed: false }
     }
 
     pub fn choose(&mut self, name: ThreadName) {
         if let Some(id) = self.recorded.get(&name).filter(|_| !self.has_failed) {
-            self.has_failed = !self.chooser.choose(*id);
+            self.has_failed = !self.chooser.choose_id(*id);
         }
     }
 

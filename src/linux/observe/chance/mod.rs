@@ -26,7 +26,7 @@ use self::readings::Readings;
 use self::start::Starts;
 use super::deadlines;
 use crate::linux::arch::{CallTable, Convention, stub, vdso};
-use crate::linux::process::{IdChooser, Instruction};
+use crate::linux::process::{Errands, Instruction};
 use crate::linux::tracer::filter::{self, ALLOW, IF_ANY_BIT, IF_AT_LEAST, TRACE, low_half};
 use crate::linux::tracer::{Handler, Resume, SystemCall, Tracee, skip};
 use crate::model::chance::{Chance, Entropy, Tick};
@@ -121,7 +121,7 @@ impl Dealer {
     }
 
     /// To be made just before the command, whose id it chooses.
-    pub fn replaying(Chance { entropy, clock, .. }: &Chance, chooser: Option<IdChooser>) -> Self {
+    pub fn replaying(Chance { entropy, clock, .. }: &Chance, chooser: Option<Errands>) -> Self {
         let mut ids = chooser.zip(entropy.as_ref()).map(|(chooser, entropy)| Ids::new(chooser, &entropy.ids));
         if let Some(ids) = &mut ids {
             ids.choose(FIRST);

@@ -9,6 +9,7 @@ mod tree;
 
 use std::collections::HashMap;
 use std::fs::File;
+use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::time::{Duration, Instant};
@@ -20,7 +21,7 @@ use rustix::time::ClockId;
 
 pub use self::exec::can_fix_addresses;
 use super::channel::Channel;
-use super::protocol::{Confinement, Containment, Event, Launch, Leftovers, Reply, Request};
+use super::protocol::{Confinement, Containment, Errand, Event, Launch, Leftovers, Reply, Request};
 use super::remove_tree;
 use super::signals::{self, SignalSet};
 use crate::error::{Context, Error, Result};
@@ -37,9 +38,9 @@ struct Helper {
     newest: Option<i32>,
     enclosure: Enclosure,
     removed_at_end: Option<BString>,
-    /// The kernel's counter of process ids, and where evarc asks for one.
+    /// The kernel's counter of process ids.
     last_id: Option<File>,
-    wanted_ids: Option<Channel>,
+    errands: Vec<Channel>,
     /// Present once a contained command has been started.
     contained: Option<Contained>,
 }
@@ -67,7 +68,7 @@ pub fn main() -> ! {
         enclosure: Enclosure::None,
         removed_at_end: None,
         last_id: None,
-        wanted_ids: None,
+        errands: Vec::new(),
         contained: None,
     };
     if let Err(error) = helper.serve() {
@@ -90,15 +91,17 @@ impl Helper {
         let child_signal = SignalSet::of([libc::SIGCHLD]);
         let children = child_signal.watch()?;
         loop {
-            let sources = [&self.channel.0, &children].into_iter().chain(self.wanted_ids.as_ref().map(|ids| &ids.0));
+            let sources = [&self.channel.0, &children].into_iter().chain(self.errands.iter().map(|it| &it.0));
             let mut sources = Vec::from_iter(sources.map(|source| PollFd::new(source, PollFlags::IN)));
             let next_look = self.contained.as_ref().map(|contained| contained.peak.next_look);
             let patience =
                 next_look.and_then(|at| Timespec::try_from(at.saturating_duration_since(Instant::now())).ok());
             rustix::io::retry_on_intr(|| poll(&mut sources, patience.as_ref()))?;
             let has_request = !sources[0].revents().is_empty();
-            if sources.get(2).is_some_and(|ids| !ids.revents().is_empty()) && self.choose_id().is_none() {
-                self.wanted_ids = None;
+            if let Some(asker) = sources[2..].iter().position(|source| !source.revents().is_empty())
+                && self.run_errand(&self.errands[asker]).is_none()
+            {
+                self.errands.remove(asker);
             }
             child_signal.take_pending();
             self.reap();
@@ -131,9 +134,9 @@ impl Helper {
                 self.removed_at_end = Some(folder);
                 self.channel.send(&Reply::Opened, &[])?;
             }
-            Request::ChooseIds => {
+            Request::RunErrands => {
                 let (near, far) = Channel::pair()?;
-                self.wanted_ids = Some(near);
+                self.errands.push(near);
                 self.channel.send(&Reply::Opened, &[far.0.as_fd()])?;
             }
             Request::Spawn(launch, containment) => self.spawn(&launch, containment.as_ref(), descriptors)?,
@@ -148,11 +151,18 @@ impl Helper {
     }
 
     /// `None` once nobody asks any more.
-    fn choose_id(&self) -> Option<()> {
-        let channel = self.wanted_ids.as_ref()?;
-        let last = channel.receive::<i32>().ok()??.message.saturating_sub(1).to_string();
-        let is_set = self.last_id.as_ref().is_some_and(|counter| counter.write_at(last.as_bytes(), 0).is_ok());
-        channel.send(&is_set, &[]).ok()
+    fn run_errand(&self, channel: &Channel) -> Option<()> {
+        match channel.receive().ok()??.message {
+            Errand::NextId(id) => {
+                let last = id.saturating_sub(1).to_string();
+                let is_set = self.last_id.as_ref().is_some_and(|counter| counter.write_at(last.as_bytes(), 0).is_ok());
+                channel.send(&is_set, &[]).ok()
+            }
+            Errand::Listen => {
+                let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
+                channel.send(&listener.is_ok(), &Vec::from_iter(listener.iter().map(AsFd::as_fd))).ok()
+            }
+        }
     }
 
     fn spawn(&mut self, launch: &Launch, containment: Option<&Containment>, descriptors: Vec<OwnedFd>) -> Result<()> {

@@ -1,5 +1,7 @@
 //! What differs between two bundles, without running anything.
 
+mod replies;
+
 use std::io::Read;
 use std::time::Duration;
 
@@ -7,6 +9,7 @@ use serde::Serialize;
 
 use crate::error::Result;
 use crate::model::component::{self, Equivalence, Key};
+use crate::model::http::Traffic;
 use crate::model::judgement::Difference;
 use crate::model::{Bundle, path};
 use crate::session::workspace::Workspace;
@@ -43,7 +46,7 @@ pub struct Change {
     pub difference: Difference,
     /// For a package: the paths in which it differs.
     pub files: Vec<String>,
-    /// For a text file of the project: the beginning of a unified diff.
+    /// For a text file of the project: the beginning of a unified diff. For requests: the replies that differ.
     pub patch: Option<String>,
 }
 
@@ -56,10 +59,15 @@ impl DiffReport {
 
 pub fn diff(workspace: &Workspace, a: &Bundle, b: &Bundle) -> Result<DiffReport> {
     let comparison = component::compare(a, b)?;
+    let exchanges = [a, b].map(|bundle| bundle.traffic().map(Traffic::by_key).unwrap_or_default());
     let mut patches = 0;
     let change = |it: &component::Difference| {
         let patch = match &it.key {
             Key::File(name) if !name.starts_with(b"/") && patches < MOST_PATCHES => patch(workspace, [a, b], name),
+            Key::Http(_) if patches < MOST_PATCHES => {
+                let [a, b] = exchanges.each_ref().map(|side| side.get(&it.key));
+                a.zip(b).map(|(a, b)| replies::patch([a, b], &workspace.staging))
+            }
             _ => None,
         };
         patches += usize::from(patch.is_some());
