@@ -49,6 +49,11 @@ pub fn after_byte_order_mark(bytes: &[u8]) -> &[u8] {
     &bytes[Encoding::for_bom(bytes).map_or(0, |(_, length)| length)..]
 }
 
+/// In one Unicode form, so that an accent is the same whether it was saved with its letter or after it.
+pub fn composed(text: &str) -> String {
+    if text.is_ascii() { text.into() } else { unicode_normalization::UnicodeNormalization::nfc(text).collect() }
+}
+
 /// Spells out whatever a terminal would act on or that reorders text.
 pub fn safe(text: &str) -> String {
     let is_active = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -134,9 +139,12 @@ pub fn local_time(nanoseconds: i64) -> String {
     time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
-/// Two values of a figure, each to as many digits as tell them apart.
+/// Two values of a figure, each to as many digits as tell them apart. A whole number has all of its own.
 pub fn change(from: f64, to: f64) -> String {
-    let rounded = |value: f64, digits: usize| format!("{value:.digits$e}").parse().unwrap_or(value);
+    let rounded = |value: f64, digits: usize| match value.fract() == 0.0 {
+        true => value,
+        false => format!("{value:.digits$e}").parse().unwrap_or(value),
+    };
     let digits = (3..17).find(|digits| rounded(from, *digits) != rounded(to, *digits)).unwrap_or(3);
     format!("{} -> {}", rounded(from, digits), rounded(to, digits))
 }

@@ -6,9 +6,11 @@ use serde_json::json;
 use super::output::DOUBTFUL;
 use super::size::Contents;
 use super::{Context, Status, anonymous};
-use crate::error::Result;
-use crate::formats::pdf::split_choice;
+use crate::error::{Error, Result};
+use crate::formats::pdf::{Pdf, split_choice};
+use crate::model::judgement::Note;
 use crate::publish::pdf::{Earlier, attach};
+use crate::publish::printed_id;
 use crate::publish::target::check_writable;
 use crate::store::Found;
 use crate::text::{size, some_of};
@@ -28,6 +30,9 @@ pub struct Args {
     /// Take the author's names out of the bundle, for double-blind review; it then has an id of its own
     #[arg(long, conflicts_with = "add")]
     anonymous: bool,
+    /// Attach it although the paper prints the id of another bundle
+    #[arg(long)]
+    force: bool,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
@@ -41,6 +46,13 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         staging.leave_out(*id, bundle, &left_out & &bundle.omissible())?;
     }
     let found = found.unwrap_or(original);
+    // What is wrong with the PDF itself is told when it is written.
+    if let Some(paper) = Pdf::read(&args.paper).ok().filter(|_| !args.force)
+        && let Some(notice) = printed_id::mismatch(&workspace, &paper, found.id, args.add)?
+    {
+        return Err(Error::new(Note::from(notice).text)
+            .with_hint("run `evarc latex` on this bundle and typeset the paper again; --force attaches it as it is"));
+    }
     // A file goes in as it is: thin, signed or not, as its author made it.
     let file = staging.file_named(&args.bundle)?.filter(|file| split_choice(file).0.is_file() && !args.anonymous);
     let signatures =

@@ -4,7 +4,7 @@ use std::time::Duration;
 use super::amounts::duration;
 use super::changes::Changes;
 use super::output::{BAD, BOLD, DIM, DOUBTFUL, GOOD, Page};
-use super::{Context, Status, figures};
+use super::{Context, Status, figures, pull_request};
 use crate::engine::compare::{self, CompareOptions, CompareReport, Control};
 use crate::error::{Error, Result};
 use crate::judge::figures::{Compared, Standing};
@@ -30,6 +30,12 @@ pub struct Args {
     /// With --control: start no round that would end after this long
     #[arg(long, value_name = "TIME", requires = "control", value_parser = duration)]
     budget: Option<Duration>,
+    /// Exit with 1 if an outcome is worse, else with 3 if one is open: for CI and `git bisect run`
+    #[arg(long, value_name = "VERDICT", value_parser = ["worse"])]
+    fail_on: Option<String>,
+    /// Print a summary in Markdown, as for a pull request
+    #[arg(long)]
+    markdown: bool,
     #[command(flatten, next_help_heading = "With --control, for both sides")]
     changes: Changes,
 }
@@ -43,12 +49,30 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     }
     let options = CompareOptions {
         subject: args.subject,
-        control: args.control.then_some(Control { changes, trials: args.trials, budget: args.budget }),
+        control: args.control.then_some(Control {
+            changes,
+            trials: args.trials,
+            budget: args.budget,
+            accepts_same_worlds: args.fail_on.is_some(),
+        }),
     };
     let workspace = context.workspace()?;
     let report = compare::compare(&workspace, &workspace.resolve(&args.a)?, &workspace.resolve(&args.b)?, &options)?;
-    context.out.show(&report, |page| write(&report, page))?;
-    Ok(Status::Yes)
+    if args.markdown && !context.out.json {
+        context.out.copy(&mut pull_request::summary(&report).as_bytes())?;
+    } else {
+        context.out.show(&report, |page| write(&report, page))?;
+    }
+    let outcomes = &report.figures.outcomes;
+    let any = |standing| outcomes.iter().any(|outcome| outcome.standing() == standing);
+    // A comparison that could judge nothing has not shown that nothing is worse.
+    let is_void = outcomes.iter().all(|it| it.standing() == Standing::Incomparable)
+        && !(args.control && report.control.is_none());
+    Ok(match args.fail_on {
+        Some(_) if any(Standing::Worse) => Status::No,
+        Some(_) if any(Standing::Inconclusive) || is_void => Status::Inconclusive,
+        _ => Status::Yes,
+    })
 }
 
 fn write(report: &CompareReport, page: &mut Page) {

@@ -87,6 +87,7 @@ pub fn write_causes(causes: &[Cause], unexplained: &[Unexplained], no_effect: &[
         for (place, difference) in cause.differences.iter().enumerate() {
             let (style, label) = match (is_proven, place) {
                 _ if cause.needs.contains(&difference.component) => (DIM, "  needs"),
+                _ if cause.route.contains(&difference.component) => (DIM, "  via"),
                 (true, 0) => (BOLD, "cause"),
                 (true, _) => (BOLD, "  with"),
                 (false, 0) => (DOUBTFUL, "suspected"),

@@ -8,7 +8,7 @@ use super::output::DOUBTFUL;
 use super::{Context, Status};
 use crate::error::Result;
 use crate::publish::numbers::origin::{Origin, Source};
-use crate::publish::numbers::{Figure, Language, Numbers};
+use crate::publish::numbers::{Figure, Language, Numbers, Style};
 use crate::publish::target::{self, Kind};
 use crate::store::write_atomically;
 use crate::text::count;
@@ -36,6 +36,15 @@ pub struct Args {
     /// Give the id and the appendix of the bundle that `export --anonymous` and `attach --anonymous` make
     #[arg(long)]
     anonymous: bool,
+    /// In tables, follow each mean by its standard deviation, in place of its margin
+    #[arg(long)]
+    std: bool,
+    /// In tables, give every number this many decimals
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(..=12))]
+    decimals: Option<u8>,
+    /// In tables, set the best mean on each instance in bold
+    #[arg(long)]
+    bold_best: bool,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
@@ -43,9 +52,11 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     let workspace = context.workspace()?;
     let found = workspace.resolve(&args.bundle)?;
     let source = Source::of(&workspace, &args.bundle, found.id, &args.output)?;
-    let origin = Origin { source, prefix: args.prefix, anonymous_of: args.anonymous.then(|| found.id.to_string()) };
+    let style = Style { deviation: args.std, decimals: args.decimals, bold: args.bold_best };
+    let anonymous_of = args.anonymous.then(|| found.id.to_string());
+    let origin = Origin { source, prefix: args.prefix, anonymous_of, style };
     let found = origin.as_published(&workspace, found)?;
-    let (numbers, language) = (Numbers::of(&found)?, Language::of(&args.output));
+    let (numbers, language) = (Numbers::of(&found, style)?, Language::of(&args.output));
     let text = numbers.write(language, &origin)?;
     write_atomically(&args.output, |mut file| Ok(file.write_all(text.as_bytes())?))?;
 

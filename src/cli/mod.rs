@@ -26,6 +26,7 @@ mod output;
 mod placement;
 mod progress;
 mod pull;
+mod pull_request;
 mod push;
 mod record;
 mod relay;

@@ -4,7 +4,7 @@ use super::misses;
 use crate::formula::shown::number;
 use crate::model::component::Key;
 use crate::model::judgement::{Note, Step};
-use crate::model::notice::{NotJudged, Notice, Unheld, Whose};
+use crate::model::notice::{NotJudged, Notice, Reach, Unheld, Whose};
 use crate::model::{GapKind, OutcomeId, Reading, path};
 use crate::text::{command_line, count, some_of};
 
@@ -38,7 +38,7 @@ fn text(notice: &Notice) -> String {
         ReadPlaceholder(file) => format!("the run read {file}, which the recording saw but did not read"),
         WantedHistory(folder) => format!("the run wanted history of {folder}, which the bundle leaves out"),
         WantedFiles(files) => format!("the run wanted what the bundle lacks: {}", files.join(", ")),
-        UnusedFile { given, .. } => format!("--with names {given}, which the recorded run did not use"),
+        UnusedFile { given, .. } => format!("--with names {given}, which the run did not read"),
         NotExplained(error) => format!("the divergence could not be explained: {error}"),
         CannotApply(key) => format!("{key} may have had no effect: neither the bundle nor this machine has its files"),
         ReadKernelFiles(files) => format!("the run read {}, which a replay cannot restore", some_of(files, 3)),
@@ -61,6 +61,19 @@ fn text(notice: &Notice) -> String {
         }
         FilesByChance(_) => "a file that comes out otherwise in every run cannot be confirmed".into(),
         PrintedByChance { .. } => "the recording has too few runs to confirm a result that varies by chance".into(),
+
+        NewCells(names) => format!("the recording has nothing to compare these cells with: {}", names.join("; ")),
+
+        SoFar { reach, agrees: true } => agreement(reach),
+        SoFar { reach, .. } => format!("the output differs within {}", first(reach)),
+        EndedInAgreement => "the run was ended at the budget, so its final results are not checked".into(),
+        EndedAtDifference { reach, is_settled: true } => {
+            format!("the run was ended after {}, where it differs in the same way in two runs", first(reach))
+        }
+        EndedAtDifference { reach, .. } => {
+            format!("the run was ended after {}, and no second run has shown the difference to be steady", first(reach))
+        }
+        NothingSoFar(_) => "within the budget the run wrote too little to judge; it may hold its output back".into(),
 
         FirstPeer(peer) => format!("the run has connected to {peer}, which a replay will not reach"),
         RefusedCertificate(host) => {
@@ -128,6 +141,9 @@ fn text(notice: &Notice) -> String {
         Subset { instances, of, unjudged } => subset(instances, *of, unjudged),
 
         SameSubject => "the subject is the same on both sides".into(),
+        SameWorlds => {
+            "nothing that the run uses differs in the subject, so nothing was run and nothing is worse".into()
+        }
         WithheldConfounders(names) => format!("withheld, and so a possible confounder: {}", names.join(", ")),
         OtherWork(key) => format!("the two did not do the same work: {key} differs"),
         TwoSittings { has_confounders: false, .. } => {
@@ -150,6 +166,10 @@ fn text(notice: &Notice) -> String {
         ControlUnlikeRecording(changes) => {
             let named = changes.iter().take(CHANGES_NAMED).map(|(name, change)| format!("{name} {change}"));
             format!("A's world does not give A's recorded results here: {}", Vec::from_iter(named).join(", "))
+        }
+
+        PaperPrintsOther { printed, attached } => {
+            format!("the paper prints the id of the bundle {printed}, so its numbers may not be those of {attached}")
         }
 
         BaseUnlikeRecording => "the unchanged world does not give the recorded result here".into(),
@@ -206,7 +226,11 @@ fn hint(notice: &Notice) -> Option<String> {
         ChanceNotHeld(Unheld::Ids | Unheld::Addresses | Unheld::NoTracer) => {
             "replay it where ptrace and user namespaces are allowed; see `evarc doctor`".into()
         }
-        NotRepeated { .. } => "--budget allows more runs".into(),
+        EndedInAgreement | EndedAtDifference { is_settled: false, .. } => {
+            "replay without --quick to check all of it".into()
+        }
+        SameWorlds => "if it should differ, build it before you record".into(),
+        NotRepeated { .. } | NothingSoFar(_) => "--budget allows more time".into(),
         FilesByChance(_) => "set a seed, or leave it out with --ignore-file".into(),
         PrintedByChance { .. } => "its author can set a seed, or record it with -n and --metric".into(),
         MoreTrials { done, more, has_budget, .. } => {
@@ -226,6 +250,7 @@ fn hint(notice: &Notice) -> Option<String> {
         HarnessHidesDrift => "record each side with `evarc record --read FILE`, and run them side by side with \
              `evarc compare --subject PATTERN --control`"
             .into(),
+        PaperPrintsOther { .. } => "its author can run `evarc latex` and typeset it again, or attach the other".into(),
         BaseUnlikeRecording => "`evarc replay` says what the run lacks; --outcome leaves other outcomes aside".into(),
         _ => return None,
     })
@@ -245,6 +270,7 @@ fn step(notice: &Notice) -> Option<Step> {
         WantedFiles(files) => supply(files.first()?),
         Refused(_) => return Some(Step::Command(vec!["evarc".into(), "doctor".into()])),
         NotRepeated { seconds } => flag("--budget", format!("{:.0}m", (seconds / 10.0).ceil())),
+        NothingSoFar(budget) => flag("--budget", format!("{}s", 4 * budget.as_secs().max(1))),
         FilesByChance(files) => {
             files.iter().take(CHANGES_NAMED).flat_map(|file| flag("--ignore-file", globset::escape(file))).collect()
         }
@@ -273,6 +299,14 @@ fn step(notice: &Notice) -> Option<Step> {
         MoreTrials { done, more, .. } => flag("--trials", (done + more).to_string()),
         _ => return None,
     }))
+}
+
+fn first(Reach { done, of, unit }: &Reach) -> String {
+    format!("the first {} of {}", done.max(&1), count(*of, unit))
+}
+
+pub fn agreement(reach: &Reach) -> String {
+    format!("{} {} identical", first(reach), if reach.done == 1 { "is" } else { "are" })
 }
 
 fn unheld(why: Unheld) -> &'static str {

@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Read};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
@@ -15,12 +15,15 @@ use crate::sync::locked;
 use crate::text::{safe, size};
 
 const PATIENCE: Duration = Duration::from_millis(400);
+const FIRST_WORD: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Progress {
     bar: Arc<Mutex<Option<ProgressBar>>>,
     interrupted: Arc<AtomicBool>,
     catching: OnceLock<()>,
+    /// When a run first had progress to tell of, and how long after that the next line is due.
+    told: Mutex<Option<(Instant, Duration)>>,
 }
 
 impl Progress {
@@ -79,6 +82,19 @@ impl Watcher for Progress {
             let bar = bar.get_or_insert_with(|| self.start());
             bar.set_prefix(safe(what));
             bar.set_message("");
+        }
+    }
+
+    fn progress(&self, how_far: &str) {
+        if std::io::stderr().is_terminal() {
+            return self.set_message(safe(how_far));
+        }
+        // A log gets a line each time that the wait has doubled.
+        let mut told = locked(&self.told);
+        let (start, next) = told.get_or_insert((Instant::now(), FIRST_WORD));
+        if start.elapsed() >= *next {
+            *next = 2 * start.elapsed();
+            self.remark(how_far);
         }
     }
 

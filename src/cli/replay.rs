@@ -10,7 +10,9 @@ use super::{Context, Status, diff, explain, figures};
 use crate::engine::remedy;
 use crate::engine::replay::{self, Next, ReplayOptions, ReplayReport, Scope};
 use crate::error::Result;
+use crate::model::judgement::Note;
 use crate::model::{Outcome, OutcomeId, Verdict};
+use crate::publish::printed_id;
 use crate::session::{self, Workspace};
 use crate::text::{command_line, count, seconds, short_id, some_of, word};
 
@@ -38,7 +40,7 @@ pub struct Args {
     /// Do not look for the causes of a divergence
     #[arg(long)]
     no_explain: bool,
-    /// Run only the random subset of instances that `evarc sample` draws
+    /// Run only the instances that `evarc sample` draws; or as much of a single command as fits --budget
     #[arg(long)]
     quick: bool,
     /// Draw that subset with a seed of your own [default: the bundle's]
@@ -61,6 +63,9 @@ pub struct Args {
     ignore_field: Vec<String>,
     #[command(flatten)]
     placement: PlacementFlags,
+    /// Run this command line in the recorded world, in place of the recorded one
+    #[arg(last = true, value_name = "CMD")]
+    command: Vec<OsString>,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
@@ -72,6 +77,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         cpus,
         env,
         with,
+        command: args.command,
         keep,
         network,
         fresh,
@@ -99,11 +105,16 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     }
     let workspace = context.workspace()?;
     let found = workspace.resolve(&args.bundle)?;
+    let mismatch = printed_id::mismatch_in(&workspace, args.bundle.as_ref(), found.id)?.map(Note::from);
+    mismatch.iter().for_each(|note| context.out.remark(&note.text));
     if options.placement.on_slurm {
         let judged = replay::on_cluster(&workspace, &found, &options)?;
         return context.out.copy(&mut &judged.printed[..]).map(|()| Status::Code(judged.code));
     }
-    conclude(&remedy::replay(&workspace, &found, &options)?, context)
+    let mut report = remedy::replay(&workspace, &found, &options)?;
+    report.scope.paper_prints_other = mismatch.is_some();
+    report.notes.extend(mismatch);
+    conclude(&report, context)
 }
 
 fn conclude(report: &ReplayReport, context: &Context) -> Result<Status> {
@@ -194,16 +205,20 @@ fn write(report: &ReplayReport, page: &mut Page) {
 
 /// What a verdict that passes has and has not confirmed, up to the mark before the rest of its line.
 fn scope(ReplayReport { verdict, scope, .. }: &ReplayReport) -> String {
-    let Scope { unconfirmed, chosen, recording_failed, left_a_daemon, needed_chance, recorded_replies } = scope;
+    let Scope { unconfirmed, chosen, recording_failed, left_a_daemon, needed_chance, recorded_replies, prefix, .. } =
+        scope;
     let verb = if *unconfirmed == 1 { "is" } else { "are" };
     let limits = [
+        prefix.as_ref().map(super::notes::agreement),
         (*unconfirmed > 0).then(|| {
-            format!("every result agrees, and {} {verb} not confirmed", count(*unconfirmed as usize, "measurement"))
+            let start = if prefix.is_some() { "" } else { "every result agrees, and " };
+            format!("{start}{} {verb} not confirmed", count(*unconfirmed as usize, "measurement"))
         }),
         needed_chance.then(|| "with the recorded randomness".into()),
         recorded_replies.then(|| "with replies from the recording, which checks the analysis and not the model".into()),
         recording_failed.then(|| "the recorded run failed, and so does the replay".into()),
         left_a_daemon.then(|| "what a daemon did after the command had ended is not checked".into()),
+        scope.paper_prints_other.then(|| "the paper prints the id of another bundle".into()),
         (!chosen.is_empty()).then(|| "judged by the reader's own flags".into()),
     ];
     let limits: Vec<String> = limits.into_iter().flatten().filter(|_| *verdict < Verdict::Inconclusive).collect();
@@ -260,6 +275,7 @@ fn unjudged(outcome: &Outcome) -> Option<String> {
             Some(format!("{} {} -> {}", outcome.name, shown(recorded), shown(replayed)))
         }
         (Some(_), Some(_)) => None,
+        (None, Some(new)) => Some(format!("{} {}", outcome.name, figures::amount(new, outcome.unit.as_deref()))),
         _ => (outcome.id.is_output() && outcome.detail.is_some()).then(|| format!("{} differs", outcome.name)),
     }
 }

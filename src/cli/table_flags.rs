@@ -14,6 +14,12 @@ pub struct TableFlags {
     /// A column that holds a setting, such as a number of threads
     #[arg(long, alias = "factor", value_name = "COLUMN")]
     factor_column: Vec<String>,
+    /// A column that holds a measurement, although it looks like a setting or a step
+    #[arg(long, value_name = "COLUMN")]
+    quantity_column: Vec<String>,
+    /// The column that counts the steps of a training log
+    #[arg(long, value_name = "COLUMN")]
+    step_column: Option<String>,
     /// A column to leave out
     #[arg(long, value_name = "COLUMN")]
     skip_column: Vec<String>,
@@ -46,6 +52,9 @@ impl TableFlags {
             decimal: self.decimal,
             header: self.header_line,
             sheet: self.sheet,
+            quantities: self.quantity_column,
+            step: self.step_column,
+            recorded_factors: None,
         }
     }
 }

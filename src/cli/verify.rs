@@ -8,6 +8,8 @@ use super::sign::attestation;
 use super::{Context, Status};
 use crate::error::Result;
 use crate::model::Digest;
+use crate::model::judgement::Note;
+use crate::publish::printed_id;
 use crate::publish::sign::{self, AllowedSigners, Checked, Standing};
 use crate::remote::Link;
 use crate::store::Damage;
@@ -44,13 +46,16 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     let unvouched = if allowed.is_some() { sign::unvouched(&sound, &signatures) } else { Vec::new() };
     let is_own = |it: &Checked| sound.iter().any(|id| id.to_string() == it.bundle);
     let is_forged = signatures.iter().any(|it| it.status == Standing::Bad && is_own(it));
-    let ok = found.damage.is_empty() && unvouched.is_empty() && !is_forged;
+    let paper = args.bundle.as_ref().zip(sound.first());
+    let mismatch = paper.map(|(paper, id)| printed_id::mismatch_in(&workspace, paper.as_ref(), *id)).transpose()?;
+    let mismatch = mismatch.flatten().map(Note::from);
+    let ok = found.damage.is_empty() && unvouched.is_empty() && !is_forged && mismatch.is_none();
     let ids = |ids: &[Digest]| ids.iter().map(ToString::to_string).collect::<Vec<_>>();
     let damage = |it: &Damage| {
         let object = it.object.map(|object| object.to_string());
         json!({ "object": object, "bundles": ids(&it.bundles), "detail": it.cause.to_string() })
     };
-    let report = json!({
+    let mut report = json!({
         "ok": ok,
         "bundles": ids(&found.bundles),
         "objects": found.objects,
@@ -60,6 +65,9 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         "signatures": signatures,
         "unsigned": ids(&unvouched),
     });
+    if let Some(note) = &mismatch {
+        report["mismatch"] = note.text.clone().into();
+    }
     context.out.show(&report, |page| {
         for damage in &found.damage {
             page.row(BAD, "damaged", damage.cause.to_string());
@@ -81,6 +89,10 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
             }
         }
         signatures.iter().for_each(|signature| write_signature(signature, page));
+        if let Some(Note { text, hint, .. }) = &mismatch {
+            page.row(BAD, "mismatch", text);
+            page.rows(BOLD, "hint", hint.clone());
+        }
         for id in &unvouched {
             page.row(BAD, "unsigned", format!("{} has no signature by an allowed signer", id.short()));
         }

@@ -17,6 +17,7 @@ use crate::model::fact;
 use crate::model::judgement::{Cause, Evidence, Note, Step};
 use crate::model::notice::Notice;
 use crate::model::{Bundle, Node, Verdict, World, path};
+use crate::session::changes::names_evaluation;
 use crate::session::explorer::ExplainOptions;
 use crate::session::supply::locate;
 use crate::session::workspace::world_of;
@@ -36,9 +37,10 @@ pub fn replay(workspace: &Workspace, found: &Found, options: &ReplayOptions) -> 
 pub fn explain_replay(workspace: &Workspace, replayed: Replayed, options: &ReplayOptions) -> Result<ReplayReport> {
     let Replayed { recorded, kept, mut report, secrets, runs } = replayed;
     if report.verdict == Verdict::Inconclusive {
-        report.next = Some(Next::Further(further([recorded, &kept], options, &report)?));
+        report.next = further([recorded, &kept], options, &report)?.map(Next::Further);
     }
-    if report.verdict != Verdict::Diverged {
+    // A run that was ended early has no result for a search to follow.
+    if report.verdict != Verdict::Diverged || report.scope.prefix.is_some() {
         return Ok(report);
     }
     if let Err(error) = add_causes(workspace, [recorded, &kept], &runs, options, &mut report) {
@@ -55,22 +57,26 @@ pub fn explain_replay(workspace: &Workspace, replayed: Replayed, options: &Repla
 }
 
 /// The step that a note names; else the search for what the two differ by.
-fn further(bundles: [&Found; 2], options: &ReplayOptions, report: &ReplayReport) -> Result<Vec<String>> {
+fn further(bundles: [&Found; 2], options: &ReplayOptions, report: &ReplayReport) -> Result<Option<Vec<String>>> {
     let [bundle, replay] = bundles.map(|found| found.id.short().to_string());
     let secrets = secrets_among(options, world_of(&bundles[1].bundle)?);
     let open = report.outcomes.iter().find(|outcome| outcome.counts && outcome.verdict == Verdict::Inconclusive);
-    let fresh = options.fresh.then(|| "--fresh".to_owned());
     let of_outcome = || Note::from(Notice::Open(Box::new(open?.clone()), report.runs)).step;
     Ok(match report.notes.iter().find_map(|note| note.step.clone()).or_else(of_outcome) {
-        Some(Step::Flags(flags)) => [
-            command(["replay", &bundle], &options.changes(), &secrets),
-            options.choices(),
-            fresh.into_iter().collect(),
-            flags,
-        ]
-        .concat(),
-        Some(Step::Command(words)) => words,
-        None => command(["explain", &bundle, &replay], &secrets.supplies(), &secrets),
+        Some(Step::Flags(flags)) => Some(replay_command(&bundle, &options.changes(), options, &secrets, flags)),
+        Some(Step::Command(words)) => Some(words),
+        None if report.scope.prefix.is_some() => {
+            let whole = ReplayOptions { quick: false, budget: None, seed: None, ..options.clone() };
+            Some(replay_command(&bundle, &options.changes(), &whole, &secrets, Vec::new()))
+        }
+        None if report
+            .outcomes
+            .iter()
+            .all(|it| !it.counts || it.verdict < Verdict::Inconclusive || it.is_of_setting) =>
+        {
+            None
+        }
+        None => Some(command(["explain", &bundle, &replay], &secrets.supplies(), &secrets)),
     })
 }
 
@@ -116,10 +122,8 @@ fn add_causes(
         (!options.no_explain).then(|| explain(workspace, recorded, replayed, runs, &wanted)).transpose()?;
     report.next = match &explanation {
         Some(explanation) if explanation.unexplained.is_empty() && !explanation.causes.is_empty() => {
-            let agreeing = without(&options.changes(), explanation, world_of(recorded)?);
-            agreeing.map(|changes| {
-                Next::Agree([command(["replay", &bundle], &changes, &wanted), options.choices()].concat())
-            })
+            let agreeing = without(&options.changes(), explanation, recorded, world_of(recorded)?);
+            agreeing.map(|changes| Next::Agree(replay_command(&bundle, &changes, options, &wanted, Vec::new())))
         }
         Some(explanation) if explanation.stopped.is_none() => None,
         _ => Some(Next::GoOn(command(["explain", &bundle, &replay], &wanted.supplies(), &wanted))),
@@ -151,20 +155,25 @@ fn is_covered(file: &[u8], given: &Path, world: &World) -> bool {
 }
 
 /// The reviewer's changes, less those that brought the causes in. `None` if one of those came in otherwise.
-fn without(options: &Changes, explanation: &ExplainReport, recorded: &World) -> Option<Changes> {
+fn without(options: &Changes, explanation: &ExplainReport, bundle: &Bundle, recorded: &World) -> Option<Changes> {
     let mut kept = options.clone();
     for cause in &explanation.causes {
-        for component in &cause.components {
+        // A flag brings in the route, and not what that leads to.
+        for component in if cause.route.is_empty() { &cause.components } else { &cause.route } {
             let key = Key::named(component);
             let own = if let Key::File(file) = &key { Some(file.as_slice()) } else { None };
             let files = own.into_iter().chain(cause.files.iter().map(String::as_bytes));
             let files: Vec<_> = files.map(|file| path::absolute(&recorded.project, file)).collect();
             let sets = |(name, _): &(OsString, OsString)| key == Key::variable(name);
-            let replaces = |(place, _): &(PathBuf, PathBuf)| files.iter().any(|file| is_covered(file, place, recorded));
+            let replaces = |(place, _): &(PathBuf, PathBuf)| {
+                key.is_declared() && names_evaluation(place, bundle)
+                    || files.iter().any(|file| is_covered(file, place, recorded))
+            };
             kept.env.retain(|variable| !sets(variable));
             kept.with.retain(|file| !replaces(file));
             match component.as_str() {
                 _ if options.env.iter().any(sets) || options.with.iter().any(replaces) => {}
+                _ if matches!(key, Key::Arg(_)) && !options.command.is_empty() => kept.command.clear(),
                 fact::CPU_COUNT if options.cpus.is_some() => kept.cpus = None,
                 fact::CPU_COUNT => return None,
                 fact::CPU_FEATURES => {
@@ -179,6 +188,20 @@ fn without(options: &Changes, explanation: &ExplainReport, recorded: &World) -> 
         }
     }
     Some(kept)
+}
+
+/// With all the reader's other flags, but for those that `more` gives anew.
+fn replay_command(
+    bundle: &str,
+    changes: &Changes,
+    options: &ReplayOptions,
+    secrets: &ExplainOptions,
+    more: Vec<String>,
+) -> Vec<String> {
+    let effort = options.effort().into_iter().filter(|flag| !more.contains(&flag[0])).flatten().collect();
+    let own_command = changes.command.iter().map(|word| word.display().to_string());
+    let own_command = (!changes.command.is_empty()).then(|| "--".to_owned()).into_iter().chain(own_command).collect();
+    [command(["replay", bundle], changes, secrets), options.choices(), effort, more, own_command].concat()
 }
 
 /// A secret is named, and never spelt out.

@@ -54,6 +54,7 @@ pub enum Aggregate {
     Harmean,
     /// From 0, the least, to 1, the greatest; linear between neighbours.
     Quantile(f64),
+    Deviation,
     Sum,
     Count,
 }
@@ -167,6 +168,7 @@ impl Aggregate {
             _ if numbers.is_empty() => f64::NAN,
             Self::Mean => stats::mean(numbers),
             Self::Geomean | Self::Harmean => self.weighted(numbers.iter().map(|number| (*number, 1.0))),
+            Self::Deviation => stats::deviation(numbers),
             Self::Sum => numbers.iter().sum(),
             Self::Count => numbers.len() as f64,
             Self::Quantile(share) => {

@@ -11,7 +11,7 @@ use super::ranking::{Ranking, baseline_cells, rank};
 use super::reading::Reading;
 use super::steps::{Formula, Key};
 use super::study::Study;
-use crate::model::{Direction, Evaluation, ReportedSpread, Sample, SampleKind, rows};
+use crate::model::{Curve, Direction, Evaluation, ReportedSpread, Sample, SampleKind, rows};
 use crate::stats::{self, Interval};
 use crate::{Error, Result};
 
@@ -55,6 +55,9 @@ pub struct Measurement {
     /// For each trial, its place in the summary's `machines`, where there are any.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub machines: Vec<Option<u32>>,
+    /// Of each trial that is the end of a training log.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub curves: Vec<Curve>,
     /// Of the good trials.
     pub mean: Option<f64>,
     pub interval: Option<Interval>,
@@ -202,7 +205,10 @@ fn measurement(study: &Study, key: Key) -> Measurement {
         _ => (trials.iter().map(sample).collect(), SamplesAre::Trials, None),
     };
     let machines = Some(Vec::from_iter(trials.iter().map(|trial| trial.machine)));
+    let curves = Vec::from_iter(trials.iter().filter_map(|trial| trial.curves.get(quantity)).cloned());
+    let lost = curves.iter().find_map(|it| Some(format!("it is not a number from {} {} on", it.axis, it.lost_from?)));
     Measurement {
+        curves,
         name: table.name(key),
         subject: evaluation.subjects[cell.subject as usize].name.clone(),
         instance: cell.instance.map(|instance| evaluation.instances[instance as usize].name.clone()),
@@ -218,7 +224,7 @@ fn measurement(study: &Study, key: Key) -> Measurement {
         machines: machines.filter(|all| all.iter().any(Option::is_some)).unwrap_or_default(),
         mean: reading.value,
         interval: reading.estimate().map(|estimate| estimate.interval(study.alpha())),
-        note: reading.note().or(remark.map(String::from)),
+        note: lost.or(reading.note()).or(remark.map(String::from)),
     }
 }
 
@@ -232,7 +238,15 @@ fn harness_warnings(evaluation: &Evaluation, measurements: &[Measurement]) -> Ve
         (is_unshuffled, "the subjects are not known to have run in shuffled rounds: drift may favour one of them"),
     ];
     let own = evaluation.origin.iter().flat_map(|origin| origin.notes.clone());
-    own.chain(warnings.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.into())).collect()
+    let axis = measurements.iter().find_map(|it| it.curves.first()).map(|curve| &curve.axis);
+    let log =
+        axis.map(|axis| format!("this is a training log: each figure is its number at the last {axis} that has one"));
+    let lost = measurements.iter().filter(|it| it.curves.iter().any(|curve| curve.lost_from.is_some()));
+    let lost = lost.filter_map(|it| Some(format!("{}: {}", it.name, it.note.as_ref()?)));
+    own.chain(log)
+        .chain(lost)
+        .chain(warnings.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.into()))
+        .collect()
 }
 
 fn warnings(evaluation: &Evaluation, samples: &[Sample]) -> Vec<String> {

@@ -28,6 +28,8 @@ pub enum Edit {
     Reverse(BString),
     Sort(BString),
     Cpus(usize),
+    /// Another command line.
+    Command(Vec<BString>),
     /// Hides the instruction sets above a level.
     Instructions(usize),
     /// Switches address randomisation off.

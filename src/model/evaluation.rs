@@ -1,11 +1,12 @@
 //! What the author set out to measure. Lists keep the author's order.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::component::Key;
 use super::{Digest, Hardware, TableLayout, is_default};
+use crate::text::composed;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Evaluation {
@@ -251,6 +252,40 @@ impl Evaluation {
     /// Where the world's own command writes the figures of all cells.
     pub fn results_file(&self) -> Option<&str> {
         self.quantities.iter().find(|quantity| quantity.source.is_harness())?.source.file()
+    }
+
+    /// So that each column of the command's table has the part that it had when it was recorded.
+    pub fn layout_of_later_runs(&self) -> TableLayout {
+        let factors = self.factors.iter().map(|factor| factor.name.clone());
+        TableLayout { recorded_factors: Some(factors.collect()), ..self.layout.clone() }
+    }
+
+    /// With the other's names for what both have. One may have saved an accent in another form, and Go's benchmarks
+    /// get their package in front only where two packages have one name.
+    pub fn named_like(&self, other: &Self) -> Self {
+        let identity = |instance: &Instance| {
+            let package = instance.placeholders.get("pkg").cloned().unwrap_or_default();
+            (composed(instance.name.strip_prefix(&format!("{package}.")).unwrap_or(&instance.name)), package)
+        };
+        let instances: HashMap<_, _> = other.instances.iter().map(|it| (identity(it), &it.name)).collect();
+        let subjects: HashMap<_, _> = other.subjects.iter().map(|it| (composed(&it.name), &it.name)).collect();
+        let taken: HashSet<_> =
+            self.instances.iter().map(|it| &it.name).chain(self.subjects.iter().map(|it| &it.name)).collect();
+        let rename = |name: &mut String, like: Option<&&String>| {
+            if let Some(like) = like.filter(|like| !taken.contains(**like)) {
+                name.clone_from(like);
+            }
+        };
+        let mut renamed = self.clone();
+        for instance in &mut renamed.instances {
+            let like = instances.get(&identity(instance));
+            rename(&mut instance.name, like);
+        }
+        for subject in &mut renamed.subjects {
+            let like = subjects.get(&composed(&subject.name));
+            rename(&mut subject.name, like);
+        }
+        renamed
     }
 
     /// The cells that have a run of their own. That of a harness's first cell measures all the others too.

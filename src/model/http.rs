@@ -60,6 +60,9 @@ pub struct Exchange {
     pub reply: Option<Reply>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub end: End,
+    /// Where the client gave up: how many milliseconds after its request.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub waited_ms: u32,
     #[serde(default, skip_serializing_if = "is_default")]
     pub asker: Asker,
     /// The hosted model that the request names.

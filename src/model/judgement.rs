@@ -94,8 +94,11 @@ pub struct Difference {
 pub struct Cause {
     /// Their names.
     pub components: Vec<String>,
-    /// Those of them that only keep the others from crashing. They come last.
+    /// What has to be swapped along, or they crash.
     pub needs: Vec<String>,
+    /// The variables, links and folders that lead to them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub route: Vec<String>,
     /// The files to which its packages could be narrowed.
     pub files: Vec<String>,
     /// The name of what it moves.
@@ -108,7 +111,7 @@ pub struct Cause {
     pub factor: Option<f64>,
     /// The first layer that one of its components is in.
     pub layer: Layer,
-    /// Each component with its two values.
+    /// Each component with its two values, then the route and what is needed.
     pub differences: Vec<Difference>,
 }
 
@@ -217,7 +220,10 @@ impl Judgement {
     /// Whether it says what format 1 has no words for.
     pub(super) fn needs_format_2(&self) -> bool {
         let mut verdicts = self.outcomes.iter().map(|outcome| outcome.verdict).chain([self.verdict]);
-        !self.chosen.is_empty() || self.needed_chance || verdicts.any(|verdict| verdict == Verdict::Consistent)
+        !self.chosen.is_empty()
+            || self.needed_chance
+            || self.causes.iter().any(|cause| !cause.route.is_empty())
+            || verdicts.any(|verdict| verdict == Verdict::Consistent)
     }
 
     /// What no replay would have written.

@@ -10,6 +10,37 @@ pub const SYSTEM_FOLDERS: &[&str] =
 const SYSTEM_STATE: &[&str] = &["/var/cache", "/var/lib/dpkg", "/var/lib/rpm", "/var/lib/sss"];
 /// System folders in which people also keep data of their own.
 const SHARED_FOLDERS: &[&str] = &["/opt", "/usr/local", "/usr/src"];
+/// The variables that locate software: paths, or lists of them.
+pub const LOCATORS: &[&str] = &[
+    "CLASSPATH",
+    "CMAKE_PREFIX_PATH",
+    "CONDA_PREFIX",
+    "CPATH",
+    "CPLUS_INCLUDE_PATH",
+    "CUDA_HOME",
+    "CUDA_PATH",
+    "C_INCLUDE_PATH",
+    "GEM_HOME",
+    "GEM_PATH",
+    "GOROOT",
+    "JAVA_HOME",
+    "LD_LIBRARY_PATH",
+    "LD_PRELOAD",
+    "LIBRARY_PATH",
+    "NODE_PATH",
+    "PATH",
+    "PERL5LIB",
+    "PKG_CONFIG_PATH",
+    "PYENV_ROOT",
+    "PYTHONHOME",
+    "PYTHONPATH",
+    "RUSTUP_HOME",
+    "R_HOME",
+    "R_LIBS",
+    "R_LIBS_SITE",
+    "R_LIBS_USER",
+    "VIRTUAL_ENV",
+];
 const INSTALL_FOLDERS: &[&str] = &[
     ".julia",
     ".m2",

@@ -60,6 +60,22 @@ pub enum Notice {
         command: Vec<String>,
     },
 
+    /// In an evaluation that the reader has edited.
+    NewCells(Vec<String>),
+
+    // Of a run that is judged as it goes.
+    SoFar {
+        reach: Reach,
+        agrees: bool,
+    },
+    EndedInAgreement,
+    EndedAtDifference {
+        reach: Reach,
+        is_settled: bool,
+    },
+    /// Within this budget.
+    NothingSoFar(std::time::Duration),
+
     // Of the network.
     /// While a run is recorded without its HTTP exchanges.
     FirstPeer(String),
@@ -136,6 +152,7 @@ pub enum Notice {
 
     // Of a comparison.
     SameSubject,
+    SameWorlds,
     WithheldConfounders(Vec<String>),
     OtherWork(Key),
     TwoSittings {
@@ -152,8 +169,23 @@ pub enum Notice {
     /// Outcomes, each with its change.
     ControlUnlikeRecording(Vec<(String, String)>),
 
+    /// Both are short ids.
+    PaperPrintsOther {
+        printed: String,
+        attached: String,
+    },
+
     // Of a search for what a result is fragile to.
     BaseUnlikeRecording,
+}
+
+/// How far a run has come, beside the recorded one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+pub struct Reach {
+    pub done: usize,
+    pub of: usize,
+    /// Such as `epoch` or `line`.
+    pub unit: &'static str,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -67,6 +67,9 @@ pub struct Outcome {
     /// Of one cell or instance, and not of the whole evaluation.
     #[serde(skip)]
     pub(crate) is_of_part: bool,
+    /// It tells of a change that did not reach the run, and of no result.
+    #[serde(skip)]
+    pub(crate) is_of_setting: bool,
     /// Of an output.
     #[serde(skip)]
     pub(crate) first_change: Option<FirstChange>,
@@ -213,6 +216,7 @@ impl Outcome {
             is_guessed: false,
             paired: None,
             is_of_part: false,
+            is_of_setting: false,
             first_change: None,
         }
     }

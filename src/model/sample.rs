@@ -44,9 +44,23 @@ pub struct Sample {
     /// Of a command that declares no result: the numbers that it printed, by `judge::outputs::printed_numbers`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub printed: BTreeMap<String, f64>,
+    /// By quantity: where `values` has the last point of a training log, the way there.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub curves: BTreeMap<String, Curve>,
     /// Of a harness's run: what it wrote for each cell. A bundle has these in place of the run; see `rows::unfold`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rows: Vec<Sample>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Curve {
+    /// What its steps are called, such as `epoch`.
+    pub axis: String,
+    /// Step and value.
+    pub points: Vec<[f64; 2]>,
+    /// The step from which the log has no number for it, but a word such as `nan`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lost_from: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

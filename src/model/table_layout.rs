@@ -29,6 +29,15 @@ pub struct TableLayout {
     pub header: Option<u32>,
     #[serde(skip_serializing_if = "is_default")]
     pub sheet: Option<String>,
+    /// Measurements, whatever they look like.
+    #[serde(skip_serializing_if = "is_default")]
+    pub quantities: Vec<String>,
+    /// The column that counts the steps of a training log.
+    #[serde(skip_serializing_if = "is_default")]
+    pub step: Option<String>,
+    /// For the table of a later run: the factors of the first. Other numbers must not give a column another part.
+    #[serde(skip)]
+    pub recorded_factors: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -43,6 +43,8 @@ pub mod fact {
     pub const CPU_CACHES: &str = "cpu:caches";
     /// How many CPUs a run may use. It is how `CPU_COUNT` is restored, and no component beside it.
     pub const AFFINITY: &str = "cpu:affinity";
+    /// Where a reader has changed the count: how many CPUs the machine seems to have. It is no component either.
+    pub const CPUS_SHOWN: &str = "cpu:shown";
 }
 
 /// The name under which the fingerprint is withheld, since it can tell whose machine it was.

@@ -7,6 +7,7 @@ mod naming;
 pub mod numbers;
 pub mod oci;
 pub mod pdf;
+pub mod printed_id;
 pub mod prov;
 mod records;
 pub mod report;

@@ -10,7 +10,7 @@ mod shares;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bisect::Bisection;
 pub use exact::Exact;
@@ -71,6 +71,8 @@ pub struct Plan {
     pub likely: usize,
     /// Look for causes that cancel, and for ones that would do the same on their own.
     pub probes: bool,
+    /// Differences that do all that some others do. Once one of those is a cause, they would only repeat it.
+    pub wholes: BTreeMap<usize, Set>,
 }
 
 /// Differences that act only together, or that must go together for the world to run.
@@ -215,6 +217,8 @@ impl<G: Gauge> Search<'_, G> {
     /// The `rest` has no effect as a whole beside the `known`. This looks for a part of it that has one, and for
     /// an effect that the known causes hide. Any two differences are parted by one of the splits.
     fn probe(&mut self, known: &Set, rest: &[usize]) -> Result<Option<(Set, Vec<usize>)>, Stopped> {
+        let repeats = |item: &usize| self.plan.wholes.get(item).is_some_and(|parts| !parts.is_disjoint(known));
+        let rest: Vec<usize> = rest.iter().copied().filter(|item| !repeats(item)).collect();
         if !self.plan.probes || rest.is_empty() || self.groups.len() >= MOST_PROBED {
             return Ok(None);
         }
@@ -223,7 +227,7 @@ impl<G: Gauge> Search<'_, G> {
             (known.clone(), part.map(|(_, item)| *item).collect())
         };
         let splits = (0..rest.len().next_power_of_two().ilog2()).rev().map(split);
-        for (context, part) in [(Set::new(), rest.to_vec())].into_iter().chain(splits) {
+        for (context, part) in [(Set::new(), rest.clone())].into_iter().chain(splits) {
             if self.gauge.differs(&context, &joined(&context, &part))? {
                 return Ok(Some((context, part)));
             }

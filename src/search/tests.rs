@@ -12,7 +12,7 @@ use crate::stats::round_order;
 const SECOND_RUNS: usize = 2;
 
 fn plan(count: usize, probes: bool) -> Plan {
-    Plan { order: (0..count).collect(), likely: 0, probes }
+    Plan { order: (0..count).collect(), probes, ..Plan::default() }
 }
 
 /// Searches a world whose outcome is `result`, and counts the runs. `None` is a crash.

@@ -11,11 +11,14 @@ use serde::Serialize;
 use super::thin::{self, Whereabouts};
 use super::workspace::{Workspace, world_of};
 use crate::error::{Context, Error, Result};
+use crate::formats::spec;
 use crate::linux::process::remove_tree;
 use crate::linux::sandbox::unpack;
-use crate::model::{Bundle, Entry, Layer, Node, Tree, World, layer, path};
+use crate::model::{Bundle, Entry, Evaluation, Layer, Node, Run, Tree, World, layer, path};
 
 const OUTPUTS_FOLDER: &str = "evarc-outputs";
+/// In letters, each of up to four bytes.
+const LONGEST_NAME: usize = 60;
 const OUTSIDE_FOLDER: &str = "evarc-outside";
 
 #[derive(Serialize)]
@@ -50,9 +53,20 @@ pub fn checkout(
     let mut tree = arrange(world, &world.files, b"/", |path, entry| everything || is_data(path, entry, world));
     let written: HashSet<_> = tree.values().filter_map(Entry::held_content).collect();
     thin::complete(workspace, world, with, |entry| entry.held_content().is_some_and(|blob| written.contains(&blob)))?;
+    let matrix = bundle.evaluation.as_ref().filter(|evaluation| evaluation.is_matrix());
+    if let Some(evaluation) = matrix {
+        let content =
+            workspace.staging.put_bytes(spec::write_spec(&bundle.name, evaluation, &bundle.rules).as_bytes())?;
+        let place = path::join(b"/", path::below(&world.process.cwd, &world.project).unwrap_or_default());
+        let place = path::absolute(&place, spec::FILE_NAME.as_bytes());
+        if tree.get(&place).and_then(Entry::content).is_none() {
+            tree.insert(place, Entry::new(Node::File(content), 0o644, bundle.created));
+        }
+    }
     let outputs = unused_place(&tree, b"/", OUTPUTS_FOLDER);
-    for (index, run) in bundle.runs.iter().enumerate() {
-        let top = if bundle.runs.len() == 1 { outputs.clone() } else { path::join(&outputs, (index + 1).to_string()) };
+    for run in &bundle.runs {
+        let top =
+            matrix.map_or(outputs.clone(), |evaluation| unused_place(&tree, &outputs, &folder_of(run, evaluation)));
         tree.extend(arrange(world, &run.outputs, &top, |_, entry| !entry.is_dir()));
         for (name, content) in
             [("stdout", run.stdout), ("stderr", run.stderr)].into_iter().filter(|(_, content)| content.size > 0)
@@ -61,6 +75,16 @@ pub fn checkout(
         }
     }
     Ok(CheckedOut { outputs: Some(path::text(path::name(&outputs))), ..write(workspace, tree, folder)? })
+}
+
+/// Such as `xz-novel-threads=2`.
+fn folder_of(run: &Run, evaluation: &Evaluation) -> String {
+    let cell = run.cell.and_then(|cell| evaluation.cells.get(cell as usize));
+    let name = cell.map_or("prepare".into(), |cell| evaluation.cell_name(cell).replace(", ", "-"));
+    let fit =
+        name.chars().map(|letter| if letter.is_alphanumeric() || "-=._+".contains(letter) { letter } else { '_' });
+    let name: String = fit.take(LONGEST_NAME).collect();
+    if name.starts_with(['.', '-']) || name.is_empty() { format!("_{name}") } else { name }
 }
 
 /// `name` in `dir`, with a number if the project has that name already, as an earlier checkout does.

@@ -58,7 +58,11 @@ impl Variant<'_> {
                 Edit::Supply { name, local } => supply(world, name, local, secrets, staging, &mut supplied)?,
                 Edit::Reverse(dir) => listing(world, dir).reverse(),
                 Edit::Sort(dir) => listing(world, dir).sort_by(|a, b| a.0.cmp(&b.0)),
-                Edit::Cpus(count) => drop(world.hardware.insert(fact::AFFINITY.into(), possible(*count)?.to_string())),
+                Edit::Cpus(count) => {
+                    let count = possible(*count)?.to_string();
+                    world.hardware.extend([fact::AFFINITY, fact::CPUS_SHOWN].map(|name| (name.into(), count.clone())));
+                }
+                Edit::Command(args) => world.process.args = args.clone(),
                 Edit::Instructions(level) => instructions::restrict(world, *level),
                 Edit::FixAddresses => self.fixed_addresses = true,
                 Edit::HoldChance => self.chance = Some(world.chance.pinning(Pinning::Seeds).into()),

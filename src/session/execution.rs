@@ -62,7 +62,7 @@ impl Site<'_> {
         };
         let (started, earlier_kills) = (now(), kills_for_memory());
         let mut running = command.launch(self.supervisor)?;
-        let (ending, cut_off) = wait(&mut running.spawned, self, job, probe, &is_overrun)?;
+        let (ending, cut_off) = wait(&mut running.spawned, self, job, probe, &wiring, &is_overrun)?;
         let leftovers = self.supervisor.finish(GRACE)?;
         let [stdout, stderr] = wiring.finish(self.staging)?;
         let observer = (probe == Probe::Traced).then(|| running.end_observation()).transpose()?;
@@ -132,6 +132,7 @@ fn wait(
     site: &Site,
     job: &Job,
     probe: Probe,
+    wiring: &Wiring,
     is_overrun: &AtomicBool,
 ) -> Result<(Ending, Option<FailureCause>)> {
     let all = site.supervisor.signaller();
@@ -163,7 +164,8 @@ fn wait(
         }
         let running = spawned.running_for().saturating_sub(paused);
         let is_too_long = running >= job.time_limit || is_overrun.load(Ordering::Relaxed);
-        if job.watcher.is_interrupted() || is_too_long {
+        let is_enough = job.follower.as_ref().is_some_and(|it| it.has_seen_enough(&|most| wiring.so_far(most)));
+        if job.watcher.is_interrupted() || is_enough || is_too_long {
             cut_off.get_or_insert(if is_too_long { FailureCause::Timeout } else { FailureCause::Interrupted });
             all.signal_all(libc::SIGKILL);
         } else if site.gateway.as_ref().is_some_and(Gateway::has_missed) {

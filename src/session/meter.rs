@@ -24,6 +24,7 @@ use crate::model::{
 const LONGEST_TEXT: u64 = 256 << 20;
 /// Of a longer stream, no undeclared number is sampled.
 const LONGEST_SAMPLED: u64 = 1 << 20;
+const SHORTEST_PATIENCE: f64 = 5.0;
 const SERVER_PATIENCE: Duration = Duration::from_secs(60);
 
 /// The place of one run in an evaluation.
@@ -126,7 +127,14 @@ impl<'a> Meter<'a> {
             keeps_outputs: slot.round == 0,
             watches_placeholders: false,
             watcher: self.workspace.watcher.clone(),
+            follower: None,
         }
+    }
+
+    /// A run that takes twice the budget of all trials, and more than a moment, is taken to hang.
+    pub fn patience(&self) -> Duration {
+        let seconds = self.evaluation.requirements.budget.map(|budget| (2.0 * budget).max(SHORTEST_PATIENCE));
+        seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).unwrap_or(Duration::MAX)
     }
 
     pub fn prepare_job(&self, world: &World, time_limit: Duration) -> Option<Job> {
@@ -197,7 +205,7 @@ impl<'a> Meter<'a> {
             }
         }
         if let Some(file) = self.results_files.iter().find(|file| outputs.has(file)).or(self.results_files.first()) {
-            let results = outputs.results(file, &self.evaluation.layout);
+            let results = outputs.results(file, &self.evaluation.layout_of_later_runs());
             harness::rows(self.evaluation, file, &results, &mut sample);
             unread.extend(results.err().filter(|_| sample.fault().is_none()).map(|error| (file.to_string(), error)));
         }

@@ -21,10 +21,11 @@ pub fn prepare_again(
     meter: &Meter,
     stage: &mut Stage,
     changes: &Changes,
+    is_traced: bool,
     notes: &mut Vec<Note>,
 ) -> Result<Option<Observation>> {
     let Some(first) = recorded.prepare_run() else { return Ok(None) };
-    let Some(fresh) = run(workspace, meter, stage, first, changes.host)? else { return Ok(None) };
+    let Some(fresh) = run(workspace, meter, stage, first, is_traced)? else { return Ok(None) };
     notes.extend(devices_lacked(recorded, stage));
     let made = |run: &Run, file: &BString| run.outputs.get(file).map(|entry| (entry.node.clone(), entry.mode));
     let has_failed = |ran: &Observation| ran.run.exit != Exit::Code(0) || ran.failure.is_some();
@@ -40,8 +41,9 @@ pub fn prepare_again(
 
     // Only the unchanged world can tell what the changes did from what the command does by itself.
     let unchanged = Changes { network: changes.network, timeout: changes.timeout, ..Changes::default() };
-    let baseline =
-        Stage::set(workspace, recorded, &unchanged).and_then(|stage| run(workspace, meter, &stage, first, false));
+    let as_recorded = recorded.evaluation_or_command();
+    let baseline = Stage::set(workspace, recorded, &unchanged)
+        .and_then(|stage| run(workspace, &Meter::new(&as_recorded, workspace)?, &stage, first, false));
     let baseline = baseline.ok().flatten().filter(|ran| !has_failed(ran));
     if has_failed(&fresh) {
         if baseline.is_some() {

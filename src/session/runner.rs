@@ -114,6 +114,13 @@ pub struct Job {
     pub may_trace: bool,
     /// Asked whether to break off.
     pub watcher: Arc<dyn Watcher>,
+    pub follower: Option<Arc<dyn Follower>>,
+}
+
+/// Is asked several times a second whether to end a run.
+pub trait Follower: Send + Sync {
+    /// `streams` gives standard output and standard error so far, up to a length, with their secrets.
+    fn has_seen_enough(&self, streams: &dyn Fn(u64) -> [Vec<u8>; 2]) -> bool;
 }
 
 impl Job {
@@ -132,6 +139,7 @@ impl Job {
             cpus: None,
             may_trace: true,
             watcher,
+            follower: None,
         }
     }
 }

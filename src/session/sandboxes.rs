@@ -16,9 +16,9 @@ use crate::linux::observe::view::{Identity, View};
 use crate::linux::observe::{Observer, outputs};
 use crate::linux::process::Bind;
 use crate::linux::sandbox::{
-    Base, Isolation, Mode, Placeholders, Sandbox, SandboxOptions, Space, bind_large_files, reorder,
+    Base, Isolation, Mode, Placeholders, Sandbox, SandboxOptions, Space, bind_large_files, cpus, reorder,
 };
-use crate::model::{Sealed, Tree, World, path, pid_shift};
+use crate::model::{Sealed, Tree, World, fact, path, pid_shift};
 use crate::privacy::Secrets;
 use crate::store::Staging;
 
@@ -56,6 +56,9 @@ impl Launcher for Sandboxes {
         }
         let mut options = SandboxOptions { skipped_pids: pid_shift(repeat), is_timed: job.is_timed, ..given.clone() };
         let gateway = job.answering.open(world, &mut options, &self.secrets, &self.staging)?;
+        let shown = world.hardware.get(fact::CPUS_SHOWN).and_then(|count| count.parse().ok());
+        let shown = shown.filter(|_| self.mode != Mode::Container);
+        let _cpu_files = shown.map(|count| cpus::show(count, &mut options.binds)).transpose()?;
         let lent = options.binds.clone();
         let unbound = bind_large_files(world, &mut options.binds, &self.staging)?;
         let sandbox = self.open(&unbound, &options)?;

@@ -17,7 +17,7 @@ use crate::model::component::Key;
 use crate::model::fact;
 use crate::model::judgement::Note;
 use crate::model::notice::Notice;
-use crate::model::{Bundle, Entry, Gap, GapKind, Hardware, Kind, Node, Sample, Tree, World, path};
+use crate::model::{Bundle, Entry, Evaluation, Gap, GapKind, Hardware, Kind, Node, Sample, Tree, World, layer, path};
 use crate::privacy::Secrets;
 use crate::session::Changes;
 use crate::store::Found;
@@ -27,8 +27,10 @@ pub struct Stage {
     pub runner: Runner,
     /// It holds the secrets that were supplied, and is never stored as it is.
     pub world: World,
-    /// Paths given to `--with` that the recording does not know.
-    pub unknown: Vec<String>,
+    /// Where its cells are started in another way than the session's own.
+    pub evaluation: Option<Evaluation>,
+    /// What `--with` has put into it.
+    pub given: Vec<supply::Given>,
     /// The variables whose time zone or locale neither the bundle nor this machine has.
     pub cannot_apply: Vec<Key>,
     /// The places that were given from outside, and that `prepare` must leave as they are.
@@ -36,7 +38,7 @@ pub struct Stage {
     /// A `--with` that only says where the recorded content is changes nothing.
     pub is_changed: bool,
     secret_files: Vec<BString>,
-    takes_host_software: bool,
+    pub takes_host_software: bool,
 }
 
 impl Stage {
@@ -66,7 +68,7 @@ impl Stage {
             if changes.host { Default::default() } else { supply::for_settings(&changes.env, &world) };
         let mut variant = Variant::of(&runner, Cow::Owned(world));
         variant.edit(&support, None)?;
-        let supplied = variant.edit(&changes.edits(), None)?;
+        let supplied = variant.edit(&changes.edits(recorded), None)?;
         let world = variant.world.into_owned();
         if changes.network {
             binds.extend(changes::resolver_files(&binds));
@@ -94,9 +96,10 @@ impl Stage {
             is_changed: changes.alter_settings() || supplied.has_news,
             runner,
             world,
-            unknown: supplied.unknown,
+            evaluation: None,
             cannot_apply,
-            supplied: supplied.places,
+            supplied: supplied.given.iter().map(|given| given.place.clone()).collect(),
+            given: supplied.given,
             secret_files: supplied.secret_files,
             takes_host_software: changes.host,
         })
@@ -104,7 +107,7 @@ impl Stage {
 
     /// Its world as it is.
     pub fn variant(&self) -> Variant<'_> {
-        Variant::of(&self.runner, Cow::Borrowed(&self.world))
+        Variant { evaluation: self.evaluation.clone(), ..Variant::of(&self.runner, Cow::Borrowed(&self.world)) }
     }
 
     pub fn job(&self, meter: &Meter, slot: Slot) -> Job {
@@ -112,6 +115,8 @@ impl Stage {
     }
 
     pub fn trial(&self, meter: &Meter, slot: Slot) -> Result<Sample> {
+        let own = self.evaluation.as_ref().map(|evaluation| Meter::new(evaluation, meter.workspace)).transpose()?;
+        let meter = own.as_ref().unwrap_or(meter);
         let job = Job { keeps_outputs: false, ..self.job(meter, slot) };
         let ran = self.runner.run_job(&self.world, &job, Probe::Plain, 0)?;
         Ok(meter.measure(&self.world, slot, &ran)?.sample)
@@ -162,8 +167,23 @@ impl Stage {
             .map(|(path, entry)| (path.clone(), entry.clone()))
             .collect();
         let (packages, gaps) = packages::attribute(&mut taken, &workspace.store.cache_dir().join("packages"));
-        world.files.retain(|path, _| !is_shared(path));
+        // An environment inside the project stays, and may have been passed over for the reader's own.
+        let is_passed_over = |path: &BString, entry: &Entry| {
+            let is_installed = entry.package.is_some() || layer::is_software(path, &world.project);
+            is_installed && path::is_within(path, &world.project) && !used.contains_key(path)
+        };
+        world.files.retain(|path, entry| !is_shared(path) && !is_passed_over(path, entry));
         world.files.extend(taken);
+        // A folder that its author lacked may be here, above what was shared.
+        let existing = world.files.iter().filter(|(_, entry)| entry.exists());
+        let above: BTreeSet<BString> = existing.flat_map(|(file, _)| path::ancestors(file)).map(Into::into).collect();
+        for dir in above {
+            if !world.files.get(&dir).is_some_and(Entry::exists) {
+                world.files.insert(dir, Entry::new(Node::Dir, 0o755, 0));
+            }
+        }
+        let owners: BTreeSet<_> = world.files.values().filter_map(|entry| entry.package.as_ref()).collect();
+        world.packages.retain(|name, _| owners.contains(name));
         world.packages.extend(packages);
         // The links that stood in for this machine's system folders count only if the run used them.
         let is_unused_link = |path: &BString, entry: &Entry| {
@@ -208,6 +228,7 @@ fn hardware_used(world: &World) -> Hardware {
                 .and_modify(|count| *count = number(count).map_or(most, |count| count.min(most)).max(1).to_string());
         }
     }
+    here.extend(world.hardware.get_key_value(fact::CPUS_SHOWN).map(|(name, count)| (name.clone(), count.clone())));
     here
 }
 

@@ -21,13 +21,17 @@ const DEEPEST: usize = 64;
 
 #[derive(Default)]
 pub struct Supplied {
-    pub places: Vec<BString>,
+    pub given: Vec<Given>,
     /// Files that hold secrets, and must not be stored with the replay.
     pub secret_files: Vec<BString>,
-    /// Paths that the recorded run never asked for.
-    pub unknown: Vec<String>,
     /// Whether any file or folder is not as it was recorded.
     pub has_news: bool,
+}
+
+/// A place that was supplied, with the files at or below it that were.
+pub struct Given {
+    pub place: BString,
+    pub files: Vec<BString>,
 }
 
 pub fn supply(
@@ -39,13 +43,12 @@ pub fn supply(
     supplied: &mut Supplied,
 ) -> Result<()> {
     let place = locate(world, path::of(name))?;
-    if !world.files.contains_key(&place) {
-        supplied.unknown.push(path::shown(&place, &world.project));
-    }
-    supplied.places.push(place.clone());
     let holds_large_data = path::range_below(&world.files, &place).any(|(_, entry)| entry.digest_only.is_some());
-    let mut supplier = Supplier { world, secrets, staging, supplied, holds_large_data };
-    supplier.supply(&place, local, 0).with_context(|| format!("cannot use {}", local.display()))
+    let mut supplier = Supplier { world, secrets, staging, supplied, holds_large_data, files: Vec::new() };
+    supplier.supply(&place, local, 0).with_context(|| format!("cannot use {}", local.display()))?;
+    let files = supplier.files;
+    supplied.given.push(Given { place, files });
+    Ok(())
 }
 
 /// The files without which a new time zone or locale would silently be UTC or C, as far as the world lacks them.
@@ -93,6 +96,7 @@ struct Supplier<'a> {
     supplied: &'a mut Supplied,
     /// Of such a folder, only what the recorded run read is taken: the rest may be as large.
     holds_large_data: bool,
+    files: Vec<BString>,
 }
 
 impl Supplier<'_> {
@@ -100,6 +104,7 @@ impl Supplier<'_> {
     fn supply(&mut self, place: &BString, local: &Path, depth: usize) -> Result<()> {
         let old = self.world.files.get(place).cloned();
         let was_used = old.as_ref().is_some_and(|old| !matches!(old.node, Node::Outline(_) | Node::Absent));
+        self.files.extend((!local.is_dir()).then(|| place.clone()));
         // What is held by digest only has been verified where it lies.
         if old.as_ref().is_some_and(|old| old.digest_only.is_some()) || self.holds_large_data && !was_used {
             return Ok(());
@@ -158,10 +163,11 @@ impl Supplier<'_> {
     }
 }
 
-/// For a name among those that `Supplied` has as unknown.
-pub fn notice_of_unknown(given: &str, world: &World) -> Notice {
+pub fn notice_of_unread(given: &str, world: &World) -> Notice {
     let files = world.files.iter().filter(|(_, entry)| entry.content().is_some());
     let names = files.map(|(file, _)| path::shown(file, &world.project));
-    let is_near = |name: &String| strsim::damerau_levenshtein(name, given) <= 2 || name.ends_with(&format!("/{given}"));
+    let is_near = |name: &String| {
+        (1..=2).contains(&strsim::damerau_levenshtein(name, given)) || name.ends_with(&format!("/{given}"))
+    };
     Notice::UnusedFile { given: given.into(), nearest: names.filter(is_near).min_by_key(String::len) }
 }

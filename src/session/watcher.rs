@@ -8,6 +8,8 @@ use crate::linux::process::Signaller;
 pub trait Watcher: Send + Sync {
     /// A new step has begun.
     fn step(&self, _what: &str) {}
+    /// How far a run has come that may take hours.
+    fn progress(&self, _how_far: &str) {}
     fn bytes(&self, _done: u64, _total: u64) {}
     /// Something that the user should know, and that no report holds.
     fn remark(&self, _text: &str) {}

@@ -18,16 +18,15 @@ use crate::session::{Assessment, Changes, Meter, RunLog, Session, Slot, Variant,
 use crate::stats::LOOKS;
 use crate::store::Found;
 
-/// Returns the id of the bundle that holds the trials, and how B's subject stands to A's.
+/// Returns the id of the bundle that holds the trials, and how B's subject stands to A's. `mixed` is from `mix`.
 pub fn run(
     workspace: &Workspace,
     [a, b]: [&Found; 2],
-    subject: &Subject,
-    own: &Comparison,
-    Control { changes, trials, budget }: &Control,
+    mixed: Bundle,
+    (subject, own): (&Subject, &Comparison),
+    Control { changes, trials, budget, .. }: &Control,
     notes: &mut Vec<Note>,
 ) -> Result<(String, figures::Comparison)> {
-    let mixed = mix(&a.bundle, &b.bundle, subject, own)?;
     let evaluations = [&a.bundle, &mixed].map(Bundle::evaluation_or_command);
     let of_b = b.bundle.evaluation_or_command();
     let meters = [
@@ -41,12 +40,12 @@ pub fn run(
             .with_hint("--with supplies a file, and --network opens this machine's network"));
     }
     if stages[0].is_changed {
-        prepare_again(workspace, &a.bundle, &meters[0], &mut stages[0], changes, notes)?;
+        prepare_again(workspace, &a.bundle, &meters[0], &mut stages[0], changes, changes.host, notes)?;
     }
     let project = stages[1].world.project.clone();
     let files = own.differences.iter().filter_map(|it| if let Key::File(name) = &it.key { Some(name) } else { None });
     stages[1].supplied.extend(files.map(|name| path::absolute(&project, name)));
-    let prepared = prepare_again(workspace, &a.bundle, &meters[1], &mut stages[1], changes, notes)?;
+    let prepared = prepare_again(workspace, &a.bundle, &meters[1], &mut stages[1], changes, changes.host, notes)?;
     if let Some(product) = subject.unnamed_product()?.filter(|_| prepared.is_none()) {
         return Err(Error::new(format!("`prepare` cannot be repeated here, and the {product} that it made differs"))
             .with_hint(format!("add --subject {product} to take it from B as it is")));
@@ -112,15 +111,19 @@ fn doubt(
     notes.extend(withheld);
 }
 
-/// A's bundle with B's subject in it.
-fn mix(a: &Bundle, b: &Bundle, subject: &Subject, own: &Comparison) -> Result<Bundle> {
+/// A's bundle with B's subject in it. `None` if that changes nothing that a run could notice.
+pub fn mix(a: &Bundle, b: &Bundle, subject: &Subject, own: &Comparison) -> Result<Option<Bundle>> {
     let hybrid = Hybrid::new(a, b)?;
-    let swaps: Vec<Swap> = hybrid.swaps().into_iter().filter(|swap| subject.has(&hybrid.describe(swap).0)).collect();
+    let is_own = |swap: &Swap| match swap.key() {
+        Some(key) => subject.owns(key, hybrid.layer(swap)),
+        None => subject.has(&swap.to_string()),
+    };
+    let swaps: Vec<Swap> = hybrid.swaps().into_iter().filter(is_own).collect();
     let mut mixed = Bundle { world: Some(hybrid.world(&swaps)), ..a.clone() };
     mixed.gaps.extend(b.gaps.iter().filter(|gap| !a.gaps.contains(gap)).cloned());
     mixed.withheld.extend(b.withheld.iter().filter(|name| !a.withheld.contains(name)).cloned());
     for key in own.differences.iter().map(|difference| &difference.key) {
-        let is_swapped = swaps.iter().any(|swap| hybrid.describe(swap).0 == key.to_string());
+        let is_swapped = swaps.iter().any(|swap| swap.key() == Some(key));
         let evaluations = mixed.evaluation.as_mut().zip(b.evaluation.as_ref());
         if !is_swapped
             && !matches!(key, Key::Git(_))
@@ -130,7 +133,8 @@ fn mix(a: &Bundle, b: &Bundle, subject: &Subject, own: &Comparison) -> Result<Bu
                 .with_hint("narrow --subject to files, packages, arguments, variables or the lines of a subject"));
         }
     }
-    Ok(mixed)
+    let is_felt = |swap: &Swap| hybrid.difference(swap).is_none_or(|difference| !difference.is_leftover);
+    Ok((swaps.iter().any(is_felt) || mixed.evaluation != a.evaluation).then_some(mixed))
 }
 
 /// A cell that ended well when A was recorded has to do so now.

@@ -25,6 +25,7 @@ use crate::session::runner::Observation;
 use crate::session::workspace::Workspace;
 use crate::session::{Changes, Meter, Slot};
 use crate::store::Found;
+use crate::text::some_of;
 
 pub struct CompareOptions {
     /// Globs over component names.
@@ -39,6 +40,8 @@ pub struct Control {
     /// How many rounds to run at least.
     pub trials: Option<u32>,
     pub budget: Option<Duration>,
+    /// All that is asked is whether B is worse, which it is not if the two worlds are the same.
+    pub accepts_same_worlds: bool,
 }
 
 #[derive(Serialize)]
@@ -61,6 +64,11 @@ pub struct CompareReport {
 }
 
 pub fn compare(workspace: &Workspace, a: &Found, b: &Found, options: &CompareOptions) -> Result<CompareReport> {
+    let named = b.bundle.evaluation.as_ref().zip(a.bundle.evaluation.as_ref()).map(|(b, a)| b.named_like(a));
+    let renamed = named.filter(|named| Some(named) != b.bundle.evaluation.as_ref() && options.control.is_none());
+    let renamed =
+        renamed.map(|named| Found { id: b.id, bundle: Bundle { evaluation: Some(named), ..b.bundle.clone() } });
+    let b = renamed.as_ref().unwrap_or(b);
     let subject = Subject::new(&options.subject, [&a.bundle, &b.bundle])?;
     let (mut own, mut others) = subject.divide(component::compare(&a.bundle, &b.bundle)?);
     let is_harness = harness::applies(&a.bundle, &b.bundle);
@@ -77,9 +85,17 @@ pub fn compare(workspace: &Workspace, a: &Found, b: &Found, options: &CompareOpt
             return Err(Error::new("--control needs to know what the subject is")
                 .with_hint("name its components with --subject; `evarc diff` lists those that differ"));
         }
-        let (id, figures) = control::run(workspace, [a, b], &subject, &own, settings, &mut notes)?;
+        let (control, figures) = match control::mix(&a.bundle, &b.bundle, &subject, &own)? {
+            Some(mixed) => control::run(workspace, [a, b], mixed, (&subject, &own), settings, &mut notes)
+                .map(|(id, figures)| (Some(id), figures))?,
+            None if settings.accepts_same_worlds => {
+                notes = vec![Notice::SameWorlds.into()];
+                Default::default()
+            }
+            None => return Err(same_worlds(&differences)),
+        };
         let (equivalence, subject, confounders) = (Equivalence::Eec, Difference::all_of(&own), Vec::new());
-        let (control, overall) = (Some(id), Vec::new());
+        let overall = Vec::new();
         return Ok(CompareReport { equivalence, subject, confounders, differences, control, figures, overall, notes });
     }
 
@@ -134,6 +150,18 @@ pub fn compare(workspace: &Workspace, a: &Found, b: &Found, options: &CompareOpt
         figures,
         notes,
     })
+}
+
+fn same_worlds(others: &[Difference]) -> Error {
+    let names = Vec::from_iter(others.iter().map(|difference| &difference.component));
+    let hint = match names.is_empty() {
+        true => "if the subject has changed, build it before you record".into(),
+        false => {
+            format!("build the subject before you record, or name what differs with --subject: {}", some_of(&names, 6))
+        }
+    };
+    Error::new("with B's subject, A's world stays as it is, so one program would be compared with itself")
+        .with_hint(hint)
 }
 
 /// A command that was recorded without trials has its one run.

@@ -1,5 +1,6 @@
 //! Tells what is being compared from all else that differs.
 
+use bstr::BString;
 use globset::{Glob, GlobMatcher};
 
 use crate::error::{Error, Result};
@@ -8,9 +9,13 @@ use crate::model::component::{self, Comparison, Key};
 use crate::model::judgement::Difference;
 use crate::model::{Bundle, Layer, path};
 
+const SETTING_ENDINGS: [&str; 6] = ["cfg", "conf", "ini", "toml", "yaml", "yml"];
+
 pub struct Subject<'a> {
     patterns: Vec<(&'a String, GlobMatcher)>,
     sides: [&'a Bundle; 2],
+    /// The work trees whose commit a pattern names, in portable form.
+    repositories: Vec<BString>,
 }
 
 impl<'a> Subject<'a> {
@@ -33,19 +38,32 @@ impl<'a> Subject<'a> {
                 "{near}`evarc diff` lists those that differ, such as file:sort.py, arg:1 or env:MODE"
             )))
         };
-        Ok(Self { patterns: patterns.iter().map(compile).collect::<Result<_>>()?, sides })
+        let patterns: Vec<_> = patterns.iter().map(compile).collect::<Result<_>>()?;
+        let named = names.iter().filter(|name| patterns.iter().any(|pattern| is_match(pattern, name)));
+        let repositories = named.filter_map(|name| if let Key::Git(dir) = Key::named(name) { Some(dir) } else { None });
+        Ok(Self { repositories: repositories.collect(), patterns, sides })
     }
 
     pub fn has(&self, name: &str) -> bool {
         self.patterns.iter().any(|pattern| is_match(pattern, name))
     }
 
+    /// A commit acts only through its work tree: its sources and settings, and what was built from them.
+    /// Data and installed packages there are not its own.
+    pub fn owns(&self, key: &Key, layer: Layer) -> bool {
+        let (Key::File(name) | Key::Order(name)) = key else { return self.has(&key.to_string()) };
+        let is_inside = |dir: &BString| if dir == "." { !name.starts_with(b"/") } else { path::is_within(name, dir) };
+        let is_code = matches!(layer, Layer::Algorithm | Layer::Implementation);
+        let is_setting = layer == Layer::Instance && SETTING_ENDINGS.iter().any(|it| path::extension(name) == *it);
+        self.has(&key.to_string()) || (is_code || is_setting) && self.repositories.iter().any(is_inside)
+    }
+
     /// The subject's differences, and the confounders. What merely follows from the subject is neither.
     pub fn divide(&self, all: Comparison) -> (Comparison, Comparison) {
         let differences = all.differences.into_iter().filter(|it| !it.is_leftover && it.layer != Layer::Value);
-        let (own, mut others): (Vec<_>, Vec<_>) = differences.partition(|it| self.has(&it.key.to_string()));
+        let (own, mut others): (Vec<_>, Vec<_>) = differences.partition(|it| self.owns(&it.key, it.layer));
         let (own_sided, mut one_sided): (Vec<_>, Vec<_>) =
-            all.one_sided.into_iter().partition(|(key, _)| self.has(&key.to_string()));
+            all.one_sided.into_iter().partition(|(key, layer)| self.owns(key, *layer));
         let own_keys = || own.iter().map(|it| &it.key).chain(own_sided.iter().map(|(key, _)| key));
         if own_keys().next().is_some() {
             others.retain(|difference| match &difference.key {
@@ -65,7 +83,7 @@ impl<'a> Subject<'a> {
     pub fn unnamed_product(&self) -> Result<Option<String>> {
         let differences = component::compare(self.sides[0], self.sides[1])?.differences;
         let products = differences.iter().filter(|it| !it.is_leftover && self.is_product(it));
-        Ok(products.map(|it| it.key.to_string()).find(|name| !self.has(name)))
+        Ok(products.filter(|it| !self.owns(&it.key, it.layer)).map(|it| it.key.to_string()).next())
     }
 
     fn is_product(&self, difference: &component::Difference) -> bool {

@@ -2,20 +2,18 @@
 
 use std::collections::BTreeSet;
 
+use super::causes::{self, MOST_SUSPECTS};
 use super::choice::{Choice, Recorded, are_apart};
 use super::items::Items;
 use super::report::ExplainReport;
 use super::rounds;
 use crate::error::Result;
-use crate::model::component::Key;
 use crate::model::judgement::{Cause, Difference, Evidence, Unexplained};
 use crate::model::{Bundle, Layer, Source};
 use crate::search::{self, Age, Ending, Exact, Experiment, Finding, Group, Noisy, Plan, Set, Stopped};
 use crate::session::explorer::{Explorer, Figure, FigureWatch, OutputWatch};
 use crate::stats::agree;
 
-/// A stopped search names its remaining candidates if there are no more than this.
-const MOST_SUSPECTS: usize = 8;
 /// A package in which more files than this act together is left whole.
 const MOST_FILES: usize = 4;
 /// So is one whose halves crash more often than this.
@@ -183,7 +181,8 @@ impl<'a> Inquiry<'a> {
 
     fn plan(&self, probes: bool) -> Plan {
         let rest = (0..self.items.count).filter(|item| !self.moving.contains(item));
-        Plan { order: self.moving.iter().copied().chain(rest).collect(), likely: self.moving.len(), probes }
+        let (order, wholes) = (self.moving.iter().copied().chain(rest).collect(), self.items.contents());
+        Plan { order, likely: self.moving.len(), probes, wholes }
     }
 
     fn unfinished(&mut self, name: &str, detail: Option<String>) {
@@ -201,27 +200,22 @@ impl<'a> Inquiry<'a> {
 
     /// Reports a finding, and says whether the search came to its end.
     fn conclude(&mut self, name: &str, (finding, files): Narrowed) -> bool {
-        let describe =
-            |members: &mut dyn Iterator<Item = &usize>| members.map(|item| self.items.describe(*item)).collect();
         for (place, group) in finding.groups.iter().enumerate() {
             self.moving.extend(group.members.iter().filter(|item| !self.moving.contains(item)).collect::<Vec<_>>());
             // Where the outcome is no number, what others undo has no part in the difference.
             if group.cancels && group.share.is_none() {
                 continue;
             }
-            let evidence = if group.is_proven { Evidence::Proven } else { Evidence::Suspected };
-            let files = files.get(place).into_iter().flatten().map(|file| self.items.describe(*file).component);
-            self.report.causes.push(Cause {
-                files: files.map(|file| Key::named(&file).bare()).collect(),
-                needs: group.needs.iter().map(|item| self.items.describe(*item).component).collect(),
-                share: group.share,
-                factor: group.factor,
-                ..Cause::new(name, evidence, describe(&mut group.members.difference(&group.needs).chain(&group.needs)))
-            });
+            let files = files.get(place).map_or(&[][..], Vec::as_slice);
+            self.report.causes.extend(causes::of_group(name, group, files, self.items));
         }
         let open = finding.open.len();
         if (1..=MOST_SUSPECTS).contains(&open) {
-            self.report.causes.push(Cause::new(name, Evidence::Suspected, describe(&mut finding.open.iter())));
+            self.report.causes.push(Cause::new(
+                name,
+                Evidence::Suspected,
+                finding.open.iter().map(|item| self.items.describe(*item)).collect(),
+            ));
         }
         let reason = match finding.ending {
             Ending::Same | Ending::Complete => return true,

@@ -1,5 +1,7 @@
 //! The differences between two worlds, numbered for the search.
 
+use std::collections::BTreeMap;
+
 use super::chance::Chances;
 use crate::linux::arch::instructions;
 use crate::linux::host::hardware;
@@ -75,10 +77,26 @@ impl<'a> Items<'a> {
         if let Some(difference) = self.chances.as_ref().and_then(|chances| chances.difference(&self.swaps[item])) {
             return difference;
         }
-        let (component, layer) = self.donor.hybrid.describe(&self.swaps[item]);
+        let (component, layer) = (self.swaps[item].to_string(), self.donor.hybrid.layer(&self.swaps[item]));
         let (a, b) =
             self.donor.hybrid.difference(&self.swaps[item]).map(|it| (it.a.clone(), it.b.clone())).unwrap_or_default();
         Difference { component, layer, a, b }
+    }
+
+    pub fn is_route(&self, item: usize) -> bool {
+        self.donor.hybrid.is_route(&self.swaps[item])
+    }
+
+    pub fn destinations(&self, route: usize) -> Vec<Difference> {
+        self.donor.hybrid.destinations(&self.swaps[route])
+    }
+
+    /// For each folder that only one side has, the differences inside it.
+    pub fn contents(&self) -> BTreeMap<usize, Set> {
+        let (hybrid, swaps) = (self.donor.hybrid, &self.swaps[..self.count]);
+        let inside = |folder: &Swap| (0..self.count).filter(|part| hybrid.takes_along(folder, &swaps[*part])).collect();
+        let folders = swaps.iter().enumerate().filter(|(_, swap)| hybrid.is_lone_folder(swap));
+        folders.map(|(item, folder)| (item, inside(folder))).collect()
     }
 
     /// Whether `diff` lists it.

@@ -1,5 +1,6 @@
 //! Proves why two results differ, by running hybrids of their worlds. `docs/explain.md` has the method.
 
+mod causes;
 mod chance;
 mod choice;
 mod inquiry;

@@ -34,6 +34,7 @@ impl Cause {
         Self {
             components: differences.iter().map(|difference| difference.component.clone()).collect(),
             needs: Vec::new(),
+            route: Vec::new(),
             files: Vec::new(),
             outcome: outcome.into(),
             evidence,
@@ -53,7 +54,8 @@ impl ExplainReport {
         self.causes.retain(|cause| !proven.contains(&cause.outcome));
         self.unexplained.retain(|it| !proven.contains(&it.outcome));
         self.causes.extend(second.causes.iter().filter(|cause| proven.contains(&cause.outcome)).cloned());
-        let is_cause = |name: &String| self.causes.iter().any(|cause| cause.components.contains(name));
+        let is_cause =
+            |name: &String| self.causes.iter().any(|cause| cause.differences.iter().any(|it| it.component == *name));
         self.no_effect = self.no_effect.iter().filter(|name| !is_cause(name)).cloned().collect();
         (self.runs, self.stopped) = (self.runs + second.runs, second.stopped);
     }

@@ -36,7 +36,8 @@ pub fn explain(
     if scorer.differences.is_empty() {
         return Ok(measured);
     }
-    let plan = Plan { order: (1..=scorer.differences.len()).chain([MEASURED]).collect(), likely: 0, probes: true };
+    let plan =
+        Plan { order: (1..=scorer.differences.len()).chain([MEASURED]).collect(), probes: true, ..Plan::default() };
     for name in formula::summarize(a, &bundles[0].samples)?.values.into_iter().map(|value| value.name) {
         let mut numbers = BTreeMap::new();
         let mut score = |world: &Set| *numbers.entry(world.clone()).or_insert_with(|| scorer.score(&name, world));

@@ -36,7 +36,7 @@ impl Stages {
 
     pub fn variant(&self, items: &Items, set: &Set) -> Result<Variant<'_>> {
         let mut variant = self.first.variant();
-        variant.edit(&[items.edits(set), self.supplies.edits()].concat(), Some(&items.donor))?;
+        variant.edit(&[items.edits(set), self.supplies.edits(&self.union)].concat(), Some(&items.donor))?;
         let to_write = |stage: &Stage| to_write(&stage.world.files, &variant.world);
         let stage = self.second.as_ref().filter(|second| to_write(second) < to_write(&self.first));
         Ok(Variant {

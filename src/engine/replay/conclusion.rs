@@ -27,7 +27,9 @@ impl Replay<'_> {
         let recorded = self.setting.recorded;
         let is_open = |outcome: &&Outcome| match outcome.verdict {
             _ if outcome.counts || outcome.id.is_output() => false,
-            Verdict::Unjudged => self.is_declared(outcome) && outcome.recorded.is_number(),
+            Verdict::Unjudged => {
+                self.is_declared(outcome) && (outcome.recorded.is_number() || outcome.replayed.is_number())
+            }
             _ => self.is_declared(outcome) || !has_declared,
         };
         let counting = || report.outcomes.iter().filter(|outcome| outcome.counts);
@@ -83,7 +85,11 @@ impl Replay<'_> {
         // A change that did nothing says nothing about what it would have done.
         for key in self.stage.cannot_apply.iter().filter(|_| worst < Verdict::Inconclusive) {
             let outcome = Outcome::new(OutcomeId::Figure(key.to_string()), Verdict::Inconclusive);
-            report.outcomes.push(Outcome { detail: Some("could not be changed".into()), ..outcome });
+            report.outcomes.push(Outcome {
+                detail: Some("could not be changed".into()),
+                is_of_setting: true,
+                ..outcome
+            });
             notices.push(Notice::CannotApply(key.clone()));
         }
         let counting = report.outcomes.iter().filter(|outcome| outcome.counts).map(|outcome| outcome.verdict);

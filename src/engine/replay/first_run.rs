@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{ReplayOptions, live};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::formula;
 use crate::model::chance::{Chance, Pinning};
 use crate::model::component::Key;
@@ -38,16 +38,23 @@ pub fn run(
     meter: &Meter,
     job: Job,
     probe: Probe,
+    is_only_run: bool,
 ) -> Result<First> {
     let run = |chance: &Option<Arc<Chance>>| {
-        let ran = stage.runner.run_job(&stage.world, &Job { chance: chance.clone(), ..job.clone() }, probe, 0)?;
+        let job = Job { chance: chance.clone(), ..job.clone() };
+        let ran = match stage.runner.run_job(&stage.world, &job, probe, 0) {
+            Err(error) if error.kind() == ErrorKind::TracingForbidden && !stage.takes_host_software => {
+                stage.runner.run_job(&stage.world, &job, Probe::Plain, 0)?
+            }
+            result => result?,
+        };
         Ok(First { held: chance.clone().filter(|_| ran.dealt.is_some()), ran, discarded: 0 })
     };
     let trials = Vec::from_iter(recorded.samples.iter().filter(|sample| sample.kind == SampleKind::Trial));
     let has_timed_trials = trials.iter().any(|trial| !trial.traced);
-    if offered.is_none() || has_timed_trials {
+    if offered.is_none() || has_timed_trials && !is_only_run {
         return run(&None);
-    } else if recorded.runs.iter().any(|run| run.usage.time >= LONG_RUN) {
+    } else if is_only_run || recorded.runs.iter().any(|run| run.usage.time >= LONG_RUN) {
         return run(&offered);
     }
     let fresh: First = run(&None)?;

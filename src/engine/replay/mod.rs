@@ -5,6 +5,7 @@ mod beside;
 mod caveats;
 mod cluster;
 mod conclusion;
+mod edited;
 mod first_run;
 mod harness;
 mod held;
@@ -12,6 +13,7 @@ mod live;
 mod numbered;
 mod options;
 mod pinning;
+mod prefix;
 mod printed;
 mod quick;
 mod reading;
@@ -20,11 +22,13 @@ mod reruns;
 #[cfg(test)]
 mod tests;
 mod trials;
+mod unread;
 mod verdict;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Instant;
 
 pub use cluster::{assist, on_cluster};
 pub use options::ReplayOptions;
@@ -33,6 +37,7 @@ pub use reading::as_read;
 pub use report::{Next, ReplayReport, Scope};
 
 use caveats::Setting;
+use prefix::Following;
 use trials::Plan;
 
 use crate::error::{Error, Result};
@@ -47,7 +52,7 @@ use crate::session::prepare::prepare_again;
 use crate::session::runner::{Job, Observation, Probe};
 use crate::session::stage::Stage;
 use crate::session::workspace::{Workspace, wait_for_second_after, world_of};
-use crate::session::{Draws, Meter, RunSpec, Session, Slot, Trial, Variant, checkout, edited, supply};
+use crate::session::{Draws, Meter, RunSpec, Session, Slot, Trial, Variant, checkout};
 use crate::store::Found;
 
 /// One replay, once each cell has run for the first time.
@@ -89,7 +94,7 @@ fn run<'a>(
     options: &ReplayOptions,
     share: Option<&Share>,
 ) -> Result<Option<Replayed<'a>>> {
-    let recorded = &found.bundle;
+    let (recorded, start) = (&found.bundle, Instant::now());
     let recorded_world = world_of(recorded)?;
     let (evaluation, why_whole) = evaluation_of(recorded, options)?;
     let meter = Meter::new(&evaluation, workspace)?;
@@ -102,19 +107,18 @@ fn run<'a>(
     options.keep.as_deref().map(checkout::check_target).transpose()?;
     let changes = options.changes();
     let mut stage = Stage::set(workspace, recorded, &changes)?;
-    let mut notes: Vec<_> = stage
-        .unknown
-        .iter()
-        .map(|path| supply::notice_of_unknown(path, recorded_world).into())
-        .chain(why_whole)
-        .collect();
-    let is_changed = stage.is_changed;
-    let prepare = || prepare_again(workspace, recorded, &meter, &mut stage, &changes, &mut notes);
+    let is_edited = edited::file(recorded, options).is_some();
+    let new_cells = is_edited.then(|| edited::new_cells(recorded, &evaluation)).flatten();
+    let mut notes: Vec<_> = why_whole.into_iter().chain(new_cells.map(Note::from)).collect();
+    let (is_changed, given) = (stage.is_changed || is_edited, std::mem::take(&mut stage.given));
+    // Only a trace shows what is taken from this machine, whether its GPU is used, and whether a new file is read.
+    let (doubted, has_gpu) =
+        (unread::in_doubt(&given, recorded_world, options), stage.runner.options.gpus.is_complete());
+    let is_traced = options.host || !doubted.is_empty();
+    let prepare = || prepare_again(workspace, recorded, &meter, &mut stage, &changes, is_traced, &mut notes);
     let prepared = is_changed.then(prepare).transpose()?.flatten();
 
-    // Only a trace shows what is taken from this machine, and whether its GPU is used.
-    let has_gpu = stage.runner.options.gpus.is_complete();
-    let probe = if options.host || has_gpu { Probe::Traced } else { Probe::Plain };
+    let probe = if is_traced || has_gpu { Probe::Traced } else { Probe::Plain };
     let (chance, mut firsts, mut first_held, mut discarded) =
         (first_run::offered(recorded, options), Vec::new(), None, 0);
     if options.fresh {
@@ -125,6 +129,7 @@ fn run<'a>(
         let gaps = firsts.iter().flat_map(|(_, ran)| &ran.trace).flat_map(|trace| &trace.gaps);
         stage.runner.options.gpus.left_unused(gaps).filter(|_| has_gpu)
     };
+    let (following, mut prefix) = (Following::of(workspace, recorded, options, &stage, start)?, None);
     for cell in cells {
         // A task on a cluster needs first runs only to see that its own node's GPU works.
         if share.is_some() && unused_gpu(&firsts).is_none() {
@@ -132,9 +137,16 @@ fn run<'a>(
         }
         workspace.watcher.step(&recorded.outcome_name("replaying", Some(cell)));
         let job = Job { is_timed: has_trials, ..stage.job(&meter, Slot::warm_up(cell)) };
-        let first = match standing.remove(&cell) {
-            Some(ran) => first_run::First { ran, held: None, discarded: 0 },
-            None => first_run::run(recorded, chance.clone(), &stage, &meter, job, probe)?,
+        let is_only_run = following.as_ref().is_some_and(Following::may_cut);
+        let run = |job| first_run::run(recorded, chance.clone(), &stage, &meter, job, probe, is_only_run);
+        let first = match (standing.remove(&cell), &following) {
+            (Some(ran), _) => first_run::First { ran, held: None, discarded: 0 },
+            (None, Some(following)) => {
+                let first;
+                (first, prefix) = following.run(&job, run)?;
+                first
+            }
+            (None, None) => run(job)?,
         };
         let mut ran = first.ran;
         (first_held, discarded) = (first.held, first.discarded);
@@ -146,8 +158,10 @@ fn run<'a>(
     let runs: Vec<&Observation> = prepared.iter().chain(firsts.iter().map(|(_, ran)| ran)).collect();
     let mut replayed = stage.bundle(workspace, found, &runs)?;
     if let Some(stored) = &mut replayed.evaluation {
-        stored.subset = evaluation.subset.clone();
+        let run = if is_edited { &evaluation } else { &*stored };
+        *stored = Evaluation { subset: evaluation.subset.clone(), ..run.clone() };
     }
+    let note_unread = unread::qualify(&doubted, &runs, recorded_world);
     let comparison = component::compare(recorded, &replayed)?;
     let setting = Setting {
         recorded,
@@ -176,6 +190,11 @@ fn run<'a>(
     if let Some(share) = share {
         return cluster::run_share(&replay, share).map(|()| None);
     }
+    if let Some(prefix) = prefix {
+        let mut report = replay.judge_prefix(replay.new_report(found, notes), prefix, first_held.is_some());
+        note_unread(&mut report);
+        return keep(workspace, found, replayed, stage.runner.secrets.clone(), report, options).map(Some);
+    }
     let plan = has_trials.then(|| Plan::new(&replay, &mut notes)).transpose()?;
     let control = plan.as_ref().and_then(|plan| plan.control.as_ref());
     let variant = Variant { chance: first_held.clone(), ..stage.variant() };
@@ -187,9 +206,10 @@ fn run<'a>(
         .map(|(cell, ran)| session.adopt(RunSpec { draws: draws.clone(), ..replay.first_run(cell) }, ran));
     let firsts = firsts.collect::<Result<Vec<_>>>()?;
     let trials = plan.as_ref().map(|plan| plan.run(&replay, &mut session, &mut notes)).transpose()?.unwrap_or_default();
-    let (report, served) = replay.judge(found, &mut session, &firsts, &trials, notes)?;
+    let (mut report, served) = replay.judge(found, &mut session, &firsts, &trials, notes)?;
+    note_unread(&mut report);
     // With --host they used this machine's files, and a hybrid has only those that the replay kept.
-    let runs = if options.host { Vec::new() } else { session.log.first_runs(&edited(), meter.cells()) };
+    let runs = if options.host { Vec::new() } else { session.log.first_runs(&crate::session::edited(), meter.cells()) };
     drop(session);
 
     if let Some(trial) = served {
@@ -202,12 +222,9 @@ fn run<'a>(
     if let Some(stored) = &mut replayed.evaluation {
         stored.machines = trials.machines;
     }
-    let replayed = keep(workspace, found, replayed, stage.runner.secrets.clone(), report)?;
+    let replayed = keep(workspace, found, replayed, stage.runner.secrets.clone(), report, options)?;
     if let Some(plan) = plan {
         plan.attempt.journal.finish();
-    }
-    if let Some(folder) = &options.keep {
-        checkout::write_final_state(workspace, &replayed.kept.bundle, folder)?;
     }
     Ok(Some(Replayed { runs, ..replayed }))
 }
@@ -227,6 +244,7 @@ fn keep<'a>(
     mut replayed: Bundle,
     secrets: Arc<Secrets>,
     mut report: ReplayReport,
+    options: &ReplayOptions,
 ) -> Result<Replayed<'a>> {
     workspace.watcher.step("saving the replay");
     let details = report.outcomes.iter_mut().filter_map(|outcome| outcome.detail.as_mut());
@@ -238,12 +256,16 @@ fn keep<'a>(
     replayed.judgement = Some(report.judgement());
     let kept = workspace.commit(replayed, &secrets)?;
     report.replay = kept.id.to_string();
+    if let Some(folder) = &options.keep {
+        checkout::write_final_state(workspace, &kept.bundle, folder)?;
+    }
     Ok(Replayed { recorded, kept, report, secrets, runs: Vec::new() })
 }
 
 /// The evaluation as this replay runs it, and why that is all of it although `--quick` was given.
 fn evaluation_of(recorded: &Bundle, options: &ReplayOptions) -> Result<(Evaluation, Option<Note>)> {
-    let mut evaluation = recorded.evaluation_or_command().into_owned();
+    let edited = edited::read(recorded, options)?.map(|spec| spec.evaluation);
+    let mut evaluation = edited.unwrap_or_else(|| recorded.evaluation_or_command().into_owned());
     if options.timeout.is_some() {
         // The stage has the reviewer's.
         evaluation.requirements.timeout = None;

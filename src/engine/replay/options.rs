@@ -18,6 +18,8 @@ pub struct ReplayOptions {
     pub env: Vec<(OsString, OsString)>,
     /// Paths of the bundle, each with the local file or folder that takes its place.
     pub with: Vec<(PathBuf, PathBuf)>,
+    /// A command line to run in place of the recorded one, unless it is empty.
+    pub command: Vec<OsString>,
     /// A new or empty folder for the project as the replay leaves it.
     pub keep: Option<PathBuf>,
     /// Let the command use this machine's network, and have the real servers answer its recorded requests.
@@ -32,7 +34,8 @@ pub struct ReplayOptions {
     pub budget: Option<Duration>,
     /// Do not look for the causes of a divergence.
     pub no_explain: bool,
-    /// Run only a random subset of the instances, large enough to estimate the values.
+    /// Run only a random subset of the instances, large enough to estimate the values. Of a single command, only
+    /// as much as fits the budget.
     pub quick: bool,
     /// For the draw of that subset. By default, the bundle's.
     pub seed: Option<u64>,
@@ -65,12 +68,28 @@ impl ReplayOptions {
             .collect()
     }
 
+    /// The flags that say how much is run, and where.
+    pub(crate) fn effort(&self) -> Vec<Vec<String>> {
+        let time = |time: Duration| format!("{}s", time.as_secs_f64());
+        let valued = [
+            ("--timeout", self.timeout.map(time)),
+            ("--trials", self.trials.map(|trials| trials.to_string())),
+            ("--budget", self.budget.map(time)),
+            ("--seed", self.seed.map(|seed| seed.to_string())),
+            ("--on", self.placement.on_slurm.then(|| "slurm".into())),
+        ];
+        let switches = [("--fresh", self.fresh), ("--quick", self.quick), ("--no-explain", self.no_explain)];
+        let switches = switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| vec![flag.into()]);
+        switches.chain(valued.into_iter().filter_map(|(flag, value)| Some(vec![flag.into(), value?]))).collect()
+    }
+
     pub(super) fn names_results(&self) -> bool {
         !self.metrics.is_empty() || self.read.is_some()
     }
 
     pub(crate) fn changes(&self) -> Changes {
         let Self { host, cpus, network, timeout, .. } = *self;
-        Changes { host, cpus, env: self.env.clone(), with: self.with.clone(), network, asks_servers: network, timeout }
+        let (env, with, command) = (self.env.clone(), self.with.clone(), self.command.clone());
+        Changes { host, cpus, env, with, command, network, asks_servers: network, timeout }
     }
 }

@@ -26,7 +26,11 @@ pub fn choose(recorded: &Bundle, options: &ReplayOptions, evaluation: &mut Evalu
     }
     let whole = |why: &str| Ok(Some(Notice::QuickRunsAll { why: why.into() }.into()));
     if !evaluation.is_matrix() {
-        return whole("the recording is one command");
+        return if options.budget.is_some() {
+            Ok(None)
+        } else {
+            whole("the recording is one command, and has no --budget")
+        };
     }
     let drawn = sample(recorded, SampleOptions { seed: options.seed, ..SampleOptions::default() })?;
     if let Some(why) = drawn.notes.first() {

@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::ReplayOptions;
+use super::{ReplayOptions, edited};
 use crate::error::{Error, Result};
-use crate::formats::spec;
+use crate::formats::spec::{self, Spec};
 use crate::formula;
-use crate::model::{Bundle, Evaluation, Sample, SampleKind, rows};
+use crate::model::{Bundle, Evaluation, Rules, Sample, SampleKind, rows};
 use crate::session::harness::{self, Outputs};
 use crate::session::runner::Observation;
 use crate::session::workspace::{Workspace, world_of};
@@ -15,10 +15,19 @@ use crate::store::Found;
 
 /// The result keeps the recording's id, and is never stored.
 pub fn as_read<'a>(workspace: &Workspace, found: &'a Found, options: &ReplayOptions) -> Result<Cow<'a, Found>> {
-    if options.choices().is_empty() {
+    if !options.command.is_empty() && found.bundle.evaluation.as_ref().is_some_and(Evaluation::is_matrix) {
+        return Err(Error::new("the bundle is an evaluation, and has no one command to replace")
+            .with_hint("edit the evarc.toml that `evarc checkout` writes, and replay with --with evarc.toml=FILE"));
+    }
+    let edited = edited::read(&found.bundle, options)?;
+    if options.choices().is_empty() && edited.is_none() {
         return Ok(Cow::Borrowed(found));
     }
     let mut bundle = found.bundle.clone();
+    if let Some(Spec { evaluation, rules, .. }) = edited {
+        edited::reshape(&mut bundle, &evaluation)?;
+        bundle.rules = Rules { ignore_stdout: bundle.rules.ignore_stdout, ..rules };
+    }
     bundle.rules.ignore_text.extend(options.ignore.iter().cloned());
     bundle.rules.ignore_files.extend(options.ignore_files.iter().cloned());
     bundle.rules.ignore_fields.extend(options.ignore_fields.iter().cloned());

@@ -5,6 +5,7 @@ use serde::Serialize;
 use crate::linux::sandbox::Isolation;
 use crate::model::component::Equivalence;
 use crate::model::judgement::{Cause, Difference, Judged, Judgement, Note, Unexplained};
+use crate::model::notice::Reach;
 use crate::model::{Digest, Outcome, Verdict, is_default};
 
 /// Of outcomes, and of differences: it keeps a judgement within the limits of a part.
@@ -69,6 +70,11 @@ pub struct Scope {
     /// Its requests were answered from the recording.
     #[serde(skip_serializing_if = "is_default")]
     pub recorded_replies: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub paper_prints_other: bool,
+    /// The run was ended early, and only so much of it is judged.
+    #[serde(skip_serializing_if = "is_default")]
+    pub prefix: Option<Reach>,
 }
 
 impl ReplayReport {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::attempt::Attempt;
 use super::numbered::Numbered;
-use super::{Replay, harness};
+use super::{Replay, edited, harness};
 use crate::error::Result;
 use crate::formula;
 use crate::judge::figures::{self, Judgement, Pairing};
@@ -13,7 +13,7 @@ use crate::linux::sandbox::Mode;
 use crate::model::component::Key;
 use crate::model::judgement::Note;
 use crate::model::notice::{Notice, Whose};
-use crate::model::{Hardware, Node, Outcome, Sample, SampleKind, Verdict, path};
+use crate::model::{Evaluation, Hardware, Node, Outcome, Sample, SampleKind, Verdict, path};
 use crate::session::harness::calibrations;
 use crate::session::stage::Stage;
 use crate::session::{Assessment, Changes, Local, RunLog, Session, Slot, journal, supply};
@@ -74,8 +74,15 @@ impl Plan {
 
         let (evaluation, first_own) = (attempt.with_machines(replay), meter.evaluation.machines.len());
         let (recorded, pairing) = (&setting.recorded.samples, self.pairing(replay));
+        let as_recorded = edited::file(setting.recorded, options).and(setting.recorded.evaluation.as_ref());
+        let as_recorded = as_recorded.map(|old| Evaluation {
+            machines: evaluation.machines.clone(),
+            subset: evaluation.subset.clone(),
+            ..old.clone()
+        });
         let judge = |samples: &[Sample]| {
-            figures::judge_replay(&evaluation, recorded, &attempt.place(samples, first_own), pairing)
+            let evaluations = [as_recorded.as_ref().unwrap_or(&evaluation), &evaluation];
+            figures::judge_edited(evaluations, recorded, &attempt.place(samples, first_own), pairing)
         };
         let (judgement, failure) = if let Some(obstacle) = obstacles.first() {
             if self.first_look > 1 || session.log.samples.iter().any(|sample| sample.kind == SampleKind::WarmUp) {
@@ -217,12 +224,17 @@ pub fn recorded_stage(Replay { workspace, options, setting, comparison, .. }: &R
     let supplies = Changes {
         host: false,
         cpus: None,
+        command: Vec::new(),
         asks_servers: false,
         env: options.env.iter().filter(|(name, _)| !is_change(path::of(name))).cloned().collect(),
         with: options.with.iter().filter(|(name, _)| is_secret(path::of(name))).cloned().collect(),
         ..options.changes()
     };
-    Stage::set(workspace, setting.recorded, &supplies)
+    let mut stage = Stage::set(workspace, setting.recorded, &supplies)?;
+    if edited::file(setting.recorded, options).is_some() {
+        stage.evaluation = setting.recorded.evaluation.clone();
+    }
+    Ok(stage)
 }
 
 /// The recorded world, warmed up, where the replay's is another and both can run here.

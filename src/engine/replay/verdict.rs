@@ -27,25 +27,7 @@ impl Replay<'_> {
         trials: &Trials,
         notes: Vec<Note>,
     ) -> Result<(ReplayReport, Option<Rc<Trial>>)> {
-        let mut report = ReplayReport {
-            bundle: found.id.to_string(),
-            replay: String::new(),
-            verdict: Verdict::Inconclusive,
-            equivalence: self.comparison.equivalence(),
-            outcomes: Vec::new(),
-            differences: Difference::all_of(self.comparison),
-            causes: Vec::new(),
-            unexplained: Vec::new(),
-            no_effect: Vec::new(),
-            explain_runs: 0,
-            next: None,
-            subset: None,
-            missing: Vec::new(),
-            notes,
-            runs: 0,
-            isolation: self.setting.isolation.clone(),
-            scope: Scope { chosen: self.options.choices(), ..Scope::default() },
-        };
+        let mut report = self.new_report(found, notes);
         let (start, mut failures) = (Instant::now(), caveats::refusals(firsts.iter().map(|first| &first.observation)));
         let (mut cells, mut of_chance) = (Vec::new(), Vec::new());
         for Trial { spec: RunSpec { slot, .. }, observation: first, .. } in firsts.iter().map(Rc::as_ref) {
@@ -85,6 +67,31 @@ impl Replay<'_> {
         self.conclude(&mut report, &cells, has_declared)?;
         self.tell_of_chance(&mut report, of_chance, served.as_deref());
         Ok((report, served))
+    }
+
+    pub(super) fn new_report(&self, found: &Found, notes: Vec<Note>) -> ReplayReport {
+        let evaluation =
+            super::edited::file(&found.bundle, self.options).map(|_| ["--with".into(), "evarc.toml=FILE".into()]);
+        let chosen = self.options.choices().into_iter().chain(evaluation.into_iter().flatten()).collect();
+        ReplayReport {
+            bundle: found.id.to_string(),
+            replay: String::new(),
+            verdict: Verdict::Inconclusive,
+            equivalence: self.comparison.equivalence(),
+            outcomes: Vec::new(),
+            differences: Difference::all_of(self.comparison),
+            causes: Vec::new(),
+            unexplained: Vec::new(),
+            no_effect: Vec::new(),
+            explain_runs: 0,
+            next: None,
+            subset: None,
+            missing: Vec::new(),
+            notes,
+            runs: 0,
+            isolation: self.setting.isolation.clone(),
+            scope: Scope { chosen, ..Scope::default() },
+        }
     }
 
     fn of_cell(&self, outcome: Outcome, cell: u32) -> Outcome {

@@ -1,6 +1,7 @@
 //! Learns what a result is fragile to, by running its world with one small change at a time.
 
 mod perturb;
+mod reach;
 mod sweep;
 #[cfg(test)]
 mod tests;
@@ -80,7 +81,7 @@ pub fn sensitivity(workspace: &Workspace, bundle: &Bundle, options: &ExplainOpti
         names.extend(outputs.map(|name| bundle.outcome_name(&name, Some(cell))));
     }
     options.check_names(&names)?;
-    // Each timing takes dozens of runs for each change: only that of a timed single command is followed unasked.
+    // Of timings, only that of a timed single command is followed unasked.
     let is_timed = |figure: &Figure| figure.name == "time" && figure.interval.is_some();
     figures.retain(|it| options.wants(&it.name) && (!it.is_usage() || is_timed(it) || !options.outcomes.is_empty()));
     let explorer = Explorer::new(workspace, bundle, &meter, &make, options.budget);

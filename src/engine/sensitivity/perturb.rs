@@ -18,7 +18,7 @@ const THREAD_VARIABLES: [&str; 7] = [
     "GOMAXPROCS",
 ];
 const HASH_SEEDS: [&str; 2] = ["PYTHONHASHSEED", "PERL_HASH_SEED"];
-/// In the order of preference. The first sorts unlike C, the second also has a decimal comma.
+/// The second sorts unlike C. The last also has a decimal comma, and no locale is cleared without it.
 const LANGUAGES: [&str; 3] = ["C", "en_US", "de_DE"];
 /// These rules need no zone file. At any hour, one of the two is on another day than UTC.
 const ZONES: [&str; 2] = ["EAST-13:45", "WEST+11:30"];
@@ -59,7 +59,8 @@ impl Perturbation {
     /// With this machine's locale files.
     fn locale(language: &str) -> Self {
         let mut locale = Self::set("LC_ALL", &format!("{language}.UTF-8"));
-        locale.edits.insert(0, Edit::Supply { name: LOCALE_FOLDER.into(), local: LOCALE_FOLDER.into() });
+        let files = Edit::Supply { name: LOCALE_FOLDER.into(), local: LOCALE_FOLDER.into() };
+        locale.edits.splice(..0, is_installed(language).then_some(files));
         locale
     }
 }
@@ -111,8 +112,11 @@ pub fn families(world: &World, here: &Hardware) -> Vec<Vec<Perturbation>> {
     families
 }
 
-/// Those that this machine has, as a folder or in its archive.
+fn is_installed(language: &str) -> bool {
+    locale_files(&format!("{language}.UTF-8")).iter().any(|place| place.exists())
+}
+
 fn locales() -> impl Iterator<Item = Perturbation> {
-    let is_installed = |language: &&str| locale_files(&format!("{language}.UTF-8")).iter().any(|place| place.exists());
-    LANGUAGES.into_iter().filter(is_installed).map(Perturbation::locale)
+    let is_tried = |language: &&str| is_installed(language) || LANGUAGES.last() == Some(language);
+    LANGUAGES.into_iter().filter(is_tried).map(Perturbation::locale)
 }

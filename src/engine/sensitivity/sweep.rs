@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::perturb::Perturbation;
-use super::{Factor, SensitivityReport};
+use super::{Factor, SensitivityReport, reach};
 use crate::error::{Error, Result};
 use crate::formula::shown::number;
 use crate::judge::outputs::Side;
@@ -30,6 +30,8 @@ pub struct Sweep<'a> {
     varying: BTreeSet<String>,
     /// The recorded world, with what it takes to make it repeatable.
     base: Set,
+    /// The components of which some change has not reached the run.
+    uncleared: BTreeSet<String>,
     report: SensitivityReport,
 }
 
@@ -47,8 +49,8 @@ impl<'a> Sweep<'a> {
         figures: Vec<Figure>,
         options: &'a ExplainOptions,
     ) -> Self {
-        let (varying, base, report) = Default::default();
-        Self { explorer, world, all, options, figures, varying, base, report }
+        let (varying, base, uncleared, report) = Default::default();
+        Self { explorer, world, all, options, figures, varying, base, uncleared, report }
     }
 
     pub fn run(mut self, pins: &[usize], families: &[Vec<usize>]) -> Result<SensitivityReport> {
@@ -67,6 +69,17 @@ impl<'a> Sweep<'a> {
         if self.explorer.meter.cells().any(|cell| self.explorer.meter.changes_by_round(self.world, cell)) {
             self.report.untested.push("the later trials of commands that hold {trial}".into());
         }
+        let glanced =
+            self.figures.iter().filter(|it| self.varying.contains(&it.name) && self.options.outcomes.is_empty());
+        for Figure { name, .. } in glanced {
+            self.report
+                .untested
+                .push(format!("small changes of {name}, which take many runs: --outcome looks for them"));
+        }
+        if self.uncleared.contains("env:LC_ALL") {
+            self.uncleared.insert("env:LANG".into());
+        }
+        self.report.factors.retain(|factor| factor.matters || !self.uncleared.contains(&factor.component));
         self.report.factors.sort_by_key(|factor| !factor.matters);
         Ok(SensitivityReport { runs: self.explorer.runs(), stopped: self.explorer.finish()?, ..self.report })
     }
@@ -107,7 +120,8 @@ impl<'a> Sweep<'a> {
     /// What has to be held fixed for an outcome to repeat is the first thing that it is fragile to.
     fn pin(&mut self, pins: &[usize]) -> Result<(), Stopped> {
         self.varying = self.varying_in(&Set::new())?;
-        if !self.varying.is_empty() {
+        // Nothing makes a timing repeat.
+        if self.varying.iter().any(|name| !self.figures.iter().any(|it| it.name == *name && it.is_usage())) {
             let mut held: Set = pins.iter().copied().collect();
             let still = self.varying_in(&held)?;
             let settled = &self.varying - &still;
@@ -199,7 +213,13 @@ impl<'a> Sweep<'a> {
         self.explorer.announce(format!("trying {}{more}", self.all[first].component));
         let world = &self.base | &family.iter().copied().collect();
         let effects = self.effects(&world, family.len() == 1)?;
-        if effects.is_empty() {
+        if let ([only], [], Some(edit)) = (&family[..], &effects[..], self.all[first].edits.last())
+            && let Some(doubt) = reach::doubt(&mut self.explorer, edit, &world)?
+        {
+            let Perturbation { component, tried, .. } = &self.all[*only];
+            self.report.untested.push(format!("{component} {tried}: {doubt}"));
+            self.uncleared.insert(component.clone());
+        } else if effects.is_empty() {
             family.into_iter().for_each(|item| self.note(item, Vec::new()));
         } else if family.len() > 1 {
             family.chunks(family.len().div_ceil(2)).try_for_each(|half| self.halve(half))?;
@@ -248,6 +268,10 @@ impl<'a> Sweep<'a> {
                 break;
             }
             let varies = self.varying.contains(&figure.name);
+            let mut glance = FigureWatch::new(&mut self.explorer, figure, false);
+            if varies && self.options.outcomes.is_empty() && !glance.stands_out(&base, REPEATS, world)? {
+                continue;
+            }
             let mut watch = FigureWatch::new(&mut self.explorer, figure, varies);
             let numbers = match varies {
                 true => {

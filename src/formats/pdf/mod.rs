@@ -2,6 +2,7 @@
 
 mod budget;
 mod edit;
+mod printed;
 mod soundness;
 
 use std::collections::BTreeMap;
@@ -31,6 +32,7 @@ pub struct Pdf {
 #[derive(Clone)]
 pub struct Attachment {
     pub name: String,
+    pub description: String,
     stream: ObjectId,
 }
 
@@ -123,9 +125,9 @@ impl Pdf {
         let files = self.dictionary(specification.get(b"EF").ok()?)?;
         let keys = [&b"UF"[..], b"F"];
         let stream = keys.iter().find_map(|key| files.get(key).and_then(Object::as_reference).ok())?;
-        let name = |key: &&[u8]| lopdf::decode_text_string(specification.get_deref(key, &self.document).ok()?).ok();
-        let name = keys.iter().find_map(name).filter(|name| name.to_ascii_lowercase().ends_with(ENDING))?;
-        Some(Attachment { name, stream })
+        let text = |key: &&[u8]| lopdf::decode_text_string(specification.get_deref(key, &self.document).ok()?).ok();
+        let name = keys.iter().find_map(text).filter(|name| name.to_ascii_lowercase().ends_with(ENDING))?;
+        Some(Attachment { name, description: text(&&b"Desc"[..]).unwrap_or_default(), stream })
     }
 
     fn dictionary<'a>(&'a self, object: &'a Object) -> Option<&'a Dictionary> {

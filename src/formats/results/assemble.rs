@@ -13,7 +13,7 @@ use crate::model::{
 };
 use crate::stats;
 
-pub fn assemble(Report { format, mut trials, notes }: Report, layout: &TableLayout) -> Result<Results> {
+pub fn assemble(Report { format, mut trials, notes, step_column }: Report, layout: &TableLayout) -> Result<Results> {
     if trials.is_empty() {
         return Err(Error::new(format!("it has the form of {format}, but holds no results")));
     }
@@ -28,7 +28,7 @@ pub fn assemble(Report { format, mut trials, notes }: Report, layout: &TableLayo
     mark_labels(&mut evaluation);
     overrule_directions(&mut evaluation.quantities, layout)?;
     formula::validate(&evaluation, &samples)?;
-    Ok(Results { format, evaluation, samples, hardware, notes })
+    Ok(Results { format, evaluation, samples, hardware, notes, step_column })
 }
 
 /// Makes a factor of whatever differs between the trials of one subject on one instance.
@@ -164,6 +164,10 @@ impl Builder {
         let mut values = sample.iterations.remove(&name).unwrap_or_else(|| Vec::from_iter(sample.values.remove(&name)));
         values.extend(figure.values.iter().map(|value| unit.convert(*value)));
         sample.values.insert(name.clone(), if values.is_empty() { f64::NAN } else { stats::mean(&values) });
+        if let Some(mut curve) = figure.curve {
+            curve.points.iter_mut().for_each(|[_, value]| *value = unit.convert(*value));
+            sample.curves.insert(name.clone(), curve);
+        }
         if let Some(ReportedSpread { count, standard_deviation, standard_error }) = figure.reported {
             let [standard_deviation, standard_error] = [standard_deviation, standard_error]
                 .map(|spread| spread.map(|own| unit.convert(own)).filter(|own| own.is_finite() && *own >= 0.0));

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::trial::Report;
-use super::{criterion, go, google_benchmark, hyperfine, jmh, lm_eval, pyperf, pytest_benchmark};
+use super::{criterion, go, google_benchmark, hyperfine, jmh, lm_eval, pyperf, pytest_benchmark, trainer_state};
 use crate::error::{Error, Result};
 
 /// A table's title may begin with a bracket too, but not in this way.
@@ -37,13 +37,29 @@ fn quote_non_finite(text: &str) -> Cow<'_, str> {
     })
 }
 
+/// Whether its first line is a whole object, and none that a harness writes.
+pub fn is_table_of_lines(text: &str) -> bool {
+    let first = text.lines().next().and_then(|line| parse::<Value>(line).ok());
+    let is_event = |row: &Value| row["Action"].is_string() || row["reason"].is_string();
+    first.is_some_and(|first| {
+        matches!(&first[..], [row] if row.is_object() && !is_event(row)) && read_harness(&first).is_none()
+    })
+}
+
 /// `None` where no harness wrote it. Files that were joined by `cat` give the trials of them all.
 pub fn read_harness(values: &[Value]) -> Option<Result<Report>> {
     if let Some(report) = criterion::read_messages(values).or_else(|| go::read_events(values)) {
         return Some(report);
     }
-    let readers =
-        [hyperfine::read, google_benchmark::read, pytest_benchmark::read, pyperf::read, jmh::read, lm_eval::read];
+    let readers = [
+        hyperfine::read,
+        google_benchmark::read,
+        pytest_benchmark::read,
+        pyperf::read,
+        jmh::read,
+        lm_eval::read,
+        trainer_state::read,
+    ];
     let (first, rest) = values.split_first()?;
     let (read, first) = readers.into_iter().find_map(|read| Some((read, read(first)?)))?;
     Some(first.and_then(|first| {

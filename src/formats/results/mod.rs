@@ -2,6 +2,7 @@
 
 mod assemble;
 mod criterion;
+mod curve;
 mod go;
 mod google_benchmark;
 mod hyperfine;
@@ -13,6 +14,7 @@ mod pyperf;
 mod pytest_benchmark;
 mod spec_cpu;
 pub mod table;
+mod trainer_state;
 mod trial;
 
 use std::cell::RefCell;
@@ -28,7 +30,7 @@ use crate::model::{Evaluation, Hardware, Sample, TableLayout};
 use crate::text::decode_lines;
 
 const FORMATS: &str = "evarc reads the results of hyperfine, Google Benchmark, JMH, pytest-benchmark, pyperf, \
-    Criterion and lm-evaluation-harness as JSON, Go's benchmark text, SPEC CPU reports, and tables with a header and \
+    Criterion, lm-evaluation-harness and Hugging Face's Trainer as JSON, Go's benchmark text, SPEC CPU reports, and tables with a header and \
     a column of numbers (CSV, TSV, JSON lines, xlsx)";
 
 /// The disk, or the outputs of a run.
@@ -50,6 +52,8 @@ pub struct Results {
     pub hardware: Hardware,
     /// What the harness warns of, and what was left out.
     pub notes: Vec<String>,
+    /// The header of the column by which a table was read as a training log.
+    pub step_column: Option<String>,
 }
 
 /// Reads a file of results, or a folder of Criterion's. A file without any is an error.
@@ -64,7 +68,8 @@ pub fn read_masked<Mask: Fn(&str) -> String>(
     layout: &TableLayout,
     masker: impl FnOnce(&BTreeSet<String>) -> Result<Mask>,
 ) -> Result<Results> {
-    let results = detect(files, path, layout).and_then(|report| {
+    let results = detect(files, path, layout).and_then(|mut report| {
+        report.trials.iter_mut().for_each(trial::Trial::compose_labels);
         let mut tally = limits::Tally::default();
         report.trials.iter().try_for_each(|trial| tally.count(trial))?;
         let texts = RefCell::new(BTreeSet::new());
@@ -89,6 +94,9 @@ fn detect(files: &dyn Files, path: &[u8], layout: &TableLayout) -> Result<Report
     }
     let text = decode(content)?;
     let report = if json::is_json(&text) {
+        if json::is_table_of_lines(&text) {
+            table::check_cells_in_parts(&text, layout, table::read_json)?;
+        }
         let values = json::parse(&text)?;
         match &values[..] {
             [one] if criterion::is_sample(one) => criterion::read_sample(files, path, one),
@@ -103,10 +111,11 @@ fn detect(files: &dyn Files, path: &[u8], layout: &TableLayout) -> Result<Report
     } else if let Some(report) = spec_cpu::read(&text).or_else(|| go::read(&text)) {
         report
     } else {
+        table::check_cells_in_parts(&text, layout, table::read_text)?;
         return table::read_text(&text, layout);
     }?;
     let directions = TableLayout { higher: layout.higher.clone(), lower: layout.lower.clone(), ..Default::default() };
-    if *layout != directions {
+    if *layout != (TableLayout { recorded_factors: layout.recorded_factors.clone(), ..directions }) {
         return Err(Error::new(format!("it is from {}, and has no columns to choose", report.format))
             .with_hint("leave out the flags for tables"));
     }

@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::mem::take;
 
-use crate::model::{Direction, Exit, Hardware, ReportedSpread};
+use crate::model::{Curve, Direction, Exit, Hardware, ReportedSpread};
+use crate::text::composed;
 
 #[derive(Debug, Default)]
 pub struct Report {
     pub format: &'static str,
     pub trials: Vec<Trial>,
     pub notes: Vec<String>,
+    pub step_column: Option<String>,
 }
 
 /// One process, or one row of a table.
@@ -37,6 +39,8 @@ pub struct Figure {
     pub values: Vec<f64>,
     /// Present where the one value is another tool's mean.
     pub reported: Option<ReportedSpread>,
+    /// Present where the one value is the last of a training log.
+    pub curve: Option<Curve>,
 }
 
 impl Report {
@@ -65,7 +69,9 @@ impl Report {
                 pairs.iter_mut().flat_map(|(name, value)| [name, value]).for_each(&mut hide);
                 *map = pairs.into_iter().collect();
             }
-            let figures = trial.figures.iter_mut().flat_map(|own| own.unit.iter_mut().chain([&mut own.quantity]));
+            let figures = trial.figures.iter_mut().flat_map(|Figure { unit, quantity, curve, .. }| {
+                unit.iter_mut().chain([quantity]).chain(curve.iter_mut().map(|curve| &mut curve.axis))
+            });
             let labels = trial.instance.iter_mut().chain([&mut trial.subject]);
             labels.chain(figures).chain(&mut trial.failure).chain(&mut trial.notes).for_each(&mut hide);
         }
@@ -75,6 +81,11 @@ impl Report {
 }
 
 impl Trial {
+    pub fn compose_labels(&mut self) {
+        let labels = self.instance.iter_mut().chain([&mut self.subject]).chain(self.levels.values_mut());
+        labels.for_each(|label| *label = composed(label));
+    }
+
     /// Adds to the iterations of the figure's quantity.
     pub fn add(&mut self, figure: Figure) {
         match self.figures.iter_mut().find(|own| own.quantity == figure.quantity && own.unit == figure.unit) {

@@ -11,6 +11,7 @@ mod slurm;
 mod template;
 #[cfg(test)]
 mod tests;
+mod write;
 
 use std::fs::File;
 use std::io::Read;
@@ -20,6 +21,7 @@ pub use duration::parse_seconds;
 pub use extract::{Extractor, parse_metric, tail};
 pub use slurm::{SlurmSettings, read_slurm, sbatch_option};
 pub use template::Placeholders;
+pub use write::write_spec;
 
 use toml::de::DeTable;
 

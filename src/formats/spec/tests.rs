@@ -248,3 +248,16 @@ fn csv_gives_the_last_row_of_a_column() {
     assert!(csv("epoch,acc\n1,0.5\n2,\n").unwrap().is_nan());
     assert!(csv("epoch,acc\n2,0,75\n").is_err() && csv("epoch,acc\n").is_err() && csv("a,b\n1,2").is_err());
 }
+
+#[test]
+fn a_written_evaluation_reads_as_the_one_it_was_written_from() {
+    let with_more = format!("{STUDY}[constants]\nprice = {{ value = 0.4, unit = \"USD/h\" }}\nk = 3\n").replace(
+        "idle = ",
+        "\"do \\\"nothing\\\"\" = { run = \"a\\nb\", serve = [\"s\"], algorithm = \"é\" }\nidle = ",
+    );
+    for text in [STARTER, STUDY, &with_more] {
+        let first = spec(text);
+        let again = spec(&write_spec("study", &first.evaluation, &first.rules));
+        assert_eq!((again.evaluation, again.rules), (first.evaluation, first.rules));
+    }
+}

@@ -7,7 +7,7 @@ use crate::formula::steps::{Aggregate, Function, Op};
 use crate::formula::syntax::{Expr, Form, Word};
 use crate::formula::{Mistake, Unit};
 
-const FUNCTIONS: [(&str, Op); 18] = [
+const FUNCTIONS: [(&str, Op); 19] = [
     ("mean", Op::Aggregate(Aggregate::Mean)),
     ("geomean", Op::Aggregate(Aggregate::Geomean)),
     ("harmean", Op::Aggregate(Aggregate::Harmean)),
@@ -15,6 +15,7 @@ const FUNCTIONS: [(&str, Op); 18] = [
     ("quantile", Op::Aggregate(Aggregate::Quantile(f64::NAN))),
     ("min", Op::Aggregate(Aggregate::Quantile(0.0))),
     ("max", Op::Aggregate(Aggregate::Quantile(1.0))),
+    ("std", Op::Aggregate(Aggregate::Deviation)),
     ("sum", Op::Aggregate(Aggregate::Sum)),
     ("count", Op::Aggregate(Aggregate::Count)),
     ("all", Op::All),
@@ -91,7 +92,7 @@ impl Compiler<'_> {
         for argument in arguments {
             terms.push(if is_count && arguments.len() == 1 { self.term(argument) } else { self.numeric(argument) }?);
         }
-        let takes_weights = !matches!(aggregate, Aggregate::Quantile(_) | Aggregate::Count);
+        let takes_weights = !matches!(aggregate, Aggregate::Quantile(_) | Aggregate::Deviation | Aggregate::Count);
         let term = match terms.as_slice() {
             [numbers, weights] if takes_weights && numbers.instances.is_some() && weights.instances.is_some() => {
                 return self.weighted(aggregate, [numbers.clone(), weights.clone()], span);

@@ -50,7 +50,8 @@ impl Outline {
                 _ if over.is_some() => direct.clear(),
                 _ => {}
             }
-            outline.has_quantile |= over.is_some() && matches!(op, Op::Aggregate(Aggregate::Quantile(_)));
+            outline.has_quantile |=
+                over.is_some() && matches!(op, Op::Aggregate(Aggregate::Quantile(_) | Aggregate::Deviation));
             outline.direct.push(direct);
             outline.over.push(over);
         }
@@ -107,7 +108,7 @@ impl Restricted {
             Op::Aggregate(Aggregate::Count) => return Some(self.push(Op::Number(places.len() as f64), Vec::new())),
             _ if out == 0 => return Some(self.push(op, inputs.iter().copied().collect::<Option<_>>()?)),
             Op::All | Op::Any if !numbers.is_empty() => return Some(self.push(op, numbers)),
-            Op::Aggregate(Aggregate::Quantile(_)) => return None,
+            Op::Aggregate(Aggregate::Quantile(_) | Aggregate::Deviation) => return None,
             Op::Aggregate(aggregate) | Op::Weighted(aggregate) if drawn > 0 => aggregate,
             _ => return None,
         };

@@ -15,7 +15,7 @@ use crate::formula::study::Study;
 use crate::model::{Direction, Evaluation, Outcome, OutcomeId, Sample, SampleKind, Scale, Verdict, rows};
 use crate::stats;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Comparison {
     pub outcomes: Vec<Compared>,
     /// The outcomes that the other side lacks.

@@ -9,5 +9,5 @@ pub mod tests;
 
 pub use changed::{ChangedRound, changed_rounds};
 pub use compare::{Compared, Comparison, Standing, compare};
-pub use gauge::Pairing;
-pub use replay::{Judgement, first_look, judge_replay};
+pub use gauge::{Pairing, UNSEEN_DRIFT};
+pub use replay::{Judgement, first_look, judge_edited, judge_replay};

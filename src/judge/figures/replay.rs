@@ -35,8 +35,20 @@ pub fn judge_replay(
     replayed: &[Sample],
     pairing: Pairing,
 ) -> Result<Judgement> {
+    judge_edited([evaluation; 2], recorded, replayed, pairing)
+}
+
+/// The replay has formulas and constants of its own. All else of the two evaluations has one shape.
+pub fn judge_edited(
+    [evaluation, edited]: [&Evaluation; 2],
+    recorded: &[Sample],
+    replayed: &[Sample],
+    pairing: Pairing,
+) -> Result<Judgement> {
     let (runs, replayed) = (rows::runs(replayed, SampleKind::Trial), &*rows::unfold(replayed));
     let study = Study::new(evaluation, recorded)?.on_subset();
+    let own =
+        (!std::ptr::eq(evaluation, edited)).then(|| Study::new(edited, recorded).map(Study::on_subset)).transpose()?;
     check_structure(evaluation, replayed)?;
     let keys: Vec<Key> = study.table.keys().filter(|key| evaluation.runs(&evaluation.cells[key.cell])).collect();
     let judge = Judge {
@@ -51,6 +63,7 @@ pub fn judge_replay(
             expects_same: true,
         },
         study: &study,
+        edited: own.as_ref(),
     };
     let quantity = |key: Key| {
         let (name, unit) = (study.table.name(key), study.table.natures[key.quantity].unit.clone());
@@ -76,15 +89,27 @@ pub fn judge_replay(
 
 struct Judge<'a> {
     study: &'a Study<'a>,
+    edited: Option<&'a Study<'a>>,
     fresh: Table<'a>,
     control: Table<'a>,
     gauge: Gauge,
 }
 
 impl Judge<'_> {
+    /// As the replay computes it.
+    fn formula_now<'f>(&'f self, figure: &'f Figure) -> &'f Formula {
+        let mut edited = self.edited.into_iter().flat_map(Study::figures);
+        &edited.find(|it| (&it.name, it.is_truth) == (&figure.name, figure.is_truth)).unwrap_or(figure).formula
+    }
+
     fn figure(&self, figure: &Figure, id: OutcomeId) -> Outcome {
-        let [recorded, control, fresh] =
-            [&self.study.table, &self.control, &self.fresh].map(|table| Reading::new(&figure.formula, table));
+        let [recorded, control] = [&self.study.table, &self.control].map(|table| Reading::new(&figure.formula, table));
+        let fresh = Reading::new(self.formula_now(figure), &self.fresh);
+        if self.edited.is_some() && recorded.value.is_none() && recorded.lost == 0 {
+            let outcome = Outcome::new(id, Verdict::Unjudged).named(figure.name.clone());
+            let unit = figure.unit.as_ref().and_then(Unit::label);
+            return Outcome { replayed: fresh.value.into(), unit, counts: false, ..outcome };
+        }
         // The recording is the reference for whatever does not vary; only noise calls for the control.
         let uses_control =
             self.gauge.pairing == Pairing::ByRound && (recorded.is_performance() || !recorded.is_constant);
@@ -108,7 +133,8 @@ impl Judge<'_> {
     }
 
     fn claim(&self, claim: &Figure) -> Outcome {
-        let [recorded, fresh] = [&self.study.table, &self.fresh].map(|table| Reading::new(&claim.formula, table));
+        let recorded = Reading::new(&claim.formula, &self.study.table);
+        let fresh = Reading::new(self.formula_now(claim), &self.fresh);
         let Gauge { alpha, outcomes, .. } = self.gauge;
         let strict = alpha / outcomes as f64;
         let (before, now) = (recorded.holds(self.study.alpha_of_claims(), 1.0), fresh.holds(alpha, 1.0));

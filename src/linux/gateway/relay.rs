@@ -52,6 +52,7 @@ impl Relay<'_> {
             request: Request { method: head.method(), url, headers: head.headers.clone(), body },
             reply: None,
             end: End::Abandoned,
+            waited_ms: 0,
             asker: self.upstream.asker,
             model: None,
             withheld: false,
@@ -91,9 +92,15 @@ impl Relay<'_> {
             let chunks = (!chunks.is_empty()).then(|| self.hub.staging.put_bytes(&chunks).ok()).flatten();
             Some(Reply { line, headers, body: self.kept(keeper, &place)?, chunks, masked: false })
         });
+        let waited_ms =
+            if end == End::Abandoned { asked.elapsed().as_millis().try_into().unwrap_or(u32::MAX) } else { 0 };
         let is_lost = matches!(reply, Some(None));
-        locked(&self.hub.state).exchanges[turn] =
-            exchange.filter(|_| !is_lost).map(|exchange| Exchange { reply: reply.flatten(), end, ..exchange });
+        locked(&self.hub.state).exchanges[turn] = exchange.filter(|_| !is_lost).map(|exchange| Exchange {
+            reply: reply.flatten(),
+            end,
+            waited_ms,
+            ..exchange
+        });
         Ok(then)
     }
 

@@ -2,6 +2,7 @@
 
 use std::io::{self, BufWriter, Read, Write};
 use std::ops::Range;
+use std::time::Duration;
 
 use super::conversation::Then;
 use super::relay::receive;
@@ -12,6 +13,7 @@ use crate::model::http::{End, Reply, Request};
 use crate::store::Staging;
 use crate::sync::locked;
 
+const GRACE: Duration = Duration::from_secs(2);
 const PIECE: usize = 128 << 10;
 /// Libraries report on their own use to these, with times and ids that never come again.
 const TELEMETRY_HOSTS: [&str; 5] = ["posthog.com", "sentry.io", "scarf.sh", "segment.io", "google-analytics.com"];
@@ -44,7 +46,11 @@ pub fn exchange(hub: &Hub, shelf: &Shelf, client: &mut Wire, mut head: Head, url
         None => false,
     };
     match exchange.end {
-        // The client gave up when it was recorded, and gets to do so again.
+        // The client gave up when it was recorded, and gets to do so again. One that left because its own reader
+        // did may not notice that before more comes, and would wait for ever.
+        End::Abandoned if exchange.reply.is_some() => {
+            client.speaks_within(GRACE + 2 * Duration::from_millis(exchange.waited_ms.into())).map(|_| Then::Close)
+        }
         End::Abandoned => outwait(client),
         End::Whole if stays_open && !head.closes() => Ok(Then::GoOn),
         _ => Ok(Then::Close),

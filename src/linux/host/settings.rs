@@ -27,10 +27,14 @@ pub fn files_for(variable: &[u8], value: &[u8]) -> Option<Vec<PathBuf>> {
     }
 }
 
-/// `de_DE.UTF-8` is kept as `de_DE.utf8`, in a folder or in the archive.
+/// `de_DE.UTF-8` is kept under that name or as `de_DE.utf8`, in a folder or in the archive.
 pub fn locale_files(locale: &str) -> Vec<PathBuf> {
     let plain = |(language, encoding): (&str, &str)| format!("{language}.{}", encoding.replace('-', "").to_lowercase());
     let name = locale.split_once('.').map_or(locale.into(), plain);
     let is_archived = std::fs::read(LOCALE_ARCHIVE).is_ok_and(|archive| archive.contains_str(format!("\0{name}\0")));
-    [Path::new(LOCALE_FOLDER).join(name)].into_iter().chain(is_archived.then(|| LOCALE_ARCHIVE.into())).collect()
+    [locale, &name]
+        .map(|name| Path::new(LOCALE_FOLDER).join(name))
+        .into_iter()
+        .chain(is_archived.then(|| LOCALE_ARCHIVE.into()))
+        .collect()
 }

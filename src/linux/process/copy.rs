@@ -16,6 +16,12 @@ pub struct OutputCopy {
     pub length: u64,
 }
 
+/// It leaves the position alone, which the command may share.
+pub fn beginning_of(file: &File, most: u64) -> std::io::Result<Vec<u8>> {
+    let mut text = vec![0; file.metadata()?.len().min(most) as usize];
+    file.read_exact_at(&mut text, 0).map(|()| text)
+}
+
 enum Target {
     Stream(Box<ObjectWriter>),
     /// Once anything but its end has changed.
@@ -54,6 +60,12 @@ impl OutputCopy {
     pub fn truncate(&mut self, length: u64) {
         self.change(|file| file.set_len(length));
         self.length = length;
+    }
+
+    pub fn beginning(&mut self, most: u64) -> Vec<u8> {
+        let mut text = Vec::new();
+        self.change(|file| beginning_of(file, most).map(|read| text = read));
+        text
     }
 
     fn change(&mut self, change: impl FnOnce(&File) -> std::io::Result<()>) {

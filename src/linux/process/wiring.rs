@@ -8,7 +8,7 @@ use std::path::Path;
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::termios::{InputModes, LocalModes};
 
-use super::OutputCopy;
+use super::copy::{OutputCopy, beginning_of};
 use super::pump::{Patient, Pump, Tap};
 use super::signals::SignalSet;
 use super::terminal::Pty;
@@ -75,6 +75,15 @@ impl Wiring {
             ends.add(stream.fd, end);
         }
         Ok((wiring, ends))
+    }
+
+    /// The beginnings of standard output and standard error, while the command runs.
+    pub fn so_far(&self, most: u64) -> [Vec<u8>; 2] {
+        let beginning = |output: &Output| match output {
+            Output::File(file) => beginning_of(file, most).ok(),
+            Output::Pumped(pump) => pump.with_copy(0, |copy| copy.beginning(most)),
+        };
+        self.outputs.each_ref().map(|output| output.as_ref().and_then(beginning).unwrap_or_default())
     }
 
     /// Standard output and standard error.

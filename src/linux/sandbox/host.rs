@@ -14,37 +14,6 @@ use crate::model::{Entry, Layer, Node, World, layer};
 
 /// What installed software keeps outside the system's folders.
 const GENERATED: &[&str] = &["/var/cache/fontconfig", "/var/lib/texmf"];
-/// The variables that locate software: paths, or lists of them.
-const LOCATORS: &[&str] = &[
-    "CLASSPATH",
-    "CMAKE_PREFIX_PATH",
-    "CONDA_PREFIX",
-    "CPATH",
-    "CPLUS_INCLUDE_PATH",
-    "CUDA_HOME",
-    "CUDA_PATH",
-    "C_INCLUDE_PATH",
-    "GEM_HOME",
-    "GEM_PATH",
-    "GOROOT",
-    "JAVA_HOME",
-    "LD_LIBRARY_PATH",
-    "LD_PRELOAD",
-    "LIBRARY_PATH",
-    "NODE_PATH",
-    "PATH",
-    "PERL5LIB",
-    "PKG_CONFIG_PATH",
-    "PYENV_ROOT",
-    "PYTHONHOME",
-    "PYTHONPATH",
-    "RUSTUP_HOME",
-    "R_HOME",
-    "R_LIBS",
-    "R_LIBS_SITE",
-    "R_LIBS_USER",
-    "VIRTUAL_ENV",
-];
 /// What the programs in a `bin` folder look for beside it.
 const BESIDE_PROGRAMS: &[&str] =
     &["conda-meta", "include", "lib", "lib64", "libexec", "pyvenv.cfg", "version", "versions"];
@@ -56,8 +25,8 @@ pub fn adopt(recorded: &World) -> (World, Vec<Bind>) {
     let mut world = recorded.clone();
     let mut software: BTreeSet<BString> =
         layer::SYSTEM_FOLDERS.iter().chain(GENERATED).map(|folder| BString::from(*folder)).collect();
-    world.process.env.retain(|variable| !LOCATORS.iter().any(|name| variable.0 == *name));
-    for name in LOCATORS {
+    world.process.env.retain(|variable| !layer::LOCATORS.iter().any(|name| variable.0 == *name));
+    for name in layer::LOCATORS {
         let here = std::env::var_os(name).unwrap_or_default();
         let of_project = recorded.process.variable(name).into_iter().flat_map(|value| value.split_str(":"));
         let mut places: Vec<&[u8]> = of_project.filter(|place| is_project_code(place, recorded)).collect();

@@ -2,6 +2,7 @@
 
 mod base;
 mod copy;
+pub mod cpus;
 pub mod gpu;
 pub mod host;
 pub mod image;

@@ -174,7 +174,7 @@ fn compare_files(sides: [&Files; 2], comparison: &mut Comparison) {
                 layer,
                 a: summary(sides[0], a),
                 b: summary(sides[1], b),
-                is_leftover: is_leftover(0) && is_leftover(1),
+                is_leftover: is_leftover(0) && is_leftover(1) && !is_stale_bytecode(sides, &paths),
                 files: Vec::new(),
             }),
         }
@@ -200,6 +200,16 @@ fn compare_files(sides: [&Files; 2], comparison: &mut Comparison) {
             files: changed_files.unwrap_or_default(),
         });
     }
+}
+
+/// The two sides ran or wrote other bytecode for one source of one date, so that one of them was not made from it.
+fn is_stale_bytecode(sides: [&Files; 2], paths: &[BString; 2]) -> bool {
+    let Some(source) = path::python_source(&paths[0]).filter(|_| paths[0] == paths[1]) else { return false };
+    let [a, b] = sides.map(|side| {
+        let source = side.world.files.get(&source)?;
+        Some(((source.content()?, source.mtime), side.final_content(&paths[0])?))
+    });
+    a.zip(b).is_some_and(|(a, b)| a.0 == b.0 && a.1 != b.1)
 }
 
 fn entry<'a>(known: Option<Known<'a>>) -> Option<&'a Entry> {

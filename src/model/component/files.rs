@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use bstr::{BStr, BString, ByteSlice};
 
 use super::{Component, Components, Key, PROJECT_MARK, without_project};
-use crate::model::{Digest, Entry, Layer, ListedKind, Node, Run, World, layer, path};
+use crate::model::{Blob, Digest, Entry, Layer, ListedKind, Node, Run, World, layer, path};
 
 const PACKAGE_HOMES: &[&str] = &["dist-packages", "node_modules", "site-library", "site-packages"];
 
@@ -79,6 +79,11 @@ impl<'a> Files<'a> {
             let above = files.get(dir)?;
             (!above.exists() || above.is_dir() && above.order.is_some()).then_some(Known::Absent)
         })
+    }
+
+    /// What a run wrote there, or else read there.
+    pub fn final_content(&self, path: &BString) -> Option<Blob> {
+        self.runs.iter().find_map(|run| run.outputs.get(path)).or(self.world.files.get(path))?.content()
     }
 
     /// The package to which a folder or an unread name belongs, going by its name or by the files around it.

@@ -65,6 +65,11 @@ impl Key {
         matches!(self, Self::Subject(_) | Self::Instance(_) | Self::Factor(_))
     }
 
+    /// Whether evarc.toml declares it.
+    pub fn is_declared(&self) -> bool {
+        self.starts_cells() || matches!(self, Self::Prepare | Self::Value(_) | Self::Claim(_) | Self::Constant(_))
+    }
+
     /// Its name without its kind: `train.py` for `file:train.py`.
     pub fn bare(&self) -> String {
         let name = self.to_string();

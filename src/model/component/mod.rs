@@ -185,7 +185,8 @@ fn settings(world: &World) -> Components {
     ]);
     all.extend(world.http.iter().flat_map(Traffic::components));
     all.extend(job::components(process).map(|(key, value)| (key, support(value))));
-    let hardware = world.hardware.iter().filter(|(name, _)| *name != fact::AFFINITY);
+    let hardware =
+        world.hardware.iter().filter(|(name, _)| ![fact::AFFINITY, fact::CPUS_SHOWN].contains(&name.as_str()));
     all.extend(hardware.map(|(name, value)| (Key::Hardware(name.clone()), support(value.clone()))));
     all
 }

@@ -3,6 +3,7 @@
 mod files;
 mod mirror;
 mod process;
+mod route;
 #[cfg(test)]
 mod tests;
 
@@ -161,14 +162,8 @@ impl<'a> Hybrid<'a> {
         names.into_iter().map(|name| Key::File(name).into()).collect()
     }
 
-    /// Its name and layer in a report. A compiled copy stands for its source, which the run may never have read.
-    pub fn describe(&self, swap: &Swap) -> (String, Layer) {
-        let difference = self.difference(swap);
-        let name = match swap {
-            Swap::Component(Key::File(name)) => Key::File(source_of(name).unwrap_or_else(|| name.clone())).to_string(),
-            _ => swap.to_string(),
-        };
-        (name, difference.map_or(Layer::Support, |difference| difference.layer))
+    pub fn layer(&self, swap: &Swap) -> Layer {
+        self.difference(swap).map_or(Layer::Support, |difference| difference.layer)
     }
 
     /// `None` for what is no component, and for one file of a package.
@@ -190,8 +185,12 @@ impl<'a> Hybrid<'a> {
 }
 
 /// Components, each with an entry of the fingerprint that goes with it.
-const SWAPPABLE_HARDWARE: [(&str, &str); 3] =
-    [(fact::CPU_COUNT, fact::CPU_COUNT), (fact::CPU_COUNT, fact::AFFINITY), (fact::CPU_FEATURES, fact::CPU_FEATURES)];
+const SWAPPABLE_HARDWARE: [(&str, &str); 4] = [
+    (fact::CPU_COUNT, fact::CPU_COUNT),
+    (fact::CPU_COUNT, fact::AFFINITY),
+    (fact::CPU_COUNT, fact::CPUS_SHOWN),
+    (fact::CPU_FEATURES, fact::CPU_FEATURES),
+];
 
 /// Git's state acts only through the files, which are components of their own.
 fn is_swappable(key: &Key) -> bool {

@@ -96,7 +96,8 @@ impl Manifest {
         });
         let has_sparse = |tree: &Tree| tree.values().any(|entry| matches!(entry.node, Node::Sparse(_)));
         let needs_format_2 = bundle.judgement.as_ref().is_some_and(|it| it.needs_format_2())
-            || bundle.samples.iter().any(|sample| !sample.printed.is_empty())
+            || bundle.samples.iter().any(|sample| !sample.printed.is_empty() || !sample.curves.is_empty())
+            || bundle.evaluation.iter().any(|it| it.layout.step.is_some() || !it.layout.quantities.is_empty())
             || bundle.world.iter().any(|world| world.process.uses_own_address || has_sparse(&world.files))
             || bundle.world.iter().any(|world| !world.chance.is_empty() || world.http.is_some())
             || !bundle.rules.ignore_fields.is_empty()

@@ -1,4 +1,4 @@
-//! A figure is in order if some bundle produced exactly its bytes, under whatever name.
+//! A figure is in order if some bundle produced exactly its bytes, under whatever name. So is a table that a run wrote.
 
 use std::collections::{HashMap, HashSet};
 use std::os::unix::ffi::OsStrExt;
@@ -22,6 +22,8 @@ struct File<'a> {
     at: &'a Place,
     path: &'a Path,
     digest: Digest,
+    /// It is LaTeX, and the author's own unless a run wrote such a file.
+    is_input: bool,
 }
 
 /// What the bundles that were looked at produced.
@@ -42,8 +44,12 @@ pub fn check(
 ) -> Result<()> {
     let files = files(paper, ignored, report)?;
     let products = products(&files, candidates, current, report)?;
-    for File { at, path, .. } in files.into_iter().filter(|file| !products.digests.contains(&file.digest)) {
-        let detail = match products.writers.get(path.file_name().unwrap_or_default().as_bytes()) {
+    for File { at, path, digest, is_input } in files {
+        let writer = products.writers.get(path.file_name().unwrap_or_default().as_bytes());
+        report.figures += usize::from(is_input && writer.is_some());
+        let detail = match writer {
+            _ if products.digests.contains(&digest) => continue,
+            None if is_input => continue,
             Some(writer) => format!("{} differs from the file of that name which {writer} produced", path.display()),
             None => format!("no bundle produced {}", path.display()),
         };
@@ -55,20 +61,22 @@ pub fn check(
 /// Counts the figures, and reports those without a file.
 fn files<'a>(paper: &'a Paper, ignored: &GlobSet, report: &mut Report) -> Result<Vec<File<'a>>> {
     let mut files = Vec::new();
-    for Figure { at, name, path } in &paper.figures {
+    let figures = paper.figures.iter().map(|figure| (figure, false));
+    for (Figure { at, name, path }, is_input) in figures.chain(paper.inputs.iter().map(|input| (input, true))) {
         let own_path = path.as_deref().map(|path| path.strip_prefix(&paper.folder).unwrap_or(path));
         let names = [Some(Path::new(name)), own_path, own_path.and_then(Path::file_name).map(Path::new)];
         if names.into_iter().flatten().any(|name| ignored.is_match(name)) {
-            report.exempt += 1;
+            report.exempt += usize::from(!is_input);
             continue;
         }
-        report.figures += 1;
+        report.figures += usize::from(!is_input);
         match path {
             Some(path) => {
                 let digest = std::fs::read(path).map(Digest::of);
                 files.push(File {
                     at,
                     path,
+                    is_input,
                     digest: digest.with_context(|| format!("cannot read {}", path.display()))?,
                 });
             }

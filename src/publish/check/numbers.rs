@@ -35,7 +35,11 @@ pub fn check(paper: &Paper, candidates: &Candidates, report: &mut Report) -> Res
         entries.files.push((path.display().to_string(), label));
         if let Some((found, header)) = current {
             // Written and read back, so that both sides have passed through the same hands.
-            add(&mut entries.current, number, parse(&latex::write(&Numbers::of(&found)?, &header.origin)));
+            add(
+                &mut entries.current,
+                number,
+                parse(&latex::write(&Numbers::of(&found, header.origin.style)?, &header.origin)),
+            );
             bundles.push(found);
         }
     }

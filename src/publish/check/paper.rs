@@ -21,6 +21,8 @@ pub struct Paper {
     pub folder: PathBuf,
     pub uses: Vec<Use>,
     pub figures: Vec<Figure>,
+    /// The files of LaTeX that it inputs. A run may have written some, as it does a table.
+    pub inputs: Vec<Figure>,
     /// Each file of `evarc latex`, with its text.
     pub numbers_files: Vec<(PathBuf, String)>,
     pub report: Report,
@@ -239,7 +241,12 @@ impl Reader {
         match self.folders.find_source(&name) {
             // Plotting libraries write these, and only they are meant to read them.
             Some(path) if name.ends_with(".pgf") => self.figure(name, Some(path), line),
-            Some(path) => self.file(&path)?,
+            Some(path) => {
+                self.file(&path)?;
+                let is_numbers = self.paper.numbers_files.iter().any(|(file, _)| *file == path);
+                let input = Figure { at: line.at, name, path: Some(path) };
+                self.paper.inputs.extend((!line.is_exempt && !is_numbers).then_some(input));
+            }
             None if is_optional || line.is_exempt => {}
             // A preamble often inputs files that come with TeX.
             None if self.is_in_preamble => {

@@ -64,14 +64,22 @@ fn entries(numbers: &Numbers, prefix: Option<&str>) -> Vec<Entry> {
 }
 
 fn table(table: &Table) -> String {
-    let row = |cells: &Vec<Line>| cells.iter().map(|cell| line(cell)).collect::<Vec<_>>().join(" & ") + "\\\\\n";
+    let cell = |row: usize, column: usize| match line(&table.rows[row][column]) {
+        text if table.bold.contains(&(row, column)) => format!("{{\\bfseries\\boldmath {text}}}"),
+        text => text,
+    };
+    let row = |row: usize| Vec::from_iter((0..table.rows[row].len()).map(|it| cell(row, it))).join(" & ") + "\\\\\n";
     let columns = "l".repeat(table.labels) + &"r".repeat(table.rows[0].len() - table.labels);
-    let heading = row(&table.rows[0]);
-    let part = |rows: &[Vec<Line>]| {
-        let body: String = rows.iter().map(row).collect();
+    let heading = row(0);
+    let part = |rows: &[usize]| {
+        let body: String = rows.iter().copied().map(row).collect();
         format!("\\evarcfit{{\\begin{{tabular}}{{{columns}}}\\hline\n{heading}\\hline\n{body}\\hline\\end{{tabular}}}}")
     };
-    table.rows[1..].chunks(ROWS_ON_A_PAGE).map(part).collect::<Vec<_>>().join("\\endgraf\\medskip\n")
+    Vec::from_iter(1..table.rows.len())
+        .chunks(ROWS_ON_A_PAGE)
+        .map(part)
+        .collect::<Vec<_>>()
+        .join("\\endgraf\\medskip\n")
 }
 
 fn appendix(topics: &[(&str, Vec<Line>)]) -> String {

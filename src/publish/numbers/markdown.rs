@@ -1,5 +1,7 @@
 //! Markdown has no macros, so this is a page to include or to link to.
 
+use std::collections::HashSet;
+
 use super::{Line, Numbers, Piece, WRITTEN_BY, unicode};
 
 pub fn write(numbers: &Numbers) -> String {
@@ -12,10 +14,10 @@ pub fn write(numbers: &Numbers) -> String {
             vec![word(&figure.name), value, figure.forms[1].clone().unwrap_or_default()]
         });
         let rows: Vec<_> = [["name", "value", "interval"].map(word).into()].into_iter().chain(rows).collect();
-        page += &format!("\n## Numbers\n\n{}", table(&rows, 1));
+        page += &format!("\n## Numbers\n\n{}", table(&rows, 1, &HashSet::new()));
     }
     if let Some(results) = numbers.tables.first() {
-        page += &format!("\n## Results\n\n{}", table(&results.rows, results.labels));
+        page += &format!("\n## Results\n\n{}", table(&results.rows, results.labels, &results.bold));
     }
     page += "\n## Artifact\n\n";
     for (topic, lines) in &numbers.appendix {
@@ -24,17 +26,22 @@ pub fn write(numbers: &Numbers) -> String {
     page
 }
 
-fn table(rows: &[Vec<Line>], labels: usize) -> String {
-    let row = |cells: &Vec<Line>| format!("| {} |\n", cells.iter().map(|it| line(it)).collect::<Vec<_>>().join(" | "));
+fn table(rows: &[Vec<Line>], labels: usize, bold: &HashSet<(usize, usize)>) -> String {
+    let cell = |row: usize, column: usize| match line(&rows[row][column]) {
+        text if bold.contains(&(row, column)) => format!("**{text}**"),
+        text => text,
+    };
+    let row =
+        |row: usize| format!("| {} |\n", Vec::from_iter((0..rows[row].len()).map(|it| cell(row, it))).join(" | "));
     let rule: String = (0..rows[0].len()).map(|column| if column < labels { "---|" } else { "--:|" }).collect();
-    format!("{}|{rule}\n{}", row(&rows[0]), rows[1..].iter().map(row).collect::<String>())
+    format!("{}|{rule}\n{}", row(0), (1..rows.len()).map(row).collect::<String>())
 }
 
 fn line(line: &[Piece]) -> String {
-    unicode(line, quote, code)
+    unicode(line, escape, code)
 }
 
-fn quote(text: &str) -> String {
+pub fn escape(text: &str) -> String {
     let letters: Vec<char> = text.chars().collect();
     let is_in_word =
         |at: usize| at > 0 && [at - 1, at + 1].iter().all(|at| letters.get(*at).is_some_and(|it| it.is_alphanumeric()));

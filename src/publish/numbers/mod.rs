@@ -1,10 +1,12 @@
 //! What a paper can quote of a bundle, and the files in which LaTeX, Typst and Markdown take it.
 
 mod appendix;
+mod cells;
 pub mod latex;
-mod markdown;
+pub mod markdown;
 pub mod origin;
 mod round;
+mod style;
 mod tables;
 mod tex_text;
 mod typst;
@@ -16,6 +18,7 @@ use bstr::ByteSlice;
 
 use origin::Origin;
 use round::{Rounded, round, varies};
+pub use style::Style;
 
 use crate::engine::show::levels;
 use crate::error::{Error, Result};
@@ -60,6 +63,8 @@ pub struct Table {
     pub labels: usize,
     /// The first is the heading.
     pub rows: Vec<Vec<Line>>,
+    /// By row and column.
+    pub bold: HashSet<(usize, usize)>,
 }
 
 pub struct Numbers {
@@ -92,7 +97,7 @@ impl Language {
 }
 
 impl Numbers {
-    pub fn of(found: &Found) -> Result<Self> {
+    pub fn of(found: &Found, style: Style) -> Result<Self> {
         let bundle = &found.bundle;
         let evaluation = bundle.evaluation.as_ref();
         let summary = evaluation.map(|it| formula::summarize(it, &bundle.samples)).transpose()?.unwrap_or_default();
@@ -117,7 +122,7 @@ impl Numbers {
             name: bundle.name.clone(),
             figures: values.chain(claims).chain(constants).chain(means).collect(),
             aliases: aliases(&summary.measurements),
-            tables: tables::of(&summary.measurements),
+            tables: tables::of(&summary.measurements, style),
             appendix: appendix::of(found, &summary),
         })
     }

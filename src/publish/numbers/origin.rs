@@ -5,10 +5,10 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::Numbers;
+use super::{Numbers, Style};
 use crate::error::Result;
 use crate::formats::pdf::split_choice;
-use crate::model::Digest;
+use crate::model::{Digest, is_default};
 use crate::publish::anonymous;
 use crate::session::Workspace;
 use crate::store::Found;
@@ -34,6 +34,8 @@ pub struct Origin {
     /// The id of the recording, where the numbers are those of its anonymous bundle.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub anonymous_of: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub style: Style,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -2,15 +2,19 @@
 
 use std::collections::HashMap;
 
-use super::{Figure, Line, Piece, Table};
+use super::cells::Setter;
+use super::{Piece, Style, Table};
 use crate::formula::Measurement;
 
-pub fn of(measurements: &[Measurement]) -> Vec<Table> {
-    let all: Vec<&Measurement> = measurements.iter().collect();
+pub fn of(measurements: &[Measurement], style: Style) -> Vec<Table> {
+    let (all, setter) = (Vec::from_iter(measurements), Setter::new(measurements, style));
+    let pivot = |name, all: &[&Measurement], row, column| pivot(name, all, row, column, &setter);
     let of_quantity = |quantity: String| {
         let own: Vec<_> = measurements.iter().filter(|it| it.quantity == quantity).collect();
         match own.iter().all(|it| it.instance.is_some()) {
-            true => pivot(quantity, &own, |it| [String::new(), instance(it), String::new()], variant),
+            true => {
+                pivot(quantity, &own, only_instance as fn(&Measurement) -> Place, variant as fn(&Measurement) -> String)
+            }
             false => pivot(quantity, &own, place, |it| it.quantity.clone()),
         }
     };
@@ -23,6 +27,10 @@ type Place = [String; 3];
 
 fn place(it: &Measurement) -> Place {
     [it.subject.clone(), instance(it), levels(it)]
+}
+
+fn only_instance(it: &Measurement) -> Place {
+    [String::new(), instance(it), String::new()]
 }
 
 fn instance(it: &Measurement) -> String {
@@ -42,6 +50,7 @@ fn pivot(
     all: &[&Measurement],
     row: fn(&Measurement) -> Place,
     column: fn(&Measurement) -> String,
+    setter: &Setter,
 ) -> Table {
     let (rows, columns) = (distinct(all.iter().map(|it| row(it))), distinct(all.iter().map(|it| column(it))));
     let cells: HashMap<_, _> = all.iter().map(|it| ((row(it), column(it)), *it)).collect();
@@ -51,23 +60,16 @@ fn pivot(
     let heading = heading.chain(columns.iter().map(String::as_str)).map(text).collect();
     let body = rows.iter().map(|row| {
         let figure =
-            |column: &String| cells.get(&(row.clone(), column.clone())).map_or_else(|| text("-"), |it| cell(it));
+            |column: &String| cells.get(&(row.clone(), column.clone())).map_or_else(|| text("-"), |it| setter.cell(it));
         used.iter().map(|label| text(&row[*label])).chain(columns.iter().map(figure)).collect()
     });
-    Table { name, labels: used.len(), rows: [heading].into_iter().chain(body).collect() }
-}
-
-/// The mean with its margin, and how many trials it stands on if some failed.
-fn cell(it: &Measurement) -> Line {
-    let [Some(mut line), _, _, _, margin, ..] = Figure::of_mean(it).forms else {
-        return vec![Piece::Text(if it.samples.is_empty() { "-" } else { "failed" }.into())];
+    let places = (0..rows.len()).flat_map(|row| (0..columns.len()).map(move |column| (row, column)));
+    let wins = |(row, column): &(usize, usize)| {
+        cells.get(&(rows[*row].clone(), columns[*column].clone())).is_some_and(|it| setter.wins(it))
     };
-    if let Some(margin) = margin.filter(|margin| margin[0] != Piece::Number("0".into())) {
-        line.splice(1.., [Piece::PlusMinus].into_iter().chain(margin));
-    }
-    let good = it.samples.iter().flatten().count();
-    line.extend((good < it.samples.len()).then(|| Piece::Plain(format!(" ({good} of {})", it.samples.len()))));
-    line
+    let bold =
+        places.filter(|_| setter.style.bold).filter(wins).map(|(row, column)| (1 + row, used.len() + column)).collect();
+    Table { name, labels: used.len(), rows: [heading].into_iter().chain(body).collect(), bold }
 }
 
 /// In the order in which they first come.

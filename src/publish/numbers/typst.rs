@@ -32,7 +32,12 @@ pub fn write(numbers: &Numbers) -> String {
     }
     file += ")\n#let evarc-tables = (:\n";
     for table in &numbers.tables {
-        let rows = table.rows.iter().map(|row| format!("\n    {}", array(row.iter().map(|cell| line(cell)))));
+        let cell = |row: usize, column: usize| match line(&table.rows[row][column]) {
+            text if table.bold.contains(&(row, column)) => format!("strong({text})"),
+            text => text,
+        };
+        let row = |row: usize| format!("\n    {}", array((0..table.rows[row].len()).map(|column| cell(row, column))));
+        let rows = (0..table.rows.len()).map(row);
         file += &format!("  {}: ({}, {}),\n", string(&table.name), table.labels, array(rows));
     }
     file += &format!("){LOOKUP}");

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use maud::{Markup, html};
 
+use super::curves::{self, Line};
 use super::model::ReportModel;
 use super::parts::{fold, in_groups, left_out, list, percent, text};
 use super::plot::{Lane, Side, panel};
@@ -157,7 +158,17 @@ impl Sides<'_> {
                 figure: shown::mean(measurement),
             })
         });
-        panel(title, cells[0].unit.as_deref(), &lanes.collect::<Vec<_>>(), self.dots)
+        let known = cells
+            .iter()
+            .flat_map(|cell| self.all.iter().filter_map(|it| Some((it.side, *it.by_name.get(cell.name.as_str())?))));
+        let lines = known.flat_map(|(side, measurement)| {
+            measurement.curves.iter().map(move |curve| Line { label: self.label(measurement, side), side, curve })
+        });
+        let (unit, lines) = (cells[0].unit.as_deref(), Vec::from_iter(lines.take(self.dots / 5)));
+        html! {
+            (panel(title, unit, &lanes.collect::<Vec<_>>(), self.dots))
+            @if let Some(curves) = curves::panel(title, unit, &lines) { (curves) }
+        }
     }
 
     /// The subjects are in the order of the first ranking.

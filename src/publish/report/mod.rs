@@ -3,6 +3,7 @@
 mod audit;
 mod axis;
 mod claims;
+mod curves;
 mod gaps;
 mod header;
 mod layers;

@@ -5,6 +5,7 @@ use std::sync::Once;
 use super::{Drawn, Explorer, slot};
 use crate::error::Result;
 use crate::formula;
+use crate::judge::figures::UNSEEN_DRIFT;
 use crate::linux::sandbox::Mode;
 use crate::model::{Bundle, Evaluation, Sample, SampleKind, Source};
 use crate::search::{Age, Noise, Seen, Set, Stopped};
@@ -186,6 +187,27 @@ impl<'b, 'a> FigureWatch<'b, 'a> {
             self.classes.len() - 1
         });
         Ok(Some(Seen { class, number: Some(number) }))
+    }
+
+    /// Whether two runs of `world` lie well outside so many of `base`. It takes few runs, and finds only large changes.
+    pub fn stands_out(&mut self, base: &Set, runs: usize, world: &Set) -> Result<bool, Stopped> {
+        let mut usual = Vec::new();
+        for age in [Age::Any].into_iter().chain([Age::Fresh].repeat(runs - 1)) {
+            usual.extend(self.see(base, age)?.and_then(|seen| seen.number));
+        }
+        let [Some(low), Some(high)] = [f64::min, f64::max].map(|pick| usual.iter().copied().reduce(pick)) else {
+            return Ok(false);
+        };
+        let range = match self.figure.is_usage() {
+            true => low / (1.0 + UNSEEN_DRIFT) - FAINTEST_TIME..=high * (1.0 + UNSEEN_DRIFT) + FAINTEST_TIME,
+            false => low - (high - low) / 2.0..=high + (high - low) / 2.0,
+        };
+        for age in [Age::Any, Age::Fresh] {
+            if self.see(world, age)?.and_then(|seen| seen.number).is_none_or(|number| range.contains(&number)) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Whether these worlds each gave one number twice.

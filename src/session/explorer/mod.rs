@@ -138,10 +138,15 @@ impl<'a> Explorer<'a> {
         Ok(None)
     }
 
+    /// Where tracing is forbidden, the run has no trace.
+    pub fn traced(&mut self, world: &Set, cell: u32) -> Result<Rc<Trial>, Stopped> {
+        let spec = RunSpec { purpose: Purpose::Fresh, probe: Probe::Traced, ..self.spec(world, slot(cell, 0)) };
+        self.attempt(|session| session.run(spec))
+    }
+
     /// The paths that a run of this world wants and does not get. Where tracing is forbidden, none are known.
     pub fn lacking(&mut self, world: &Set, cell: u32) -> Result<Vec<BString>, Stopped> {
-        let spec = RunSpec { purpose: Purpose::Fresh, probe: Probe::Traced, ..self.spec(world, slot(cell, 0)) };
-        let trial = self.attempt(|session| session.run(spec))?;
+        let trial = self.traced(world, cell)?;
         Ok(trial.observation.trace.iter().flat_map(|trace| trace.lacking.iter().cloned()).collect())
     }
 

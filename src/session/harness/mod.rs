@@ -37,7 +37,8 @@ pub fn evaluation_of(
     rules: &mut Rules,
 ) -> Result<Evaluation> {
     let results = outputs.results(file, layout)?;
-    let mut evaluation = Evaluation { requirements: plain.requirements, layout: layout.clone(), ..results.evaluation };
+    let layout = TableLayout { step: results.step_column, ..layout.clone() };
+    let mut evaluation = Evaluation { requirements: plain.requirements, layout, ..results.evaluation };
     let source = Source::Harness { format: results.format.into(), file: Some(file.into()) };
     evaluation.quantities.iter_mut().for_each(|quantity| quantity.source = source.clone());
     let metrics = Vec::from_iter(plain.quantities.iter().filter(|quantity| !quantity.source.is_usage()).cloned());

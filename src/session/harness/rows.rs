@@ -34,7 +34,7 @@ pub fn rows(evaluation: &Evaluation, file: &str, results: &Result<Results>, run:
 
 /// The harness's cells begin at `first`.
 fn matched(own: &Evaluation, first: usize, results: &Results, file: &str, notes: &mut Vec<String>) -> Vec<Sample> {
-    let fresh = &results.evaluation;
+    let fresh = &results.evaluation.named_like(own);
     // hyperfine names a command by its arguments, which may be just what was changed.
     let by_subject = results.format != "hyperfine" || own.subjects.len() > first + 1 || fresh.subjects.len() > 1;
     let places: HashMap<Identity, u32> = identities(own, by_subject).zip(0..).skip(first).collect();
@@ -56,6 +56,7 @@ fn matched(own: &Evaluation, first: usize, results: &Results, file: &str, notes:
         row.values.retain(|name, _| !new_quantities.contains(name));
         row.iterations.retain(|name, _| !new_quantities.contains(name));
         row.reported.retain(|name, _| !new_quantities.contains(name));
+        row.curves.retain(|name, _| !new_quantities.contains(name));
         Some(row)
     };
     results.samples.iter().filter_map(row).collect()

@@ -23,6 +23,7 @@ use crate::session::meter::Measured;
 use crate::session::runner::{Observation, Runner};
 use crate::session::workspace::Workspace;
 use crate::session::{Meter, Slot};
+use crate::text::seconds;
 
 /// From this many seconds, a traced run stands in for a trial: always, or where no formula uses a timing.
 const LONG_RUN: f64 = 60.0;
@@ -148,7 +149,7 @@ impl<'a, 'w> Recorder<'a, 'w> {
             let name = self.meter.cell_name(cell);
             watcher.step(&format!("tracing cell {} of {}: {name}", cell + 1, self.meter.cells().len()));
             let (ran, is_clean) =
-                self.builder.trace(&self.meter.job(&self.builder.world, Slot::warm_up(cell), Duration::MAX))?;
+                self.builder.trace(&self.meter.job(&self.builder.world, Slot::warm_up(cell), self.meter.patience()))?;
             let is_trial =
                 is_clean && self.meter.evaluation.requirements.warmup <= 1 && self.may_trace(ran.run.usage.time);
             self.take_traced(cell, &ran, is_trial)?;
@@ -158,6 +159,10 @@ impl<'a, 'w> Recorder<'a, 'w> {
             match ran.failure_cause() {
                 Some(FailureCause::Server) => {
                     return Err(self.meter.failure_of(&format!("`{name}`"), &ran)?.with_hint(CORRECT_IT));
+                }
+                Some(FailureCause::Timeout) if self.meter.evaluation.requirements.timeout.is_none() => {
+                    let ended = format!("`{name}` was ended after {}", seconds(ran.run.usage.time));
+                    self.remarks.push(format!("{ended}, far beyond the budget; if it needs longer, set `timeout`"));
                 }
                 None | Some(FailureCause::Error) if ran.run.exit != Exit::Code(0) => {
                     self.remarks.push(self.meter.failure_of(&format!("`{name}`"), &ran)?.to_string());

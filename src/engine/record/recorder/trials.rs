@@ -99,7 +99,10 @@ impl Recorder<'_, '_> {
 
     pub(super) fn trial(&mut self, slot: Slot, samples: &mut Vec<Sample>) -> Result<()> {
         let usual = self.traced[slot.cell as usize].run.usage.time;
-        let job = self.meter.job(&self.builder.world, slot, usual_time_limit(usual));
+        // A single command's first run has no limit, so it may be known to need more than the budget.
+        let known = Duration::from_secs_f64(if self.meter.evaluation.is_matrix() { 0.0 } else { 3.0 * usual });
+        let time_limit = usual_time_limit(usual).min(self.meter.patience().max(known));
+        let job = self.meter.job(&self.builder.world, slot, time_limit);
         let is_new_command = slot.round > 0 && self.meter.changes_by_round(&self.builder.world, slot.cell);
         if self.in_place {
             // A look in the sandbox spares the real file system a second run, where there can be one.

@@ -21,6 +21,10 @@ pub struct Columns {
     /// Together they tell one trial from another, as a fold and a seed do.
     pub trials: Vec<usize>,
     pub iteration: Option<usize>,
+    /// It counts the steps of a training log.
+    pub step: Option<usize>,
+    /// Those that the user has said to be quantities.
+    measurements: Vec<usize>,
     pub status: Option<usize>,
     /// These three describe the one column of numbers, row by row.
     pub quantity: Option<usize>,
@@ -85,13 +89,14 @@ impl Free<'_> {
         first.is_some() && self.table.rows.iter().all(|row| stem(row) == first)
     }
 
-    /// It holds the times of day at which the rows were measured.
+    /// It holds the times of day at which the rows were measured, or, as Snakemake's does, their times once more.
     fn is_clock(&self, column: usize) -> bool {
         static MOMENT: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"^([0-9]+[-/.]){2}[0-9]+[T ]+[0-9]{1,2}:[0-9]{2}").expect("the pattern is sound")
         });
         let is_named = self.means(column, Meaning::Subject) || self.means(column, Meaning::Instance);
-        !is_named && self.table.rows.iter().all(|row| MOMENT.is_match(&row.fields[column].label()))
+        self.table.headers[column].text == "h:m:s"
+            || !is_named && self.table.rows.iter().all(|row| MOMENT.is_match(&row.fields[column].label()))
     }
 
     fn named(&mut self, names: &[String], flag: &str) -> Result<Vec<usize>> {
@@ -128,6 +133,8 @@ impl Columns {
             subject: free.named(&layout.subject, "--subject-column")?,
             instance: free.named(&layout.instance, "--instance-column")?,
             factors: free.named(&layout.factors, "--factor-column")?,
+            step: free.named(layout.step.as_slice(), "--step-column")?.pop(),
+            measurements: free.named(&layout.quantities, "--quantity-column")?,
             ..Self::default()
         };
         free.named(&layout.skipped, "--skip-column")?;
@@ -141,6 +148,8 @@ impl Columns {
         }
         own.take_bookkeeping(&mut free);
         own.take_labels(&mut free);
+        free.columns.extend(&own.measurements);
+        free.columns.sort_unstable();
         own.take_quantities(&mut free, notes);
         if own.quantities.iter().all(|own| table.rows.iter().all(|row| !row.fields[own.column].is_number())) {
             return Err(Error::new("as a table, it has no column of measurements"));
@@ -150,6 +159,22 @@ impl Columns {
             notes.extend(unused.map(|column| left_out(table, column)));
         }
         Ok(own)
+    }
+
+    /// A table with these columns is one that `export` wrote, whose names and parts are exact.
+    pub fn is_exported(&self) -> bool {
+        self.quantity.and(self.unit).and(self.better).is_some()
+    }
+
+    /// The quantities that may yet turn out to be settings or steps.
+    pub fn open(&self) -> Vec<usize> {
+        let bare = self.quantities.iter().filter(|it| it.deviation.or(it.error).is_none()).map(|it| it.column);
+        bare.filter(|column| !self.measurements.contains(column)).collect()
+    }
+
+    pub fn make_factor(&mut self, column: usize) {
+        self.quantities.retain(|it| it.column != column);
+        self.factors.push(column);
     }
 
     fn take_bookkeeping(&mut self, free: &mut Free) {

@@ -6,9 +6,10 @@ use super::header::{Header, is_unit};
 use super::number::Written;
 use crate::error::{Error, Result};
 use crate::formats::results::limits;
+use crate::text::composed;
 
 /// The header is looked for in this many rows.
-const HEAD: usize = 200;
+pub const HEAD: usize = 200;
 
 const MISSING: [&str; 14] =
     ["na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "–", "—", "?", "inf", "-inf", "infinity"];
@@ -71,7 +72,7 @@ impl Field {
             .and_then(|own| own.strip_suffix('"'))
             .filter(|own| !own.contains('"'))
             .unwrap_or(text);
-        if text.is_empty() { Self::Empty } else { Self::Text(unguarded(text).into()) }
+        if text.is_empty() { Self::Empty } else { Self::Text(composed(unguarded(text))) }
     }
 
     pub fn label(&self) -> Cow<'_, str> {
@@ -253,6 +254,14 @@ impl Grid {
                 covers(row) && own > above || may_head(row) && own.0 > above.0
             })
             && !head.get(next + 1).is_some_and(|below| head[next].is_of_units(below))
+        {
+            place = Some(next);
+        }
+        // BenchExec names the tool and the run set above the headers, one word for all their columns.
+        let repeats_itself =
+            |row: &Row| row.fields.windows(3).any(|three| three[0].is_word() && three.iter().all(|it| *it == three[0]));
+        while let Some(next) = place.filter(|place| repeats_itself(&head[*place])).map(|place| place + 1)
+            && head.get(next).is_some_and(covers)
         {
             place = Some(next);
         }

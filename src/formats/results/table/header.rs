@@ -61,7 +61,12 @@ const MEANINGS: [(Meaning, &str); 15] = [
     (Meaning::Error, "standard_error stderr std_err std_error sem se"),
     (Meaning::Margin, "error err ci ci95 ci_95 95_ci"),
     (Meaning::Count, "count n runs trials samples reps repetitions"),
-    (Meaning::Setting, "threads size n batch batch_size cores nodes workers procs input_size epoch step lr level"),
+    (
+        Meaning::Setting,
+        "thread threads nthreads n k batch bs batch_size cores cpus gpus nodes workers procs processes ranks clients \
+         concurrency jobs input_size problem_size img_size image_size resolution block_size chunk_size hidden_size \
+         epochs lr learning_rate momentum dropout weight_decay level layers heads dim seq_len shots estimators max_depth",
+    ),
 ];
 
 /// In brackets, these are part of the name and no unit.
@@ -91,11 +96,40 @@ impl Header {
             }
             _ => &["_name"],
         };
-        let name = endings.iter().find_map(|ending| self.name.strip_suffix(ending)).unwrap_or(&self.name);
+        let mut name = endings.iter().find_map(|ending| self.name.strip_suffix(ending)).unwrap_or(&self.name);
+        if meaning == Meaning::Setting {
+            name = ["num_", "n_"].iter().find_map(|start| name.strip_prefix(start)).unwrap_or(name);
+        }
         let is_plural = matches!(meaning, Meaning::Subject | Meaning::Instance);
         self.unit.is_none()
             && words(meaning).any(|word| word == name || is_plural && name.strip_suffix('s') == Some(word))
             || matches!(meaning, Meaning::Deviation | Meaning::Error) && self.spread_of(meaning).is_some()
+    }
+
+    /// As `epoch` and `train/global_step` do, and `time_per_step` does not.
+    pub fn counts_steps(&self) -> bool {
+        let words = Vec::from_iter(self.name.split('_'));
+        let is_step = |word: &str| ["step", "epoch", "episode", "generation", "timestep", "timesteps"].contains(&word);
+        let is_plain = |word: &&str| ["train", "trainer", "training", "global", "current", "total"].contains(word);
+        self.unit.is_none() && words.split_last().is_some_and(|(last, rest)| is_step(last) && rest.iter().all(is_plain))
+    }
+
+    /// It moves on as a model is trained.
+    pub fn is_learnt(&self) -> bool {
+        self.name.split('_').any(|word| ["loss", "acc", "accuracy", "reward", "perplexity", "residual"].contains(&word))
+    }
+
+    /// Under a key by which MLflow, Weights & Biases and scripts keep the settings of a run.
+    pub fn is_configuration(&self) -> bool {
+        let keys = ["config", "cfg", "param", "params", "hparam", "hparams", "hyperparameters", "args"];
+        self.name
+            .split_once('_')
+            .is_some_and(|(key, rest)| keys.contains(&key) && !matches!(rest, "count" | "m" | "b" | "norm"))
+            && self.unit.is_none()
+    }
+
+    pub fn is_time(&self) -> bool {
+        self.unit.as_deref().is_some_and(|unit| Unit::parse(unit).power_of("s") != 0)
     }
 
     pub fn numbers_trials(&self) -> bool {
@@ -125,7 +159,10 @@ impl Header {
 
     /// Whether it reads like a header rather than like a title.
     pub fn is_telling(&self) -> bool {
-        self.unit.is_some() || MEANINGS.iter().any(|(meaning, _)| *meaning != Meaning::Margin && self.means(*meaning))
+        self.unit.is_some()
+            || self.counts_steps()
+            || self.name == "size"
+            || MEANINGS.iter().any(|(meaning, _)| *meaning != Meaning::Margin && self.means(*meaning))
     }
 }
 

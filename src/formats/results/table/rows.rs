@@ -7,13 +7,14 @@ use super::grid::{Field, Row, Table};
 use super::header::{Header, Meaning, without_mean};
 use super::number::{Habits, Written};
 use crate::error::{Error, Result};
+use crate::formats::results::curve;
 use crate::formats::results::limits::Tally;
 use crate::formats::results::trial::{Figure, Report, Trial};
 use crate::formula::Unit;
 use crate::model::number::read;
 use crate::model::{DecimalMark, Direction, ReportedSpread};
 
-const GOOD: [&str; 13] = [
+const GOOD: [&str; 16] = [
     "0",
     "ok",
     "pass",
@@ -27,6 +28,9 @@ const GOOD: [&str; 13] = [
     "true",
     "yes",
     "s",
+    "sat",
+    "unsat",
+    "optimal",
 ];
 
 pub fn add_trials(table: &Table, columns: &Columns, mark: Option<DecimalMark>, report: &mut Report) -> Result<()> {
@@ -46,17 +50,24 @@ pub fn add_trials(table: &Table, columns: &Columns, mark: Option<DecimalMark>, r
     }
     let mut numbered = HashMap::new();
     let mut above = BTreeMap::new();
-    let mut settings = Settings::default();
+    let mut logs: Vec<Vec<(f64, Trial)>> = Vec::new();
     let order = columns.trials.iter().copied().find(|column| table.headers[*column].means(Meaning::Trial));
     let (mut turns, mut tally) = (Vec::new(), Tally::default());
     for row in &table.rows {
         let mut trial = reader.labels(row, &mut above);
-        settings.observe(&reader, row, &trial);
         columns.quantities.iter().try_for_each(|measured| reader.add_figure(row, measured, &mut trial))?;
         tally.count(&trial)?;
         let label = |column: Option<usize>| column.map(|own| row.fields[own].label()).filter(|own| !own.is_empty());
         let number: Vec<_> = columns.trials.iter().map(|column| label(Some(*column))).collect();
         let key = (trial.subject.clone(), trial.instance.clone(), trial.levels.clone(), number);
+        if let Some(step) = columns.step {
+            let place = *numbered.entry(key).or_insert(logs.len());
+            logs.resize_with(logs.len().max(place + 1), Vec::new);
+            // A row without a step, such as that of a final test, belongs to the step before it.
+            let step = reader.value(row, step)?.or(logs[place].last().map(|(step, _)| *step));
+            logs[place].push((step.unwrap_or(0.0), trial));
+            continue;
+        }
         // Without the number of an iteration, a quantity that comes again begins another trial.
         let joins = |earlier: &Trial| {
             let is_new = |new: &Figure| earlier.figures.iter().all(|own| own.quantity != new.quantity);
@@ -77,9 +88,9 @@ pub fn add_trials(table: &Table, columns: &Columns, mark: Option<DecimalMark>, r
         }
     }
     put_in_run_order(&mut report.trials, &turns);
-    report.notes.extend(settings.pooled.into_values().map(|name| {
-        format!("rows that differ in `{name}` are pooled as trials; if it is a setting, use --factor-column {name}")
-    }));
+    if let Some(step) = columns.step {
+        report.trials = logs.into_iter().flat_map(|rows| curve::runs(&table.headers[step].name, rows)).collect();
+    }
     Ok(())
 }
 
@@ -94,27 +105,6 @@ fn put_in_run_order(trials: &mut [Trial], turns: &[Option<u64>]) {
         if by_turn.len() == places.len() {
             let ordered: Vec<Trial> = by_turn.into_values().map(|place| std::mem::take(&mut trials[place])).collect();
             places.into_iter().zip(ordered).for_each(|(place, trial)| trials[place] = trial);
-        }
-    }
-}
-
-/// Watches for a column of numbers that has the name of a setting, and varies among the trials of one cell.
-#[derive(Default)]
-struct Settings {
-    first: HashMap<(usize, String), Field>,
-    pooled: BTreeMap<usize, String>,
-}
-
-impl Settings {
-    fn observe(&mut self, reader: &Reader, row: &Row, trial: &Trial) {
-        for Measured { column, .. } in &reader.columns.quantities {
-            let (header, field) = (&reader.table.headers[*column], &row.fields[*column]);
-            if header.means(Meaning::Setting) && !field.is_gap() {
-                let cell = format!("{:?}", (&trial.subject, &trial.instance, &trial.levels));
-                if self.first.entry((*column, cell)).or_insert_with(|| field.clone()) != field {
-                    self.pooled.insert(*column, header.name.clone());
-                }
-            }
         }
     }
 }
@@ -154,7 +144,11 @@ impl Reader<'_> {
             trial.levels.extend(level.map(|level| (factor.into(), level)));
         }
         let status = self.columns.status.map(|column| &row.fields[column]);
-        let has_failed = |status: &&Field| !status.is_empty() && !status.is_one_of(&GOOD) && status.label() != "0";
+        // A solver or a verifier that gives an answer has not failed, as with `false(reach)`.
+        let is_answer = |status: &Field| ["true(", "false("].iter().any(|answer| status.label().starts_with(answer));
+        let has_failed = |status: &&Field| {
+            !status.is_empty() && !status.is_one_of(&GOOD) && status.label() != "0" && !is_answer(status)
+        };
         trial.failure = status.filter(has_failed).map(|status| match status.is_number() {
             true => format!("status {}", status.label()),
             false => status.label().into(),
@@ -164,7 +158,8 @@ impl Reader<'_> {
 
     fn add_figure(&self, row: &Row, measured: &Measured, trial: &mut Trial) -> Result<()> {
         let (field, own) = (&row.fields[measured.column], &self.table.headers[measured.column]);
-        if *field == Field::Absent {
+        // A log has a row for each moment at which anything was measured.
+        if *field == Field::Absent || field.is_empty() && self.columns.step.is_some() {
             return Ok(());
         }
         let label = |column: Option<usize>| column.map(|own| row.fields[own].label()).filter(|own| !own.is_empty());

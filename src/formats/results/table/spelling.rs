@@ -8,8 +8,7 @@ use crate::text::some_of;
 
 /// Labels of a column that differ only in letter case or spacing take their commonest spelling.
 pub fn unify(table: &mut Table, columns: &Columns, notes: &mut Vec<String>) {
-    // A table with these columns is one that `export` wrote, whose names are exact.
-    if columns.quantity.and(columns.unit).and(columns.better).is_some() {
+    if columns.is_exported() {
         return;
     }
     let mut changes = BTreeMap::new();

@@ -133,10 +133,15 @@ fn copy_clear_of(numbers: &[i32], source: &OwnedFd) -> rustix::io::Result<OwnedF
     Ok(copy)
 }
 
-fn keep_cpus(count: usize) -> rustix::io::Result<()> {
+/// Those that a run which is held to so many gets.
+pub fn first_cpus(count: usize) -> rustix::io::Result<Vec<usize>> {
     let allowed = rustix::thread::sched_getaffinity(None)?;
+    Ok((0..CpuSet::MAX_CPU).filter(|cpu| allowed.is_set(*cpu)).take(count.max(1)).collect())
+}
+
+fn keep_cpus(count: usize) -> rustix::io::Result<()> {
     let mut kept = CpuSet::new();
-    (0..CpuSet::MAX_CPU).filter(|cpu| allowed.is_set(*cpu)).take(count.max(1)).for_each(|cpu| kept.set(cpu));
+    first_cpus(count)?.into_iter().for_each(|cpu| kept.set(cpu));
     rustix::thread::sched_setaffinity(None, &kept)
 }
 

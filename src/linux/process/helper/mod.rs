@@ -19,7 +19,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, getpgid, getpgrp};
 use rustix::time::ClockId;
 
-pub use self::exec::can_fix_addresses;
+pub use self::exec::{can_fix_addresses, first_cpus};
 use super::channel::Channel;
 use super::protocol::{Confinement, Containment, Errand, Event, Launch, Leftovers, Reply, Request};
 use super::remove_tree;

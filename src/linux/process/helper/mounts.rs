@@ -12,9 +12,9 @@ use rustix::mount::{self, MountFlags};
 
 use super::namespaces::pivot_here;
 use crate::error::{Context, Result};
-use crate::linux::process::protocol::{DEVICE_LINKS, MEMORY_FOLDER, Mounts, ROOT_FOLDER};
+use crate::linux::process::protocol::{Bind, DEVICE_LINKS, MEMORY_FOLDER, Mounts, ROOT_FOLDER};
 use crate::linux::process::signals::checked;
-use crate::model::path::as_path;
+use crate::model::path::{self, as_path};
 
 /// Writable for this machine's root even without capabilities.
 const KERNEL_CONTROLS: [&str; 8] = ["acpi", "asound", "bus", "fs", "irq", "scsi", "sys", "sysrq-trigger"];
@@ -26,12 +26,15 @@ pub fn memory() -> Result<OwnedFd> {
 
 pub fn switch_root(mounts: &Mounts) -> Result<OwnedFd> {
     mount_new("overlay", ROOT_FOLDER.as_ref(), &mounts.overlay)?;
-    for bind in &mounts.binds {
+    let share = |bind: &Bind| {
         let (source, target) = (OsStr::from_bytes(&bind.source), OsStr::from_bytes(&bind.target));
-        bind_read_only(source.as_ref(), target.as_ref()).with_context(|| format!("cannot share {}", bind.source))?;
-    }
+        bind_read_only(source.as_ref(), target.as_ref()).with_context(|| format!("cannot share {}", bind.source))
+    };
+    let is_over_view = |bind: &&Bind| ["/proc", "/sys"].iter().any(|view| path::is_within(&bind.target, view));
+    mounts.binds.iter().filter(|bind| !is_over_view(bind)).try_for_each(share)?;
     mount_devices(mounts).context("cannot set up /dev")?;
     mount_kernel_views().context("cannot set up /proc and /sys")?;
+    mounts.binds.iter().filter(is_over_view).try_for_each(share)?;
     rustix::process::chdir(ROOT_FOLDER)?;
     pivot_here().context("cannot switch to the sandbox's root")?;
     Ok(File::open("/")?.into())
