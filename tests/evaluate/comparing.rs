@@ -86,3 +86,26 @@ fn a_control_run_builds_the_other_subject_again() {
     let report = lab.json(&["compare", "a", "b", "--subject", "source.sh", "--control", "--budget", "0.01"]);
     assert_eq!(outcome(&report, "cost(s)"), ("worse".into(), 23.0 / 13.0));
 }
+
+#[test]
+fn a_commit_brings_what_was_built_from_it_and_gives_an_exit_code() {
+    let lab = Lab::new().with_file(".gitignore", "prog\n");
+    let commit = |name: &str, loss: u32| {
+        lab.compile("prog", &format!("#include <stdio.h>\nint main(void) {{ puts(\"loss {loss}\"); }}"), "");
+        lab.sh(&format!(
+            "git init -q; git add .; git -c user.name=a -c user.email=a@example.org commit -qm {name} --allow-empty
+            evarc record --name {name} -n 3 --metric 'loss=loss (\\d+)' -- ./prog"
+        ));
+    };
+    [("base", 100), ("docs", 100), ("worse", 250)].into_iter().for_each(|(name, loss)| commit(name, loss));
+    let compare = |b, flags: &[&str]| {
+        lab.evarc(&[&["compare", "base", b, "--subject", "git:.", "--control", "--budget", "1"], flags].concat())
+    };
+    assert_eq!(named(&compare("worse", &["--json"]).succeeded().json()["outcomes"], "loss")["verdict"], "worse");
+    let summary = compare("worse", &["--fail-on", "worse", "--markdown"]);
+    assert!(summary.code() == 1 && summary.stdout.contains("| loss | **worse** | 100 | 250 |"), "{summary:?}");
+    compare("docs", &[]).refused(2, "one program would be compared with itself");
+    assert!(compare("docs", &["--fail-on", "worse"]).succeeded().stdout.contains("nothing was run"));
+    // Three trials from two sittings do not settle a timing.
+    assert_eq!(lab.evarc(&["compare", "base", "docs", "--subject", "git:.", "--fail-on", "worse"]).code(), 3);
+}

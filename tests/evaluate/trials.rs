@@ -134,3 +134,10 @@ fn a_trial_never_passes_with_zeroes_for_a_file_that_the_traced_run_only_looked_a
     lab.evarc(&["record"]).succeeded();
     assert_eq!(lab.samples("n(s)"), all(&[3.0]));
 }
+
+#[test]
+fn a_budget_ends_a_trial_that_hangs() {
+    let done = Lab::new().try_spec("requirements.budget = 1\nsubjects.stuck.run = 'sleep 999'");
+    assert!(done.stderr.contains("far beyond the budget; if it needs longer, set `timeout`"), "{done:?}");
+    assert!(done.stderr.contains("timed out after 5s") || done.stdout.contains("timed out after 5s"), "{done:?}");
+}

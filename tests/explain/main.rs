@@ -6,10 +6,13 @@ mod diff;
 mod interplay;
 #[path = "../lab/mod.rs"]
 mod lab;
+mod long_runs;
 mod numbers;
 mod replay;
 mod rounds;
+mod routes;
 mod sensitivity;
+mod what_if;
 
 use lab::{Lab, strings};
 use serde_json::Value;

@@ -61,3 +61,35 @@ fn nothing_is_blamed_for_chance() {
     let (names, report) = fragile(&lab);
     assert_eq!((names, &report["nondeterministic"]), (vec![], &serde_json::json!(["stdout"])));
 }
+
+#[test]
+fn a_changed_count_of_cpus_reaches_programs_that_count_the_machines() {
+    let lab = Lab::new();
+    lab.record("getconf _NPROCESSORS_ONLN; grep -c ^processor /proc/cpuinfo");
+    for mode in ["namespaces", "translation"] {
+        lab.sh(&format!("export EVARC_ISOLATION={mode}; evarc replay latest --cpus 1 --json > {mode}; test $? = 1"));
+        let replay: serde_json::Value = serde_json::from_str(&lab.read(mode)).unwrap();
+        assert_eq!(replay["causes"][0]["components"][0], "cpu:count", "{replay:#}");
+        let id = replay["replay"].as_str().unwrap();
+        assert_eq!(
+            lab.sh(&format!("evarc checkout {id} {mode}.d > /dev/null; cat {mode}.d/*/stdout")).stdout,
+            "1\n1\n"
+        );
+    }
+}
+
+#[test]
+fn what_has_not_reached_the_run_is_untested_and_a_timed_bundle_takes_few_runs() {
+    let lab = Lab::new().with_file("in", "b\na\n");
+    lab.sh("evarc record -n 3 -- sh -c 'sort in; grep -c nothing /proc/stat; true'");
+    let report = lab.json(&["sensitivity", "latest"]);
+    let cleared = crate::lab::strings(&report["factors"], "component");
+    let has_german = lab.sh("locale -a").stdout.contains("de_DE");
+    assert_eq!(cleared.contains(&"env:LC_ALL".into()), has_german, "{report:#}");
+    assert!(
+        !cleared.contains(&"cpu:count".into()) && report["untested"].to_string().contains("/proc/stat"),
+        "{report:#}"
+    );
+    // A run that the machine holds up twice in a row is followed up in pairs.
+    assert!(report["runs"].as_u64() < Some(400), "{report:#}");
+}

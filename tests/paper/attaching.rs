@@ -162,3 +162,31 @@ fn attaching_warns_of_what_identifies_the_author() {
     let said = lab.sh("evarc attach latest paper.pdf -o paper.pdf").stdout;
     assert_holds(&said, &["identifies its author", "user quillon"]);
 }
+
+#[test]
+fn a_paper_that_prints_another_bundles_id_is_objected_to() {
+    for macro_of_id in [r"bundle \evarcid{}", r"bundle \evarcshortid{}", r"\evarcappendix{}"] {
+        let lab = Lab::new();
+        let (old, _) = (lab.small_bundle("old", "0.99"), lab.small_bundle("new", "0.71"));
+        lab.sh("evarc latex old -o numbers.tex");
+        lab.write_paper(r"\input{numbers}", &format!("The record is the {macro_of_id}, as said."));
+        lab.typeset();
+        lab.evarc(&["attach", "new", "paper.pdf", "-o", "wrong.pdf"]).refused(2, &old[..8]);
+        lab.sh("evarc attach new paper.pdf -o wrong.pdf --force; evarc attach old paper.pdf -o both.pdf");
+        lab.sh("evarc attach new both.pdf -o both.pdf --add");
+        lab.forget_the_store();
+        let verified = lab.evarc(&["verify", "wrong.pdf"]);
+        assert!(verified.code() == 1 && verified.stdout.contains(&old[..8]), "{macro_of_id}: {verified:?}");
+        lab.replay_of("wrong.pdf", &[]).notes(&old[..8]);
+        lab.sh("evarc verify both.pdf#new");
+    }
+}
+
+#[test]
+fn the_digest_of_a_data_set_is_no_bundles_id() {
+    let lab = Lab::new();
+    lab.small_bundle("own", "1");
+    lab.write_paper("", &format!("The bundle is attached. The data has the SHA-256 {}.", "9c".repeat(32)));
+    lab.typeset();
+    lab.sh("evarc attach own paper.pdf -o paper.pdf && evarc verify paper.pdf");
+}

@@ -145,3 +145,13 @@ fn macros_that_never_end_do_not_hang_the_check() {
     lab.write_paper(r"\def\a{\b\b}\def\b{\a}\def\p{\p\p}", r"\a \includegraphics{\p} \evarc{open \verb");
     assert_eq!(findings(&lab, &[]), ["paper.tex:3 figure"]);
 }
+
+#[test]
+fn a_hand_edit_in_a_table_that_a_run_wrote_is_found() {
+    let lab = Lab::new().with_file("intro.tex", "Hello.");
+    lab.record("echo 'ours 0.93' > table.tex");
+    lab.write_paper("", r"\input{intro}\input{table}");
+    assert!(findings(&lab, &[]).is_empty());
+    lab.sh("sed -i s/0.93/0.99/ table.tex; echo More. >> intro.tex");
+    assert_eq!(findings(&lab, &[]), ["paper.tex:3 figure"]);
+}

@@ -157,3 +157,19 @@ fn a_baseline_level_may_be_named_and_a_wide_table_stays_on_the_page() {
     }
     lab.sh("evarc check paper.tex");
 }
+
+#[test]
+fn tables_show_deviations_with_fixed_decimals_and_the_winner_in_bold() {
+    let lab =
+        Lab::new().with_file("runs.csv", "model,data,acc\na,x,0.90\na,x,0.94\nb,x,0.7\nb,x,0.7\na,y,0.5\nb,y,0.6\n");
+    let style = "--std --decimals 3 --bold-best";
+    lab.sh(&format!("evarc import runs.csv; for end in tex md typ; do evarc latex runs -o numbers.$end {style}; done"));
+    assert_holds(
+        &lab.read("numbers.md"),
+        &["| a | x | **0.920 ± 0.028** |", "| b | x | 0.700 ± 0.000 |", "| b | y | **0.600** |"],
+    );
+    assert_holds(&lab.read("numbers.typ"), &[r#"strong("0.920 ± 0.028")"#]);
+    lab.write_paper(r"\input{numbers}", r"\evarctable{acc}");
+    assert_holds(&lab.typeset().replace(' ', ""), &["x0.920±0.0280.700±0.000"]);
+    assert_holds(&lab.sh("pdffonts paper.pdf; evarc check paper.tex").stdout, &["CMBX10"]);
+}

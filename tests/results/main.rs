@@ -4,6 +4,7 @@ mod exporting;
 mod judging;
 #[path = "../lab/mod.rs"]
 mod lab;
+mod logs;
 mod refusals;
 mod tables;
 mod tools;

@@ -64,7 +64,8 @@ fn the_signs_of_a_table_in_windows_1252_are_not_taken_for_another_alphabet() {
 fn headers_name_the_labels_and_flags_overrule_them() {
     let lab = Lab::new();
     let table = "Dataset,Model,threads,wins\niris,tree,1,5\niris,tree,2,7\niris,net,1,6\n";
-    lab.import(table, &[]).has("wins", "(tree, iris)", &[5.0, 7.0]).warns("--factor-column threads");
+    lab.import(table, &[]).has("wins", "(tree, iris)", &[5.0]);
+    lab.import(table, &["--quantity-column", "threads"]).has("wins", "(tree, iris)", &[5.0, 7.0]);
     let flags = ["--subject-column", "dataset", "--instance-column", "2", "--factor-column", "Threads"];
     let shown = lab.import(table, &[&flags[..], &["--higher-is-better", "wins"]].concat());
     assert_eq!(shown.of("wins", "(iris, net)")["better"], "higher");
