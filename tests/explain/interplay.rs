@@ -24,7 +24,8 @@ fn causes_that_cancel_have_opposite_shares() {
 fn parts_that_crash_or_hang_apart_are_not_blamed() {
     let script = "sleep 0; [ $A1 = $Z1 ] || exit 9; [ $CAUSE -le $NEEDED ] || exec sleep 999; echo $CAUSE";
     let before = ["export A1=1 Z1=1 CAUSE=1 NEEDED=1", "export A1=2 Z1=2 CAUSE=2 NEEDED=2"];
-    explain(&Lab::new().with_file("run", script), before, "-- sh run").proves("stdout", &["env:CAUSE+env:NEEDED"]);
+    let found = explain(&Lab::new().with_file("run", script), before, "-- sh run");
+    assert_eq!(found.proves("stdout", &["env:CAUSE"]).0["causes"][0]["needs"][0], "env:NEEDED");
 }
 
 #[test]

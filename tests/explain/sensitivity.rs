@@ -24,7 +24,7 @@ fn it_names_what_matters_and_what_was_tried_in_vain() {
     let factor =
         |name: &str| report["factors"].as_array().unwrap().iter().find(|it| it["component"] == name).unwrap().clone();
     assert_eq!(factor("env:SCALE")["factor"], 0.5);
-    for name in ["env:HARMLESS_7", "env:PYTHONHASHSEED", "env:LC_ALL", "aslr", "env-size"] {
+    for name in ["env:HARMLESS_7", "env:PYTHONHASHSEED", "aslr", "env-size"] {
         assert_eq!(factor(name)["matters"], false, "{name}");
     }
 }

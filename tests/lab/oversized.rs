@@ -40,7 +40,8 @@ pub const ALL: &[Oversized] = &[
         r#"yes "$(seq -f %050.0f -s , 2001)"$'\r' | head -n 1000"#,
         "2000 columns",
     ),
-    import("cells of a table", "echo tool,input,time; times 100001 a,i\\&,1.5", "100000 cells"),
+    import("cells of a table", "echo tool,input,time; times 999000 a,i\\&,1.5", "100000 cells"),
+    import("cells in JSON lines", r#"times 900000 '{"input": "i&", "time": 1.5}'"#, "100000 cells"),
     import("quantities of a table", "echo tool,metric,value; times 100000 a,m\\&,1.5", "2000 quantities"),
     import("Go benchmarks", "times 999999 'BenchmarkN& 10 5 ns/op'", "100000 cells"),
     import(

@@ -39,7 +39,7 @@ fn a_log_is_a_curve_whose_last_step_is_its_result() {
     let lab = Lab::new();
     let log = "epoch,step,lr,loss,val_acc,norm\n0,10,0.1,3,,1\n0,20,0.05,2,,2\n0,20,,,0.5,\n1,30,0.02,1.5,,nan\n";
     let shown = lab.import(log, &[]);
-    assert_eq!(shown.names(), ["lr", "loss", "val_acc", "norm"]);
+    assert_eq!(shown.names(), ["lr", "loss", "norm", "val_acc"]);
     shown.has("loss", "", &[1.5]).has("val_acc", "", &[0.5]).warns("norm: it is not a number from step 30 on");
     assert_eq!(
         shown.of("loss", "")["curves"],

@@ -166,7 +166,7 @@ impl Builder {
         sample.values.insert(name.clone(), if values.is_empty() { f64::NAN } else { stats::mean(&values) });
         if let Some(mut curve) = figure.curve {
             curve.points.iter_mut().for_each(|[_, value]| *value = unit.convert(*value));
-            sample.curves.insert(name.clone(), curve);
+            sample.curves.insert(name.clone(), *curve);
         }
         if let Some(ReportedSpread { count, standard_deviation, standard_error }) = figure.reported {
             let [standard_deviation, standard_error] = [standard_deviation, standard_error]

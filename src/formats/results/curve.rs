@@ -34,7 +34,7 @@ fn run(axis: &str, rows: &[(f64, Trial)]) -> Trial {
         points.retain(|[_, value]| value.is_finite());
         let (stride, count) = (points.len().div_ceil(MOST_POINTS).max(1), points.len());
         let points = points.into_iter().skip(count.saturating_sub(1) % stride).step_by(stride).collect();
-        let curve = Some(Curve { axis: axis.into(), points, lost_from });
+        let curve = Some(Box::new(Curve { axis: axis.into(), points, lost_from }));
         trial.figures.push(Figure { values: vec![value], reported: None, curve, ..figure.clone() });
     }
     trial

@@ -40,7 +40,7 @@ pub struct Figure {
     /// Present where the one value is another tool's mean.
     pub reported: Option<ReportedSpread>,
     /// Present where the one value is the last of a training log.
-    pub curve: Option<Curve>,
+    pub curve: Option<Box<Curve>>,
 }
 
 impl Report {
@@ -90,7 +90,11 @@ impl Trial {
     pub fn add(&mut self, figure: Figure) {
         match self.figures.iter_mut().find(|own| own.quantity == figure.quantity && own.unit == figure.unit) {
             Some(own) => own.values.extend(figure.values),
-            None => self.figures.push(figure),
+            None => {
+                // Most trials have one figure, and a file may have a million trials.
+                self.figures.reserve_exact(usize::from(self.figures.is_empty()));
+                self.figures.push(figure);
+            }
         }
     }
 

@@ -53,7 +53,7 @@ impl Hybrid<'_> {
                 }
             });
             if first.1.node != second.1.node && !self.places.contains_key(&key) {
-                let old = if old_key == key { old } else { format!("{} {old}", old_key.bare()) };
+                let old = if old_key == key { old } else { format!("{old} of {}", old_key.bare()) };
                 let (component, layer) = (key.to_string(), Layer::Support);
                 found.insert(key, Difference { component, layer, a: Some(old), b: Some(new) });
             }
