@@ -1,4 +1,4 @@
-//! Exported images, unpacked by real OCI tools and started in a bare chroot: no /proc, no ptrace, no namespaces.
+//! Exported images, unpacked by real OCI tools and started by runc and in a bare chroot: no /proc, no ptrace, no namespaces.
 
 mod lab;
 
@@ -87,6 +87,28 @@ fn the_entry_point_replays_a_python_script_and_the_script_runs_without_it() {
     container.replay(&["--with", "data.csv=../other.csv"]).is("diverged");
     container.replay(&[]).is("identical");
     container.lab.sh("skopeo --tmpdir ../tmp inspect docker-archive:../image.tar");
+}
+
+#[test]
+fn a_real_runtime_starts_the_image() {
+    needs("runc", "runc");
+    let lab = Lab::new().with_file("data", "b\na\n");
+    lab.record("sort data | tee sorted");
+    lab.evarc(&["export", "latest", "--format", "oci", "-o", "../image.tar"]).succeeded();
+    lab.sh("rm -rf data sorted ../store; cd ..
+        skopeo --tmpdir tmp --insecure-policy copy -q oci-archive:image.tar oci:layout:latest
+        umoci unpack --rootless --image layout container");
+    let mut config: Value = serde_json::from_str(&lab.read("../container/config.json")).unwrap();
+    config["process"]["terminal"] = false.into();
+    // An ordinary user's container has one user.
+    config["process"]["user"] = serde_json::json!({ "uid": 0, "gid": 0 });
+    config["mounts"]
+        .as_array_mut()
+        .unwrap()
+        .retain(|mount| mount["type"] != "cgroup" && mount["destination"] != "/etc/resolv.conf");
+    lab.write("../container/config.json", config.to_string());
+    let started = lab.sh("runc --root ../tmp/runc run --bundle ../container exported");
+    assert!(started.stdout.contains("verdict      identical"), "{started:?}");
 }
 
 #[test]

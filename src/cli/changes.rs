@@ -14,6 +14,9 @@ pub struct Changes {
     /// Keep the project, data and settings, and take the software from this machine
     #[arg(long)]
     host: bool,
+    /// Likewise, from this container image
+    #[arg(long, value_name = "IMAGE", conflicts_with = "host")]
+    image: Option<String>,
     /// Let the command use this many CPUs [default: as many as it had]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     cpus: Option<u16>,
@@ -50,7 +53,12 @@ impl Whereabouts {
 
 impl Changes {
     pub fn changes(&self) -> Result<session::Changes> {
-        Ok(session::Changes { host: self.host, cpus: self.cpus.map(usize::from), ..self.supplies.changes()? })
+        Ok(session::Changes {
+            host: self.host || self.image.is_some(),
+            image: self.image.clone(),
+            cpus: self.cpus.map(usize::from),
+            ..self.supplies.changes()?
+        })
     }
 }
 

@@ -9,6 +9,7 @@ mod check;
 mod checkout;
 mod compare;
 mod diff;
+mod docker_run;
 mod doctor;
 mod explain;
 mod export;

@@ -1,6 +1,6 @@
 //! The words of each notice, and the next step. The library's reports and a replay's bundle hold them too.
 
-use super::misses;
+use super::{docker_run, misses};
 use crate::formula::shown::number;
 use crate::model::component::Key;
 use crate::model::judgement::{Note, Step};
@@ -76,6 +76,7 @@ fn text(notice: &Notice) -> String {
         NothingSoFar(_) => "within the budget the run wrote too little to judge; it may hold its output back".into(),
 
         FirstPeer(peer) => format!("the run has connected to {peer}, which a replay will not reach"),
+        ContainerDaemon(_) => "the run talks to a container daemon, whose work evarc cannot see or replay".into(),
         RefusedCertificate(host) => {
             format!("a client refused the run's certificate for {host}, so its first connection failed")
         }
@@ -183,6 +184,7 @@ fn hint(notice: &Notice) -> Option<String> {
             "--network lets the replay reach it, and all else on your network".into()
         }
         RefusedCertificate(host) => format!("if it has roots of its own, record with --http-except {host}"),
+        ContainerDaemon(client) => format!("stop now, and run: {}", command_line(&docker_run::as_record(client))),
         PeerOutOfReach(_) => "--network lets it out; its author can record with --http".into(),
         FirstPeer(_) => "if that is HTTP or HTTPS, stop now and add --http, which keeps the replies".into(),
         Missed { miss, lacks_entropy } => {

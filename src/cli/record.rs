@@ -64,6 +64,12 @@ pub struct Args {
     /// Do not match a recorded request by this member of its body or field of its query, such as metadata.date
     #[arg(long, value_name = "PATH")]
     ignore_field: Vec<String>,
+    /// Run in this container image: an archive of `docker save` or the OCI, a folder, or docker://HOST/NAME:TAG
+    #[arg(long, value_name = "IMAGE")]
+    image: Option<String>,
+    /// Let the image see this folder too, beside the project
+    #[arg(long, value_name = "DIR")]
+    mount: Vec<PathBuf>,
     /// Treat these variables, files or arguments (arg:N) as secrets
     #[arg(long, value_name = "GLOB")]
     withhold: Vec<String>,
@@ -126,6 +132,8 @@ fn record_and_report(
         spec: args.spec,
         ignore: args.ignore,
         ignore_files: args.ignore_file,
+        image: args.image,
+        mounts: args.mount,
         http: args.http,
         http_except: args.http_except,
         ignore_fields: args.ignore_field,
@@ -162,7 +170,8 @@ fn record_and_report(
         }
         Recording::NotStarted(reason) => {
             let code = if reason.kind() == ErrorKind::NotFound { 127 } else { 126 };
-            context.out.error(&Error::from(reason).during(format!("cannot run {}", options.command[0].display())));
+            let program = options.command.first().map_or("the image's command".into(), |it| it.display().to_string());
+            context.out.error(&Error::from(reason).during(format!("cannot run {program}")));
             Ok(Exit::Code(code))
         }
         Recording::Contributed => Ok(Exit::Code(0)),

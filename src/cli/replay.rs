@@ -71,9 +71,10 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     let placement = args.placement.placement(context);
     let Args { fresh, keep, timeout, trials, budget, no_explain, quick, seed, .. } = args;
-    let session::Changes { host, cpus, env, with, network, .. } = args.changes.changes()?;
+    let session::Changes { host, image, cpus, env, with, network, .. } = args.changes.changes()?;
     let options = ReplayOptions {
         host,
+        image,
         cpus,
         env,
         with,

@@ -66,7 +66,7 @@ fn captures(pattern: &str, text: &str) -> Vec<String> {
 fn commands(line: &str) -> Vec<Vec<String>> {
     let mut words = captures(r#"((?:'[^']*'|"[^"]*"|\S)+)"#, line);
     words.truncate(words.iter().position(|word| word.starts_with('#')).unwrap_or(words.len()));
-    let commands = words.split(|word| ["&&", "|", r"\|", ";", ">", "<"].contains(&word.as_str()));
+    let commands = words.split(|word| ["&&", "|", r"\|", ";", ">", ">>", "<"].contains(&word.as_str()));
     commands.map(|words| words.iter().map(|word| word.trim_matches(['\'', '"']).to_owned()).collect()).collect()
 }
 

@@ -182,7 +182,7 @@ fn without(options: &Changes, explanation: &ExplainReport, bundle: &Bundle, reco
                         instructions::variables(level).into_iter().map(|(name, value)| (name.into(), value.into())),
                     );
                 }
-                _ if options.host => kept.host = false,
+                _ if options.host => (kept.host, kept.image) = (false, None),
                 _ => return None,
             }
         }
@@ -212,10 +212,11 @@ fn command<const N: usize>(start: [&str; N], options: &Changes, secrets: &Explai
     };
     let file =
         |(place, local): &(PathBuf, PathBuf)| ["--with".into(), format!("{}={}", place.display(), local.display())];
-    let switches = [("--host", options.host), ("--network", options.network)];
+    let switches = [("--host", options.host && options.image.is_none()), ("--network", options.network)];
     let mut words: Vec<String> = ["evarc"].into_iter().chain(start).map(String::from).collect();
     words.extend(switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.into()));
     words.extend(options.env.iter().flat_map(variable).chain(options.with.iter().flat_map(file)));
+    words.extend(options.image.iter().flat_map(|image| ["--image".into(), image.clone()]));
     words.extend(options.cpus.into_iter().flat_map(|count| ["--cpus".into(), count.to_string()]));
     words
 }

@@ -25,6 +25,7 @@ pub fn target(name: &str) -> Try {
         "secrets" => privacy::fuzzing::secrets,
         "git-index" => privacy::fuzzing::git_index,
         "http" => http::exchange,
+        "image" => texts::image,
         "workbook" => texts::workbook,
         "call-site" => |code| call_site::movable(code, libc::SYS_openat as u32).is_some(),
         "text" | "npy" | "pickle" | "safetensors" | "tensorboard" | "sqlite" | "png" | "parquet" | "hdf5"

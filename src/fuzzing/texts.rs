@@ -77,3 +77,11 @@ fn read_results(members: &Members) -> bool {
     look_at(Bundle { world: None, evaluation: Some(evaluation), samples, ..empty });
     true
 }
+
+pub fn image(json: &[u8]) -> bool {
+    use crate::formats::image::{Configuration, Manifest, Saved, parse};
+    let is_index =
+        parse::<Manifest>("manifest", json).is_ok_and(|index| index.chosen().is_ok_and(|it| it.digest().is_ok()));
+    let is_saved = parse::<Vec<Saved>>("manifest", json).is_ok();
+    Configuration::read(json).is_ok_and(|it| it.layer_digests().is_ok()) || is_index || is_saved
+}

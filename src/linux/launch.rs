@@ -4,14 +4,15 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use super::arch::Convention;
 use super::gateway::{Gateway, Passed, Redirect};
 use super::observe::Peers;
 use super::observe::streams::StandIns;
 use super::observe::{Dealer, Dealt, Drawn, FastClocks, FirstPeer, Observer, Peer};
 use super::process::protocol::Containment;
-use super::process::{Ends, Launch, Spawned, Supervisor, can_fix_addresses};
+use super::process::{Ends, Instruction, Launch, Spawned, Supervisor, can_fix_addresses};
 use super::sandbox::{Layout, Translated, Translator};
-use super::tracer::filter::ALLOW;
+use super::tracer::filter::{self, ALLOW};
 use super::tracer::ring::Patcher;
 use super::tracer::{Handler, Tracer};
 use crate::error::{Error, Result};
@@ -62,7 +63,7 @@ impl Command {
         // The translator loads programs itself, at other addresses than the kernel would.
         let has_addresses = fixed_addresses && layout.is_none();
         let (patcher, ring, answers) = match (&observer, &layout) {
-            (Some(observer), _) if observer.sees_this_machine() => {
+            (Some(observer), None) if observer.sees_this_machine() => {
                 let (patcher, ring) = Patcher::for_logging().unzip();
                 (patcher, ring, None)
             }
@@ -94,12 +95,19 @@ impl Command {
             (!handlers.is_empty()).then(|| handlers.iter().fold(vec![ALLOW], |others, one| one.filter(others)));
         let is_traced = filter.is_some();
         tracing::debug!(is_traced, cpus, arguments = process.args.len(), "launching a command");
-        let launch =
-            Launch { process, descriptors: ends.numbers, terminal: ends.terminal, cpus, fixed_addresses, filter };
+        let (pretence, descriptors) = (process.fakes_root.then(pretence_of_root), ends.numbers);
+        let launch = Launch { process, descriptors, terminal: ends.terminal, cpus, fixed_addresses, filter, pretence };
         let spawned = supervisor.spawn(launch, containment, ends.descriptors)?;
         let tracer = is_traced.then(|| spawned.attach(|pid| Tracer::attach(pid, handlers, ring))).transpose()?;
         Ok(Running { spawned, tracer, gateway, has_addresses })
     }
+}
+
+/// A namespace without root's help has one user, so these calls would fail, and with them `tar x` and the like.
+fn pretence_of_root() -> Vec<Instruction> {
+    const CALLS: &str = "chown lchown fchown fchownat setuid setgid setreuid setregid setresuid setresgid setgroups";
+    let numbers = Vec::from_iter(CALLS.split(' ').filter_map(|name| Convention::NATIVE.number(name)));
+    filter::succeeding(&numbers)
 }
 
 fn boxed(handler: Option<impl Handler>) -> Option<Box<dyn Handler>> {

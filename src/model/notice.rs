@@ -79,6 +79,8 @@ pub enum Notice {
     // Of the network.
     /// While a run is recorded without its HTTP exchanges.
     FirstPeer(String),
+    /// With the command line of its client.
+    ContainerDaemon(Vec<String>),
     /// A client has, for this host.
     RefusedCertificate(String),
     /// Before a replay.

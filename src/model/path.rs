@@ -62,9 +62,10 @@ pub fn extension(path: &[u8]) -> &BStr {
 
 /// `DIR/x.py` for `DIR/__pycache__/x.cpython-311.pyc`.
 pub fn python_source(compiled: &[u8]) -> Option<BString> {
-    let cache = parent(compiled.strip_suffix(b".pyc")?).filter(|dir| name(dir) == "__pycache__")?;
-    let (module, _) = name(compiled).split_once_str(".")?;
-    Some(join(parent(cache)?, [module, b".py"].concat()))
+    let (dir, file) = compiled.strip_suffix(b".pyc")?.rsplit_once_str("__pycache__/")?;
+    let is_cached = (dir.is_empty() || dir.ends_with(b"/")) && !file.contains(&b'/');
+    let (module, _) = file.split_once_str(".").filter(|_| is_cached)?;
+    Some([dir, module, b".py"].concat().into())
 }
 
 /// The rest of `path` if it is `dir` (then empty) or lies below it.

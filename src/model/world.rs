@@ -24,10 +24,25 @@ pub struct World {
     /// Present if its HTTP exchanges were recorded.
     #[serde(default, skip_serializing_if = "is_default")]
     pub http: Option<Traffic>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub image: Option<Image>,
     /// The files as the run found them. Every entry that exists has its parent folder here too.
     /// They are stored in parts of their own, so that runs share them.
     #[serde(skip)]
     pub files: Tree,
+}
+
+/// The container image in which a run was recorded. The world has what the run used of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Image {
+    /// In a registry, or of its file without the folders.
+    pub name: String,
+    /// The digest of its configuration. An unpacked folder has none.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub id: Option<Digest>,
+    /// It comes before each command.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub entry_point: Vec<BString>,
 }
 
 /// The fingerprint by component name: `cpu:model`, `cpu:count`, `memory`, `kernel`, ...
@@ -82,6 +97,9 @@ pub struct Process {
     /// It reached or served itself on an address of its machine other than the loopback's. Which one is not kept.
     #[serde(default, skip_serializing_if = "is_default")]
     pub uses_own_address: bool,
+    /// It is the root of an image, which has one user only: a change of owner or of user succeeds and does nothing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fakes_root: bool,
 }
 
 /// The first signal from outside that asked the command to end.
@@ -132,6 +150,9 @@ pub enum StreamKind {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Package {
     pub version: String,
+    /// What tells apart two builds of one version, such as conda's `openblas` and `mkl`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub build: Option<String>,
 }
 
 /// The state of a git work tree. Each submodule has one of its own.
@@ -147,6 +168,13 @@ pub struct Repository {
     pub changed: Vec<BString>,
     /// Tells two sets of uncommitted changes apart. `None` when there are none.
     pub changes: Option<Digest>,
+}
+
+impl World {
+    /// What is started for this command line.
+    pub fn behind_entry_point(&self, args: Vec<BString>) -> Vec<BString> {
+        self.image.iter().flat_map(|image| image.entry_point.clone()).chain(args).collect()
+    }
 }
 
 impl Stream {

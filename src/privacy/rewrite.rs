@@ -29,6 +29,12 @@ impl<E: Editor> Rewriter<'_, E> {
                 *text = edited.into();
             }
         }
+        if let Some(image) = &mut world.image {
+            self.string(&mut image.name);
+            if let Some(line) = self.editor.text(&command_line(&image.entry_point)) {
+                image.entry_point = line.split_str("\0").take(image.entry_point.len()).map(BString::from).collect();
+            }
+        }
         self.path(&mut process.cwd);
         self.path(&mut world.project);
         for repository in &mut world.git {

@@ -59,7 +59,8 @@ impl Staging {
             meter.get_or_insert_with(|| self.meter(length.unwrap_or(0).saturating_sub(start))).advance(bytes.len());
             Ok(())
         };
-        for _ in 0..=MOST_REDIRECTS {
+        let (mut redirects, mut began) = (0, start);
+        while redirects <= MOST_REDIRECTS {
             let client = Client::new(&url, &variable)?;
             let redirect = client.retry(|| {
                 let answer = client.get(&url, Some(&wanted))?;
@@ -67,6 +68,8 @@ impl Staging {
                     (200 | 206, _) => client.receive(answer, &mut wanted, &mut append).map(|()| None),
                     (301..=303 | 307 | 308, Some(location)) => Ok(Some(link.follow(&url, location)?)),
                     (416, _) => Ok(None),
+                    // A signed address that has served a part has expired, and the link leads to a new one.
+                    (400 | 401 | 403 | 410, _) if url != link.url && wanted.start > began => Ok(Some(link.url.clone())),
                     _ => {
                         let error = Error::new(format!("the server answered {}", answer.status()));
                         Err(Failure::of_status(&answer, error.with_hint("the address must be that of the file itself")))
@@ -74,7 +77,8 @@ impl Staging {
                 }
             })?;
             match redirect {
-                Some(next) => url = next,
+                Some(next) if wanted.start > began => (url, redirects, began) = (next, 0, wanted.start),
+                Some(next) => (url, redirects) = (next, redirects + 1),
                 None => return Ok(wanted.start - start),
             }
         }

@@ -74,24 +74,30 @@ impl Link {
         digest.map(Digest::to_string).or(prefix.cloned())
     }
 
+    fn has_whole_digest(&self) -> bool {
+        !self.sha256.is_empty() || self.ids.iter().any(|id| id.len() == 64)
+    }
+
     /// Anyone on the way can change plain http, so it needs a whole digest.
     pub(super) fn check_scheme(&self, url: &Url) -> Result<()> {
-        let has_digest = !self.sha256.is_empty() || self.ids.iter().any(|id| id.len() == 64);
-        if url.scheme() == "https" || url.scheme() == "http" && (has_digest || is_loopback(url)) {
+        if url.scheme() == "https" || url.scheme() == "http" && (self.has_whole_digest() || is_loopback(url)) {
             return Ok(());
         }
         Err(Error::new(format!("{} is not https, and no digest was given", shown(url)))
             .with_hint("use https, or add #sha256=HEX with the SHA-256 of the file or the bundle's id"))
     }
 
-    /// Where a redirect leads, if that is a server that the user named.
+    /// Where a redirect leads, if that is a server that the user named, or the digest makes the server no matter.
     pub(super) fn follow(&self, from: &Url, location: &str) -> Result<Url> {
         let mut to = (from.join(location).ok().filter(|to| matches!(to.scheme(), "http" | "https")))
             .ok_or_else(|| Error::new("the server redirects to something that is no web address"))?;
         to.set_fragment(None);
         let server = |url: &Url| url[url::Position::BeforeHost..url::Position::AfterPort].to_owned();
         let target = server(&to);
-        if target == server(&self.url) || self.via.contains(&target) {
+        // A stranger's link must not lead into the reader's own network, so it needs a name with a certificate.
+        let is_harmless =
+            if is_loopback(&to) { is_loopback(&self.url) } else { to.scheme() == "https" && to.domain().is_some() };
+        if target == server(&self.url) || self.via.contains(&target) || self.has_whole_digest() && is_harmless {
             return self.check_scheme(&to).map(|()| to);
         }
         let via = format!("add #via={target} to the address (&via={target} if it has a # already)");
@@ -125,6 +131,14 @@ mod tests {
         assert!(!is_allowed("http://a.test/b") && !is_allowed("http://a.test/b#id=0123abcd"));
         let secure = link("https://a.test/b").unwrap();
         assert!(secure.follow(&secure.url, "http://a.test/c").is_err());
+    }
+
+    #[test]
+    fn a_whole_digest_lets_a_redirect_lead_to_another_named_host() {
+        let pinned = link(&format!("https://a.test/b#sha256={}", Digest::of(""))).unwrap();
+        let leads = |link: &Link, to| link.follow(&link.url, to).is_ok();
+        assert!(leads(&pinned, "https://b.test/c") && !leads(&link("https://a.test/b").unwrap(), "https://b.test/c"));
+        assert!(["http://b.test/c", "https://192.0.2.1/c", "https://localhost/c"].iter().all(|to| !leads(&pinned, to)));
     }
 
     #[test]

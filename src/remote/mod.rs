@@ -9,6 +9,7 @@ mod partial;
 mod pull;
 mod push;
 mod refs;
+pub mod registry;
 mod signatures;
 pub mod web;
 

@@ -10,6 +10,7 @@ use crate::error::{Context, Result};
 use crate::model::Digest;
 use crate::store::Store;
 use crate::store::layout::TEMPORARY;
+use crate::store::lock::{Access, Lock};
 use crate::store::spool::check_room;
 use crate::sync::locked;
 
@@ -17,23 +18,24 @@ use crate::sync::locked;
 pub struct Partial {
     pub file: File,
     path: PathBuf,
+    _lock: Lock,
 }
 
 impl Partial {
     pub fn open(store: &Store, key: Digest) -> Result<Self> {
         let path = store.root().join(format!("{TEMPORARY}/download-{key}"));
-        let open = || -> std::io::Result<File> {
+        let open = || -> std::io::Result<Self> {
             loop {
                 let file =
                     File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(&path)?;
-                file.lock()?;
+                let lock = Lock::take(&file, &path, Access::Exclusive)?;
                 // Whoever held it may have finished, and removed it.
                 if file.metadata()?.nlink() > 0 {
-                    return Ok(file);
+                    return Ok(Self { file, path: path.clone(), _lock: lock });
                 }
             }
         };
-        Ok(Self { file: open().context("cannot write to the store")?, path })
+        open().context("cannot write to the store")
     }
 
     /// Fails before the disk is full, as staging does.

@@ -15,8 +15,9 @@ const RESOLVER_FILES: [&str; 2] = ["/etc/resolv.conf", "/etc/hosts"];
 /// How a recorded world is to be run.
 #[derive(Clone, Default)]
 pub struct Changes {
-    /// Take the software from this machine.
+    /// Take the software from this machine, or from the image.
     pub host: bool,
+    pub image: Option<String>,
     pub cpus: Option<usize>,
     pub env: Vec<(OsString, OsString)>,
     /// Paths of the bundle, each with the local file or folder that takes its place.

@@ -56,7 +56,7 @@ pub fn checkout(
     let matrix = bundle.evaluation.as_ref().filter(|evaluation| evaluation.is_matrix());
     if let Some(evaluation) = matrix {
         let content =
-            workspace.staging.put_bytes(spec::write_spec(&bundle.name, evaluation, &bundle.rules).as_bytes())?;
+            workspace.staging.put_bytes(spec::write_spec(&bundle.name, evaluation, &bundle.rules, world).as_bytes())?;
         let place = path::join(b"/", path::below(&world.process.cwd, &world.project).unwrap_or_default());
         let place = path::absolute(&place, spec::FILE_NAME.as_bytes());
         if tree.get(&place).and_then(Entry::content).is_none() {

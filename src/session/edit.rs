@@ -62,7 +62,7 @@ impl Variant<'_> {
                     let count = possible(*count)?.to_string();
                     world.hardware.extend([fact::AFFINITY, fact::CPUS_SHOWN].map(|name| (name.into(), count.clone())));
                 }
-                Edit::Command(args) => world.process.args = args.clone(),
+                Edit::Command(args) => world.process.args = world.behind_entry_point(args.clone()),
                 Edit::Instructions(level) => instructions::restrict(world, *level),
                 Edit::FixAddresses => self.fixed_addresses = true,
                 Edit::HoldChance => self.chance = Some(world.chance.pinning(Pinning::Seeds).into()),

@@ -19,6 +19,7 @@ use crate::linux::sandbox::{Layout, Space, Translated};
 use crate::model::judgement::Note;
 use crate::model::notice::Notice;
 use crate::model::{Exit, Failure, FailureCause, Interrupt, Run, Tree, path};
+use crate::privacy::Secrets;
 use crate::session::runner::Job;
 use crate::store::Staging;
 
@@ -36,6 +37,8 @@ pub struct Site<'a> {
     /// Of a sandbox.
     pub space: Option<&'a Space>,
     pub gateway: Option<Gateway>,
+    /// The secrets of a run that is being recorded.
+    pub recording: Option<Arc<Secrets>>,
     pub staging: &'a Staging,
 }
 
@@ -56,8 +59,10 @@ impl Site<'_> {
             observer,
             dealer: job.chance.as_ref().map(|chance| Dealer::replaying(chance, chooser)),
             gateway: self.gateway.clone(),
-            on_first_peer: (self.space.is_none() && self.gateway.is_none())
-                .then(|| tell_of_first_peer(job.watcher.clone())),
+            on_first_peer: self
+                .recording
+                .clone()
+                .map(|it| tell_of_first_peer(job.watcher.clone(), self.gateway.is_some(), it)),
             layout: self.layout.clone(),
         };
         let (started, earlier_kills) = (now(), kills_for_memory());

@@ -6,8 +6,8 @@ use bstr::BString;
 
 use super::Watcher;
 use crate::error::Result;
-use crate::linux::gateway::{Gateway, Shelf};
-use crate::linux::observe::FirstPeer;
+use crate::linux::gateway::{Gateway, Shelf, Trust};
+use crate::linux::observe::{Contact, FirstPeer};
 use crate::linux::sandbox::SandboxOptions;
 use crate::model::World;
 use crate::model::http::Asker;
@@ -40,7 +40,7 @@ impl Answering {
     ) -> Result<Option<Gateway>> {
         let Some(traffic) = &world.http else { return Ok(None) };
         let gateway = if self.is_live {
-            Gateway::live(&world.process, self.asker, &traffic.spared, Some(&traffic.trust), staging)?
+            Gateway::live(&world.process, self.asker, &traffic.spared, Trust::SeenAt(&traffic.trust), staging)?
         } else {
             let masker = secrets.request_masker(&self.dummies)?;
             let shelf = Shelf::new(traffic.clone(), self.asker, masker, self.ignored.clone(), staging);
@@ -52,10 +52,15 @@ impl Answering {
     }
 }
 
-/// For a run that is recorded without a gateway, while its author can still stop it cheaply. It tells once in all.
-pub fn tell_of_first_peer(watcher: Arc<dyn Watcher>) -> FirstPeer {
-    static TOLD: Once = Once::new();
-    Box::new(move |peer| {
-        TOLD.call_once(|| watcher.remark(&Note::from(Notice::FirstPeer(peer.to_string())).to_string()))
+/// For a run that is being recorded, while its author can still stop it cheaply. It tells of each kind once in all.
+pub fn tell_of_first_peer(watcher: Arc<dyn Watcher>, has_gateway: bool, secrets: Arc<Secrets>) -> FirstPeer {
+    static TOLD: [Once; 2] = [Once::new(), Once::new()];
+    Box::new(move |contact| {
+        let (told, notice) = match contact {
+            Contact::Server(_) if has_gateway => return,
+            Contact::Server(peer) => (&TOLD[0], Notice::FirstPeer(peer.to_string())),
+            Contact::Daemon(client) => (&TOLD[1], Notice::ContainerDaemon(client)),
+        };
+        told.call_once(|| watcher.remark(&secrets.mask_text(&Note::from(notice).to_string())));
     })
 }

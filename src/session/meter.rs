@@ -103,7 +103,7 @@ impl<'a> Meter<'a> {
     pub fn job(&self, world: &World, slot: Slot, time_limit: Duration) -> Job {
         let placeholders = self.placeholders(slot);
         let subject = &self.evaluation.subjects[placeholders.cell.subject as usize];
-        let args = |line: &CommandLine| arguments(&placeholders, line);
+        let args = |line: &CommandLine| world.behind_entry_point(arguments(&placeholders, line));
         let timeout = self.evaluation.requirements.timeout.map(Duration::from_secs_f64);
         let patience = timeout.unwrap_or(SERVER_PATIENCE);
         let server = |serve| Server { serve: args(serve), ready: subject.ready.as_ref().map(args), patience };
@@ -139,7 +139,7 @@ impl<'a> Meter<'a> {
 
     pub fn prepare_job(&self, world: &World, time_limit: Duration) -> Option<Job> {
         let placeholders = Placeholders { evaluation: self.evaluation, cell: &Cell::default(), round: 0 };
-        let args = arguments(&placeholders, self.evaluation.prepare.as_ref()?);
+        let args = world.behind_entry_point(arguments(&placeholders, self.evaluation.prepare.as_ref()?));
         Some(Job::new(Process { args, ..world.process.clone() }, time_limit, self.workspace.watcher.clone()))
     }
 

@@ -10,6 +10,7 @@ pub mod explorer;
 pub mod fake;
 pub mod gateway;
 pub mod harness;
+pub mod image;
 pub mod journal;
 mod local;
 mod log;

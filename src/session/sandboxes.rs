@@ -71,6 +71,7 @@ impl Launcher for Sandboxes {
             cpus: job.cpus.or(usable_cpus(&world.hardware)),
             space: Some(&space),
             gateway,
+            recording: None,
             staging: &self.staging,
         };
         let is_observed = probe == Probe::Traced || self.mode == Mode::Namespaces && reorder::is_needed(&world.files);

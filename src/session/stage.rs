@@ -8,16 +8,20 @@ use bstr::BString;
 
 use super::runner::{Job, Observation, Probe, Runner, usable_cpus, usual_time_limit};
 use super::workspace::{Workspace, new_bundle, world_of};
-use super::{Meter, Slot, Variant, changes, supply, thin};
+use super::{Meter, Slot, Variant, changes, image, supply, thin};
 use crate::error::{Error, Result};
-use crate::linux::host::{hardware, packages};
+use crate::linux::host::hardware;
+use crate::linux::host::packages::{self, Places};
 use crate::linux::observe::files::Files;
+use crate::linux::sandbox::rootfs::Rootfs;
 use crate::linux::sandbox::{Mode, SandboxOptions, clear_outputs, host};
 use crate::model::component::Key;
 use crate::model::fact;
 use crate::model::judgement::Note;
 use crate::model::notice::Notice;
-use crate::model::{Bundle, Entry, Evaluation, Gap, GapKind, Hardware, Kind, Node, Sample, Tree, World, layer, path};
+use crate::model::{
+    Bundle, Entry, Evaluation, Gap, GapKind, Hardware, Image, Kind, Node, Sample, Tree, World, layer, path,
+};
 use crate::privacy::Secrets;
 use crate::session::Changes;
 use crate::store::Found;
@@ -39,6 +43,8 @@ pub struct Stage {
     pub is_changed: bool,
     secret_files: Vec<BString>,
     pub takes_host_software: bool,
+    /// Where that is an image's.
+    rootfs: Option<Rootfs>,
 }
 
 impl Stage {
@@ -51,8 +57,17 @@ impl Stage {
                 Error::new(format!("the bundle was recorded on {arch}")).with_hint("try --host, or such a machine")
             );
         }
-        let (world, mut binds) =
-            if changes.host { host::adopt(recorded_world) } else { (recorded_world.clone(), Vec::new()) };
+        let (rootfs, image) = changes.image.as_ref().map(|typed| image::open(workspace, typed)).transpose()?.unzip();
+        let (mut world, mut binds) = if changes.host {
+            host::adopt(recorded_world, rootfs.as_ref())
+        } else {
+            (recorded_world.clone(), Vec::new())
+        };
+        if changes.host {
+            // The recorded entry point is part of the command, and stays.
+            let entry_point = world.behind_entry_point(Vec::new());
+            world.image = image.map(|image| Image { entry_point, ..image });
+        }
         thin::complete(workspace, &world, &changes.with, |_| true)?;
         if !changes.asks_servers {
             thin::complete_downloads(workspace, recorded, &changes.with)?;
@@ -102,6 +117,7 @@ impl Stage {
             given: supplied.given,
             secret_files: supplied.secret_files,
             takes_host_software: changes.host,
+            rootfs,
         })
     }
 
@@ -166,7 +182,9 @@ impl Stage {
             .filter(|(path, entry)| is_new(path, entry))
             .map(|(path, entry)| (path.clone(), entry.clone()))
             .collect();
-        let (packages, gaps) = packages::attribute(&mut taken, &workspace.store.cache_dir().join("packages"));
+        let root = self.rootfs.as_ref().map_or("/".as_ref(), Rootfs::folder);
+        let places = Places { root, ..Places::of(&self.world) };
+        let (packages, gaps) = packages::attribute(&mut taken, &places, &workspace.store.cache_dir().join("packages"));
         // An environment inside the project stays, and may have been passed over for the reader's own.
         let is_passed_over = |path: &BString, entry: &Entry| {
             let is_installed = entry.package.is_some() || layer::is_software(path, &world.project);

@@ -25,6 +25,7 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn open(store: &Store, watcher: Arc<dyn Watcher>) -> Result<Self> {
+        Mode::expect_layers_in(store.cache_dir());
         let (staging, watching) = (store.stage()?, watcher.clone());
         staging.set_progress(Arc::new(move |done, total| watching.bytes(done, total)));
         Ok(Self { store: store.clone(), staging, watcher, machine: Arc::new(LocalMachine) })

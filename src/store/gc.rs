@@ -5,7 +5,8 @@ use std::fs;
 use std::time::Duration;
 
 use super::commit::next_number;
-use super::layout::{Lock, TEMPORARY};
+use super::layout::TEMPORARY;
+use super::lock::Lock;
 use super::pack::{self, Packed};
 use super::staging::{Meter, Place};
 use super::verify::Known;

@@ -10,9 +10,12 @@ use std::time::{Duration, SystemTime};
 
 use rusqlite::{Connection, OpenFlags};
 
-use super::layout::{INDEX_FILES, Layout, Lock, PACKS, REFS};
+use super::layout::{INDEX_FILES, Layout, PACKS, REFS};
+use super::lock::Lock;
+use super::site::has_shared_locks;
 use super::{Logged, pack, refs, rows};
 use crate::error::{Context, Error, Result};
+use crate::model::Digest;
 use crate::sync::locked;
 
 impl From<rusqlite::Error> for Error {
@@ -128,9 +131,14 @@ fn end_snapshot(db: &Connection) -> Result<()> {
     Ok(())
 }
 
+fn check_locks(layout: &Layout) -> Result<()> {
+    if has_shared_locks(layout.local()) { Ok(()) } else { Err(Error::new("SQLite needs locks")) }
+}
+
 fn connect(layout: &Layout) -> Result<Connection> {
+    check_locks(layout)?;
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    let db = Connection::open_with_flags(layout.root().join(INDEX_FILES[0]), flags)?;
+    let db = Connection::open_with_flags(layout.local().join(INDEX_FILES[0]), flags)?;
     db.busy_timeout(Duration::from_secs(10))?;
     // Nothing here is worth a sync: what a power cut spoils is rebuilt.
     db.execute_batch("PRAGMA synchronous = OFF; PRAGMA cache_size = -16000; PRAGMA temp_store = MEMORY")?;
@@ -138,10 +146,11 @@ fn connect(layout: &Layout) -> Result<Connection> {
 }
 
 fn create(layout: &Layout) -> Result<Connection> {
+    check_locks(layout)?;
     for name in INDEX_FILES {
-        let _ = fs::remove_file(layout.root().join(name));
+        let _ = fs::remove_file(layout.local().join(name));
     }
-    File::options().write(true).create_new(true).mode(0o600).open(layout.root().join(INDEX_FILES[0]))?;
+    File::options().write(true).create_new(true).mode(0o600).open(layout.local().join(INDEX_FILES[0]))?;
     let db = connect(layout)?;
     db.execute_batch("PRAGMA journal_mode = WAL")?;
     transact(&db, rows::create_tables)?;
@@ -157,7 +166,14 @@ fn create_in_memory(_: &Layout) -> Result<Connection> {
 fn stamp(layout: &Layout) -> Result<String> {
     let of = |folder| {
         let found = fs::metadata(layout.root().join(folder)).with_context(|| format!("the store lacks `{folder}`"))?;
-        Ok::<_, Error>(format!("{}.{}", found.mtime(), found.mtime_nsec()))
+        let mut stamp = format!("{}.{}", found.mtime(), found.mtime_nsec());
+        // Another node's change may not show in a date, which Lustre keeps in seconds and NFS in a cache.
+        if layout.local() != layout.root() {
+            let mut names = layout.list(folder, |name| Some(name.to_owned()))?;
+            names.sort();
+            stamp += &format!("+{}", Digest::of_parts(names));
+        }
+        Ok::<_, Error>(stamp)
     };
     Ok(format!("{} {}", of(PACKS)?, of(REFS)?))
 }

@@ -1,6 +1,6 @@
 //! The store's folder: its names, its format number and its locks.
 
-use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -9,6 +9,8 @@ use std::sync::Arc;
 use rustix::fs::Access;
 use tempfile::NamedTempFile;
 
+use super::lock::{self, Lock};
+use super::site::local_folder;
 use crate::error::{Context, Error, Result};
 
 /// Format 2 adds objects in chunks.
@@ -29,16 +31,7 @@ const OTHER_STORE: &str = "name a folder that you can write with --store or EVAR
 #[derive(Clone)]
 pub struct Layout {
     root: Arc<Path>,
-}
-
-/// An advisory lock, which the kernel frees when its holder is killed.
-pub struct Lock(File);
-
-impl Drop for Lock {
-    fn drop(&mut self) {
-        // Closing is not enough while a forked child still has the descriptor.
-        let _ = self.0.unlock();
-    }
+    local: Arc<Path>,
 }
 
 impl Layout {
@@ -54,7 +47,8 @@ impl Layout {
         if !path.is_dir() {
             DirBuilder::new().recursive(true).mode(0o700).create(path)?;
         }
-        let layout = Self { root: path.canonicalize()?.into() };
+        let root = path.canonicalize()?;
+        let layout = Self { local: local_folder(&root).into(), root: root.into() };
         match fs::read(layout.root.join(FORMAT_FILE)) {
             Ok(text) => drop(known_format(&text)?),
             Err(error) if error.kind() == ErrorKind::NotFound => layout.create()?,
@@ -115,6 +109,11 @@ impl Layout {
         &self.root
     }
 
+    /// Holds the index and the caches.
+    pub fn local(&self) -> &Path {
+        &self.local
+    }
+
     pub fn pack(&self, number: i64) -> PathBuf {
         self.root.join(format!("{PACKS}/{number:016x}.pack"))
     }
@@ -160,33 +159,23 @@ impl Layout {
 
     /// Shared by everyone who counts on objects staying where they are.
     pub fn lock_for_use(&self) -> Result<Lock> {
-        self.lock(USE_LOCK, File::lock_shared)
+        self.lock(USE_LOCK, lock::Access::Shared)
     }
 
     /// `None` while the store is in use.
     pub fn try_lock_for_gc(&self) -> Result<Option<Lock>> {
         self.check_writable()?;
-        let file = self.lock_file(USE_LOCK)?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(Lock(file))),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error).context("cannot lock the store"),
-        }
+        Lock::try_exclusive(&self.lock_file(USE_LOCK)?, &self.root.join(USE_LOCK)).context("cannot lock the store")
     }
 
     /// Held for the moment in which packs, refs and the index change.
     pub fn lock_for_change(&self) -> Result<Lock> {
-        self.lock(CHANGE_LOCK, File::lock)
+        self.lock(CHANGE_LOCK, lock::Access::Exclusive)
     }
 
-    fn lock(&self, name: &str, take: fn(&File) -> std::io::Result<()>) -> Result<Lock> {
-        let file = self.lock_file(name)?;
-        loop {
-            match take(&file) {
-                Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                result => return result.map(|()| Lock(file)).context("cannot lock the store"),
-            }
-        }
+    fn lock(&self, name: &str, access: lock::Access) -> Result<Lock> {
+        let taken = Lock::take(&self.lock_file(name)?, &self.root.join(name), access);
+        taken.map_err(|error| Error::from(error).during("cannot lock the store").with_hint(OTHER_STORE))
     }
 
     fn lock_file(&self, name: &str) -> Result<File> {

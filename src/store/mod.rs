@@ -12,11 +12,13 @@ mod gc;
 mod index;
 pub mod layout;
 mod links;
+pub(crate) mod lock;
 pub mod pack;
 pub mod reader;
 mod refs;
 pub mod rows;
 pub mod signatures;
+mod site;
 mod sparse;
 pub mod spool;
 pub mod staging;
@@ -89,7 +91,7 @@ impl Store {
 
     /// A folder for whatever can be rebuilt from the objects. It may be deleted, and may not exist.
     pub(crate) fn cache_dir(&self) -> PathBuf {
-        self.root().join(layout::CACHE)
+        self.layout.local().join(layout::CACHE)
     }
 
     /// A folder for what unfinished runs have done so far. It may not exist.

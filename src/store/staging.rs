@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::borrowed::Borrowed;
 use super::digest_cache::{FileKey, Meaning};
-use super::layout::Lock;
+use super::lock::Lock;
 use super::pack::{Packed, Range, SMALL};
 use super::reader::{BlockCache, hash, pour};
 use super::rows::{self, Stored};

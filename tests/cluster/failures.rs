@@ -133,3 +133,23 @@ fn a_job_that_can_never_start_says_why() {
     assert_eq!(end_of(driver).signal(), Some(Signal::INT.as_raw()));
     assert_eq!(site.sh("squeue --noheader").stdout, "");
 }
+
+#[test]
+fn a_passing_refusal_is_borne_and_the_cluster_that_sbatch_names_is_the_one_that_is_asked() {
+    let lab = Lab::new().with_file("evarc.toml", "requirements.trials = 2\nsubjects.a.run = 'sleep 3'\nslurm.jobs = 1");
+    lab.write(
+        "../bin/sbatch",
+        r#"#!/bin/sh
+        mkdir ~/refused 2> /dev/null && { echo 'sbatch: error: Zero Bytes were transmitted or received' >&2; exit 1; }
+        id=$(/usr/bin/sbatch "$@") && echo "$id;east""#,
+    );
+    lab.write(
+        "../bin/squeue",
+        r#"#!/bin/sh
+        echo "$1" >> ~/asked; [ "$1" = --clusters=east ] && shift && exec /usr/bin/squeue "$@""#,
+    );
+    lab.sh("chmod +x ../bin/sbatch ../bin/squeue");
+    let site = Site::start(lab, &[]);
+    assert!(!site.sh("evarc record --on slurm").stderr.contains("tried again"));
+    assert_eq!(site.sh("sort -u ~/asked").stdout, "--clusters=east\n");
+}

@@ -35,7 +35,7 @@ fn a_path_that_alone_makes_the_difference_leads_on_to_its_program() {
         )
     };
     let found = explain(&lab, [&install(1), &install(2)], "-- sh -c tool");
-    found.proves("stdout", &[&format!("file:{}", lab.beside("home/tool-2/bin/tool").display())]);
+    found.proves("stdout", &["pkg:module/tool"]);
     assert_eq!(found.0["causes"][0]["route"], json!(["env:PATH"]));
 }
 

@@ -15,12 +15,18 @@ pub enum Machine {
     Container,
     /// A cluster's: no namespaces, and a kernel from before Landlock.
     OldKernel,
+    /// As Lustre when it is mounted with `noflock`.
+    NoLocks,
+    /// As GPFS across nodes: every lock is granted.
+    LocalLocks,
 }
 
 impl Machine {
     fn refusals(self) -> Vec<(c_long, c_int)> {
         let (calls, errno): (&[c_long], _) = match self {
             Self::Open => (&[], 0),
+            Self::NoLocks => (&[SYS_flock], ENOSYS),
+            Self::LocalLocks => (&[SYS_flock], 0),
             Self::Ubuntu => (&[SYS_mount], EPERM),
             Self::Container => (&[SYS_unshare, SYS_mount, SYS_setns, SYS_pidfd_getfd, SYS_keyctl], EPERM),
             Self::OldKernel => {

@@ -8,6 +8,7 @@
 
 pub mod gate;
 pub mod hosted;
+pub mod images;
 pub mod leaks;
 mod machine;
 pub mod oversized;

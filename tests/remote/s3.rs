@@ -169,3 +169,27 @@ fn a_server_that_keeps_failing_or_redirects_is_given_up() {
     lab.evarc(&["pull", "s3://moved"]).refused(2, "a redirect is not followed");
     assert!(elsewhere.take_requests().is_empty());
 }
+
+#[test]
+fn googles_listings_and_cephs_answer_for_a_missing_file_are_understood() {
+    let minio = Minio::start();
+    let to = minio.address;
+    let front = Server::plain(move |request| {
+        let real = request.forward(to);
+        let text = String::from_utf8_lossy(&real);
+        match text.find("<ListBucketResult") {
+            Some(start) => {
+                let listing =
+                    text[start..].replace("s3.amazonaws.com/doc/2006-03-01/", "doc.s3.amazonaws.com/2006-03-01");
+                answer("200 OK", "", listing.as_bytes())
+            }
+            None if text.contains("NoSuchKey") => {
+                answer("403 Forbidden", "", b"<Error><Code>AccessDenied</Code></Error>")
+            }
+            None => real,
+        }
+    });
+    let lab = using(author(10), front.address);
+    lab.evarc(&["push", "sum", REMOTE]).succeeded();
+    assert_eq!(using(Lab::new(), front.address).json(&["pull", REMOTE, "sum"])["id"], latest(&lab));
+}

@@ -142,3 +142,28 @@ fn no_module_of_a_name_service_is_loaded() {
         "unset HOME; unshare -Urm sh -ec 'mount --bind services /etc/nsswitch.conf; evarc pull {address}; evarc record true'"
     ));
 }
+
+#[test]
+fn a_pinned_download_follows_a_redirect_waits_as_told_and_renews_a_signed_address() {
+    let (file, id) = bundle(1 << 20);
+    let (uses, start) = (Mutex::new(Vec::new()), Mutex::new(None));
+    let storage = Server::plain(move |request| {
+        let mut uses = uses.lock().unwrap();
+        uses.push(request.line.clone());
+        match uses.iter().filter(|line| **line == request.line).count() {
+            1 => request.serve(&file).into_iter().take(400_000).collect(),
+            _ => answer("403 Forbidden", "", b""),
+        }
+    });
+    let to = storage.address;
+    let front = Server::plain(move |_| {
+        let waited = start.lock().unwrap().get_or_insert_with(std::time::Instant::now).elapsed();
+        match waited.as_secs() {
+            0 | 1 => answer("429 Too Many Requests", "retry-after: 2\r\n", b""),
+            _ => answer("302 Found", &format!("location: http://{to}/b?signed={}\r\n", waited.as_nanos()), b""),
+        }
+    });
+    let lab = Lab::new().with_env("AWS_MAX_ATTEMPTS", "2");
+    assert_eq!(lab.json(&["pull", &format!("http://{}/b#id={id}", front.address)])["id"], id);
+    assert!(storage.take_requests().len() > 3);
+}

@@ -21,11 +21,15 @@ fn standing(control: Option<Control>) -> Standing {
 #[test]
 fn a_control_run_takes_out_the_confounder() {
     assert_eq!(standing(None), Standing::Worse);
-    assert_eq!(standing(Some(Control { changes: Changes::default(), trials: None, budget: None })), Standing::Better);
+    assert_eq!(
+        standing(Some(Control { accepts_same_worlds: false, changes: Changes::default(), trials: None, budget: None })),
+        Standing::Better
+    );
 }
 
 #[test]
 fn the_one_round_that_a_budget_allows_settles_nothing() {
-    let control = Control { changes: Changes::default(), trials: None, budget: Some(Duration::ZERO) };
+    let control =
+        Control { accepts_same_worlds: false, changes: Changes::default(), trials: None, budget: Some(Duration::ZERO) };
     assert_eq!(standing(Some(control)), Standing::Inconclusive);
 }

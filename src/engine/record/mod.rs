@@ -1,5 +1,6 @@
 //! Runs a command as if evarc were not there, or a whole evaluation, and keeps all that it used and made.
 
+mod ground;
 mod observe;
 mod options;
 mod recorder;
@@ -11,6 +12,7 @@ pub use world_builder::WorldBuilder;
 use std::ffi::OsString;
 use std::sync::Arc;
 
+use ground::Ground;
 use observe::observe;
 pub use observe::{Lingering, Survivors};
 pub use options::RecordOptions;
@@ -23,7 +25,7 @@ use crate::linux::process;
 use crate::linux::process::limits;
 use crate::model::http::Traffic;
 use crate::model::thin::USUALLY_ABOVE;
-use crate::model::{Bundle, Evaluation, Exit, Hardware, Rules, Run, Sample, Stream, StreamKind, World, path};
+use crate::model::{Bundle, Evaluation, Exit, Gap, Hardware, Rules, Run, Sample, Stream, StreamKind, World, path};
 use crate::privacy::{Overrules, Secrets};
 use crate::session::harness::{self, Outputs};
 use crate::session::workspace::Workspace;
@@ -60,12 +62,19 @@ struct Results {
 
 pub fn record(workspace: &Workspace, options: &RecordOptions, lingering: &mut Lingering) -> Result<Recording> {
     workspace.store.check_writable()?;
-    let Spec { name, mut evaluation, mut rules, slurm, withhold, reveal, large, http } = plan(options)?;
+    let Spec { name, mut evaluation, mut rules, slurm, withhold, reveal, large, http, image } = plan(options)?;
     let overrules = Overrules { withhold, reveal };
-    let mut builder = begin(workspace, &options.command, &overrules)?;
+    let (mut world, gaps) = begin(&options.command)?;
+    world.http = http.then(|| Traffic::sparing(options.http_except.clone()));
+    // The secrets of the user's own variables are known as such, even where an image does without them.
+    let secrets = Arc::new(Secrets::for_recording(&overrules, &world, Some(Box::new(ThisMachine)))?);
+    let ground =
+        image.map(|image| Ground::of_image(workspace, &image, &mut world, &evaluation, options)).transpose()?;
+    ground.iter().for_each(|_| secrets.learn_process(&world.process));
+    let mut builder = WorldBuilder::new(workspace, world, gaps, secrets);
+    builder.ground = ground.unwrap_or_default();
     builder.large = large.compile(USUALLY_ABOVE)?;
     builder.ignored_fields = rules.ignore_fields.clone();
-    builder.world.http = http.then(|| Traffic::sparing(options.http_except.clone()));
     let meter = Meter::new(&evaluation, workspace)?;
     let is_unattended = evaluation.is_matrix() || options.placement.on_slurm;
     let has_trials = is_unattended || options.trials.is_some();
@@ -110,7 +119,8 @@ pub fn record(workspace: &Workspace, options: &RecordOptions, lingering: &mut Li
     let Results { runs, samples, machines, mut remarks, problem } = results;
     let WorldBuilder { world, secrets, large, .. } = &builder;
     remarks.extend(large.remarks_on_idle_patterns(world));
-    let program = world.process.args.first().unwrap_or(&world.process.cwd);
+    let entry_point = world.image.as_ref().map_or(0, |image| image.entry_point.len());
+    let program = world.process.args.get(entry_point).or(world.process.args.first()).unwrap_or(&world.process.cwd);
     let name = name.unwrap_or_else(|| path::text(path::name(program)));
     let evaluation = has_evaluation.then_some(Evaluation { machines, ..evaluation });
     let (secrets, bundle) = (&secrets.clone(), Bundle { name, rules, evaluation, samples, ..builder.bundle(runs) });
@@ -127,13 +137,11 @@ pub fn record(workspace: &Workspace, options: &RecordOptions, lingering: &mut Li
 }
 
 /// A world without files. It is taken first, for the run itself may change the git state.
-fn begin<'a>(workspace: &'a Workspace, command: &[OsString], overrules: &Overrules) -> Result<WorldBuilder<'a>> {
+fn begin(command: &[OsString]) -> Result<(World, Vec<Gap>)> {
     let process = process::inherited(command)?;
     let project = git::project_of(path::as_path(&process.cwd));
     let ((git, gaps), hardware) = (git::repositories(&project), hardware::fingerprint());
-    let world = World { project: path::of(&project).to_owned(), process, hardware, git, ..World::default() };
-    let secrets = Arc::new(Secrets::for_recording(overrules, &world, Some(Box::new(ThisMachine)))?);
-    Ok(WorldBuilder::new(workspace, world, gaps, secrets))
+    Ok((World { project: path::of(&project).to_owned(), process, hardware, git, ..World::default() }, gaps))
 }
 
 /// For commands that do not run with evarc's own streams.

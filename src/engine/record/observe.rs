@@ -1,4 +1,4 @@
-//! The one traced run of a command, on this machine as it is.
+//! The one traced run of a command, on this machine as it is or on an image.
 
 use super::WorldBuilder;
 use crate::error::Result;
@@ -6,7 +6,7 @@ use crate::linux::launch::Command;
 use crate::linux::observe::streams::Streams;
 use crate::linux::observe::{Dealer, Observer};
 use crate::linux::process::pump::Pump;
-use crate::linux::process::{Change, Ending, Supervisor};
+use crate::linux::process::{Change, Ending};
 use crate::linux::tracer::Tracer;
 use crate::model::http::Asker;
 use crate::model::{Run, World};
@@ -35,14 +35,23 @@ pub fn observe(
     lingering: &mut Lingering,
 ) -> Result<Result<Run, std::io::Error>> {
     let Workspace { staging, watcher, .. } = workspace;
-    let (supervisor, secrets) = (Supervisor::start()?, builder.secrets.clone());
+    let (supervisor, secrets) = (builder.ground.supervisor()?, builder.secrets.clone());
     let (streams, hooks, ends) = Streams::interpose(staging, &secrets)?;
     let observer = Some(Observer::new(builder.access_log()?, hooks));
     let dealer = (!secrets.withholds_all_chance()).then(Dealer::recording);
     let (process, gateway) = (builder.world.process.clone(), builder.gateway(Asker::default())?);
-    let on_first_peer = gateway.is_none().then(|| tell_of_first_peer(watcher.clone()));
-    let command =
-        Command { process, ends, observer, dealer, gateway: gateway.clone(), on_first_peer, ..Command::default() };
+    let on_first_peer = Some(tell_of_first_peer(watcher.clone(), gateway.is_some(), secrets.clone()));
+    let layout = builder.ground.layout();
+    let command = Command {
+        process,
+        ends,
+        observer,
+        dealer,
+        gateway: gateway.clone(),
+        on_first_peer,
+        layout,
+        ..Command::default()
+    };
     let started = now();
     let mut running = command.launch(&supervisor)?;
     watcher.command_started(supervisor.signaller());

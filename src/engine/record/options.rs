@@ -44,6 +44,10 @@ pub struct RecordOptions {
     pub http_except: Vec<String>,
     /// The members of a request's body, and the fields of its query, by which it is not matched.
     pub ignore_fields: Vec<String>,
+    /// The container image to run in: an archive, a folder, or `docker://HOST/NAME:TAG`.
+    pub image: Option<String>,
+    /// Further folders that the image gets beside the project, each at its own path.
+    pub mounts: Vec<PathBuf>,
     /// How many untraced, timed trials follow the run; for an evaluation, how many rounds.
     pub trials: Option<u32>,
     /// Numbers to read from the output, each as `NAME=REGEX`.
@@ -82,7 +86,9 @@ impl RecordOptions {
 pub fn plan(options: &RecordOptions) -> Result<Spec> {
     check_reading(options)?;
     let mut spec = match (&options.command[..], &options.spec) {
-        ([], file) => read_spec(file.as_deref())?,
+        ([], file) if file.is_some() || options.image.is_none() || Path::new(spec::FILE_NAME).exists() => {
+            read_spec(file.as_deref())?
+        }
         (_, Some(_)) => {
             return Err(
                 Error::new("--spec and a command exclude each other").with_hint("put the command under [subjects]")
@@ -99,6 +105,7 @@ pub fn plan(options: &RecordOptions) -> Result<Spec> {
                 slurm: SlurmSettings::default(),
                 large: LargeData::default(),
                 http: false,
+                image: None,
             }
         }
     };
@@ -113,6 +120,10 @@ pub fn plan(options: &RecordOptions) -> Result<Spec> {
     spec.rules.ignore_files.extend(options.ignore_files.clone());
     spec.rules.ignore_fields.extend(options.ignore_fields.clone());
     spec.http |= options.http;
+    spec.image = options.image.clone().or(spec.image);
+    if spec.image.is_none() && !options.mounts.is_empty() {
+        return Err(Error::new("--mount needs --image").with_hint("without an image, a run sees all your folders"));
+    }
     spec.withhold.extend(options.withhold.clone());
     spec.reveal.extend(options.reveal.clone());
     spec.large.patterns.extend(options.digest_only.clone());

@@ -6,15 +6,16 @@ use std::os::fd::AsFd;
 use std::sync::Arc;
 
 use bstr::BString;
+use rustix::fs::OFlags;
 
+use super::ground::Ground;
 use crate::error::{Context, Error, Result};
-use crate::linux::gateway::Gateway;
+use crate::linux::gateway::{Gateway, Trust};
 use crate::linux::host::packages;
 use crate::linux::observe::Observer;
 use crate::linux::observe::files::{AccessLog, Copier, Files};
 use crate::linux::observe::streams::StreamHooks;
-use crate::linux::observe::view::{Identity, View};
-use crate::linux::process::Supervisor;
+use crate::linux::observe::view::Identity;
 use crate::linux::tracer::Tracee;
 use crate::model::http::{Asker, Traffic};
 use crate::model::thin::LargeFiles;
@@ -41,6 +42,7 @@ pub struct WorldBuilder<'a> {
     pub lost_output: Option<Error>,
     /// The nodes of a cluster have found them, and this machine may have others.
     pub has_packages: bool,
+    pub ground: Ground,
     workspace: &'a Workspace,
     /// The paths that are no longer as in the starting state.
     changed: BTreeSet<BString>,
@@ -58,13 +60,14 @@ impl<'a> WorldBuilder<'a> {
             other_store: None,
             lost_output: None,
             has_packages: false,
+            ground: Ground::default(),
             workspace,
             changed: BTreeSet::new(),
         }
     }
 
     pub fn access_log(&self) -> Result<AccessLog> {
-        let (view, staging) = (Arc::new(View::of_this_machine()?), self.workspace.staging.clone());
+        let (view, staging) = (Arc::new(self.ground.view()?), self.workspace.staging.clone());
         let store = path::of(self.other_store.as_deref().unwrap_or(self.workspace.store.root())).into();
         Ok(AccessLog::new(
             Copier { view, staging, secrets: self.secrets.clone() },
@@ -93,7 +96,7 @@ impl<'a> WorldBuilder<'a> {
         let (mut world, mut gaps) = (self.world.clone(), Vec::from_iter(self.gaps.iter().cloned()));
         if !self.has_packages {
             let cache = self.workspace.store.cache_dir().join("packages");
-            let (packages, lacking) = packages::attribute(&mut world.files, &cache);
+            let (packages, lacking) = packages::attribute(&mut world.files, &self.ground.places(&self.world), &cache);
             world.packages = packages;
             gaps.extend(lacking);
         }
@@ -105,7 +108,8 @@ impl<'a> WorldBuilder<'a> {
     /// To the real servers, if the world keeps its exchanges.
     pub fn gateway(&self, asker: Asker) -> Result<Option<Gateway>> {
         let World { http, process, .. } = &self.world;
-        http.as_ref().map(|it| Gateway::live(process, asker, &it.spared, None, &self.workspace.staging)).transpose()
+        let trust = Trust::Below(self.ground.shared_folder());
+        http.as_ref().map(|it| Gateway::live(process, asker, &it.spared, trust, &self.workspace.staging)).transpose()
     }
 
     /// A command that is traced again keeps the replies on which its recorded results rest.
@@ -123,15 +127,17 @@ impl<'a> WorldBuilder<'a> {
     /// Runs a job on the real file system. Its secrets are not masked.
     fn execute(&self, job: &Job, observer: Option<Observer>) -> Result<Observation> {
         self.learn(job);
-        let (supervisor, root, staging) = (Supervisor::start()?, File::open("/")?, &self.workspace.staging);
+        let (supervisor, root, staging) =
+            (self.ground.supervisor()?, self.ground.device_root()?, &self.workspace.staging);
         let site = Site {
             supervisor: &supervisor,
-            layout: None,
+            layout: self.ground.layout(),
             root: root.as_fd(),
             scratch: &std::env::temp_dir(),
             cpus: None,
             space: None,
             gateway: if observer.is_some() { self.gateway(job.answering.asker)? } else { None },
+            recording: Some(self.secrets.clone()),
             staging,
         };
         site.execute(job, if observer.is_some() { Probe::Traced } else { Probe::Plain }, observer)
@@ -252,7 +258,7 @@ impl<'a> WorldBuilder<'a> {
 
     /// The world with the content of its withheld files, for the author's own trials.
     pub fn world_with_secrets(&self) -> Result<World> {
-        let mut world = self.world.clone();
+        let (mut world, view) = (self.world.clone(), self.ground.view()?);
         for (file, entry) in world.files.iter_mut().filter(|(_, entry)| entry.node == Node::Withheld) {
             let name = path::shown(file, &self.world.project);
             if self.changed.contains(file) {
@@ -261,7 +267,7 @@ impl<'a> WorldBuilder<'a> {
                 )));
             }
             let content =
-                File::open(path::as_path(file)).with_context(|| format!("cannot read the withheld file {name}"))?;
+                view.open(file, OFlags::RDONLY).with_context(|| format!("cannot read the withheld file {name}"))?;
             entry.node = self.workspace.staging.put_node(&content)?;
         }
         git::trust_indexes(&mut world, |file| self.changed.contains(file), &self.workspace.staging)?;

@@ -125,7 +125,7 @@ fn differences(Replay { options, comparison, replayed, setting, .. }: &Replay) -
         match &difference.key {
             Key::File(file) if is_prepared(file) => {}
             Key::Hardware(_) if options.placement.on_slurm => {}
-            key if options.placement.on_slurm && options.host && !matches!(key, Key::Arg(_)) => {}
+            key if options.placement.on_slurm && options.takes_other_software() && !matches!(key, Key::Arg(_)) => {}
             key => condition.set_component(key, difference.b.as_deref().unwrap_or_default()),
         }
     }

@@ -114,7 +114,7 @@ fn run<'a>(
     // Only a trace shows what is taken from this machine, whether its GPU is used, and whether a new file is read.
     let (doubted, has_gpu) =
         (unread::in_doubt(&given, recorded_world, options), stage.runner.options.gpus.is_complete());
-    let is_traced = options.host || !doubted.is_empty();
+    let is_traced = options.takes_other_software() || !doubted.is_empty();
     let prepare = || prepare_again(workspace, recorded, &meter, &mut stage, &changes, is_traced, &mut notes);
     let prepared = is_changed.then(prepare).transpose()?.flatten();
 
@@ -168,10 +168,10 @@ fn run<'a>(
         recorded_world,
         world: &stage.world,
         here: &world_of(&replayed)?.hardware,
-        host: options.host,
+        host: options.takes_other_software(),
         sandbox: &stage.runner.options,
         isolation: workspace.machine.isolation()?,
-        world_changed: options.host
+        world_changed: options.takes_other_software()
             || options.cpus.is_some()
             || comparison.differences.iter().any(|difference| !matches!(difference.key, Key::Hardware(_))),
     };
@@ -209,7 +209,11 @@ fn run<'a>(
     let (mut report, served) = replay.judge(found, &mut session, &firsts, &trials, notes)?;
     note_unread(&mut report);
     // With --host they used this machine's files, and a hybrid has only those that the replay kept.
-    let runs = if options.host { Vec::new() } else { session.log.first_runs(&crate::session::edited(), meter.cells()) };
+    let runs = if options.takes_other_software() {
+        Vec::new()
+    } else {
+        session.log.first_runs(&crate::session::edited(), meter.cells())
+    };
     drop(session);
 
     if let Some(trial) = served {

@@ -12,6 +12,8 @@ use crate::session::{Changes, Placement};
 pub struct ReplayOptions {
     /// Take the software from this machine.
     pub host: bool,
+    /// Take it from this container image.
+    pub image: Option<String>,
     /// How many CPUs the command may use. By default, as many as it had.
     pub cpus: Option<usize>,
     /// Variables to set.
@@ -87,9 +89,23 @@ impl ReplayOptions {
         !self.metrics.is_empty() || self.read.is_some()
     }
 
+    pub(crate) fn takes_other_software(&self) -> bool {
+        self.host || self.image.is_some()
+    }
+
     pub(crate) fn changes(&self) -> Changes {
-        let Self { host, cpus, network, timeout, .. } = *self;
+        let Self { cpus, network, timeout, .. } = *self;
         let (env, with, command) = (self.env.clone(), self.with.clone(), self.command.clone());
-        Changes { host, cpus, env, with, command, network, asks_servers: network, timeout }
+        Changes {
+            host: self.takes_other_software(),
+            image: self.image.clone(),
+            cpus,
+            env,
+            with,
+            command,
+            network,
+            asks_servers: network,
+            timeout,
+        }
     }
 }

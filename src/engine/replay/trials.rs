@@ -223,6 +223,7 @@ pub fn recorded_stage(Replay { workspace, options, setting, comparison, .. }: &R
     };
     let supplies = Changes {
         host: false,
+        image: None,
         cpus: None,
         command: Vec::new(),
         asks_servers: false,

@@ -27,8 +27,9 @@ impl Pdf {
 
         let size = content.len() as i64;
         let kind = Object::Name(b"application/zstd".to_vec());
-        let header =
-            dictionary! { "Type" => "EmbeddedFile", "Subtype" => kind, "Params" => dictionary! { "Size" => size } };
+        // An associated file must have a date.
+        let date = Object::string_literal(jiff::Timestamp::now().strftime("D:%Y%m%d%H%M%SZ").to_string());
+        let header = dictionary! { "Type" => "EmbeddedFile", "Subtype" => kind, "Params" => dictionary! { "Size" => size, "ModDate" => date } };
         let stream = self.document.add_object(Stream::new(header, content));
         let ascii_name = name.replace(|letter: char| !letter.is_ascii(), "_");
         let specification = self.document.add_object(dictionary! {

@@ -46,7 +46,12 @@ fn model(file: &Value) -> String {
 fn figure(file: &Value, task: &str, key: &str) -> Option<Figure> {
     let (metrics, (metric, filter)) = (&file["results"][task], key.split_at(key.find(',').unwrap_or(key.len())));
     let is_text = metrics[key].as_str().is_some_and(|text| text.parse::<f64>().is_err());
-    if is_text || metric.ends_with("_stderr") || matches!(metric, "alias" | "name" | "samples" | "sample_len") {
+    // A group has an object that counts its samples.
+    if is_text
+        || metrics[key].is_object()
+        || metric.ends_with("_stderr")
+        || matches!(metric, "alias" | "name" | "samples" | "sample_len")
+    {
         return None;
     }
     let better = match file["higher_is_better"][task][metric].as_bool() {

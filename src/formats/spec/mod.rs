@@ -40,7 +40,7 @@ pub const STARTER: &str = include_str!("starter.toml");
 pub const FILE_NAME: &str = "evarc.toml";
 pub const MAX_SIZE: usize = 16 << 20;
 
-const KEYS: [&str; 20] = [
+const KEYS: [&str; 21] = [
     "name",
     "problem",
     "authors",
@@ -48,6 +48,7 @@ const KEYS: [&str; 20] = [
     "prepare",
     "seed",
     "http",
+    "image",
     "requirements",
     "instances",
     "subjects",
@@ -75,6 +76,7 @@ pub struct Spec {
     pub reveal: Vec<String>,
     pub large: LargeData,
     pub http: bool,
+    pub image: Option<String>,
 }
 
 /// Reads and checks everything that can be checked without running. `file` names it in messages.
@@ -152,6 +154,7 @@ fn read(root: Node) -> Checked<Spec> {
         withhold,
         reveal,
         http: root.get("http").map_or(Ok(false), Node::switch)?,
+        image: optional("image")?,
         large: sections::data(root.get("data"))?,
     })
 }

@@ -257,7 +257,7 @@ fn a_written_evaluation_reads_as_the_one_it_was_written_from() {
     );
     for text in [STARTER, STUDY, &with_more] {
         let first = spec(text);
-        let again = spec(&write_spec("study", &first.evaluation, &first.rules));
+        let again = spec(&write_spec("study", &first.evaluation, &first.rules, &Default::default()));
         assert_eq!((again.evaluation, again.rules), (first.evaluation, first.rules));
     }
 }

@@ -2,18 +2,22 @@
 
 use toml::{Table, Value};
 
-use crate::model::{CommandLine, Definition, Evaluation, Instance, Quantity, Requirements, Rules, Source, Subject};
+use crate::model::{
+    CommandLine, Definition, Evaluation, Instance, Quantity, Requirements, Rules, Source, Subject, World,
+};
 use crate::text::word;
 
 type Entries = Vec<(String, Value)>;
 
-pub fn write_spec(name: &str, evaluation: &Evaluation, rules: &Rules) -> String {
+pub fn write_spec(name: &str, evaluation: &Evaluation, rules: &Rules, world: &World) -> String {
     let Evaluation { problem, authors, license, prepare, seed, instances, subjects, factors, .. } = evaluation;
     let top = [
         ("name", Some(name.into())),
         ("problem", problem.clone().map(Value::from)),
         ("authors", list(authors)),
         ("license", license.clone().map(Value::from)),
+        ("image", world.image.as_ref().map(|image| image.name.as_str().into())),
+        ("http", world.http.as_ref().map(|_| true.into())),
         ("prepare", prepare.as_ref().map(command)),
         ("seed", i64::try_from(*seed).ok().filter(|seed| *seed != 0).map(Value::from)),
     ];

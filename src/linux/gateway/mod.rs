@@ -92,15 +92,18 @@ pub struct Passed {
     pub has_looked_up: bool,
 }
 
+/// Where a run finds its certificates.
+#[derive(Clone, Copy)]
+pub enum Trust<'a> {
+    /// In a sandbox, to which `add_binds` brings them.
+    SeenAt(&'a BString),
+    /// In a new folder of this machine, below this one or that for temporary files.
+    Below(Option<&'a std::path::Path>),
+}
+
 impl Gateway {
-    /// To the real servers, but for the hosts that are `spared`. The run finds its certificates at `trust`, if given.
-    pub fn live(
-        process: &Process,
-        asker: Asker,
-        spared: &[String],
-        trust: Option<&BString>,
-        staging: &Staging,
-    ) -> Result<Self> {
+    /// To the real servers, but for the hosts that are `spared`.
+    pub fn live(process: &Process, asker: Asker, spared: &[String], trust: Trust, staging: &Staging) -> Result<Self> {
         let roots = roots::of_user(process);
         Self::new(Source::Live(Upstream::new(&roots, asker, spared)?.into()), roots, trust, staging)
     }
@@ -109,12 +112,13 @@ impl Gateway {
     pub fn recorded(shelf: Shelf, process: &Process, has_network: bool, staging: &Staging) -> Result<Self> {
         let (names, trust) = (Names::of(shelf.traffic(), process), shelf.traffic().trust.clone());
         let roots = if has_network { roots::of_user(process) } else { Vec::new() };
-        Self::new(Source::Recorded { shelf: shelf.into(), names, has_network }, roots, Some(&trust), staging)
+        Self::new(Source::Recorded { shelf: shelf.into(), names, has_network }, roots, Trust::SeenAt(&trust), staging)
     }
 
-    fn new(source: Source, mut roots: roots::Roots, trust: Option<&BString>, staging: &Staging) -> Result<Self> {
-        let (authority, folder) = (Authority::new()?, trust::new_folder()?);
-        let trust = trust.cloned().unwrap_or_else(|| path::of(folder.path()).into());
+    fn new(source: Source, mut roots: roots::Roots, trust: Trust, staging: &Staging) -> Result<Self> {
+        let (authority, folder) =
+            (Authority::new()?, trust::new_folder(if let Trust::Below(above) = trust { above } else { None })?);
+        let trust = if let Trust::SeenAt(place) = trust { place.clone() } else { path::of(folder.path()).into() };
         roots.push(authority.certificate().clone());
         trust::write(folder.path(), &trust, &roots)?;
         let (state, quieter) = Default::default();

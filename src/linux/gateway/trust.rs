@@ -33,10 +33,13 @@ const ROOTS: &str = "roots.pem";
 const JAVA_ROOTS: &str = "roots.jks";
 const WGET_SETTINGS: &str = "wgetrc";
 
-pub fn new_folder() -> Result<TempDir> {
+pub fn new_folder(above: Option<&Path>) -> Result<TempDir> {
     let mut builder = tempfile::Builder::new();
     let folder = builder.prefix("evarc-trust-").permissions(PermissionsExt::from_mode(0o755));
-    let above = std::env::temp_dir().canonicalize().context("cannot use the folder for temporary files")?;
+    let above = above
+        .map_or_else(std::env::temp_dir, Into::into)
+        .canonicalize()
+        .context("cannot use the folder for temporary files")?;
     folder.tempdir_in(above).context("cannot make a folder for the run's certificates")
 }
 

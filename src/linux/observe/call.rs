@@ -56,6 +56,8 @@ pub enum Call {
     Ptrace,
     UseAffinity,
     SetAffinity,
+    /// A new root or mount, with the paths that it needs.
+    ChangeView(Vec<BString>),
     Unfollowed(&'static str),
     /// From a descriptor into the buffers at these addresses, of these lengths.
     Read(i32, Vec<(u64, u64)>),
@@ -159,6 +161,15 @@ impl Arguments<'_> {
             Shape::Keyed(object) => Call::Ipc(object(args[0] as i32)),
             Shape::OpenQueue => Call::Ipc(Object::Queue(self.tracee.read_path(args[0])?)),
             Shape::IoUring => Call::IoUring(libuv::ring(self.tracee, self.call)),
+            Shape::Mount if args[3] & (libc::MS_BIND | libc::MS_MOVE) != 0 && args[0] != 0 => {
+                Call::ChangeView(vec![self.path(cwd(0))?, self.path(cwd(1))?])
+            }
+            Shape::Mount | Shape::NewFileSystem if self.mounts_other_files(shape)? => {
+                Call::Unfollowed("mounted an overlay or a file system of its own")
+            }
+            Shape::Mount => Call::ChangeView(vec![self.path(cwd(1))?]),
+            Shape::NewFileSystem => Call::ChangeView(Vec::new()),
+            Shape::ChangeView(path) => Call::ChangeView(vec![self.path(path)?]),
             Shape::Ptrace => Call::Ptrace,
             Shape::UseAffinity => Call::UseAffinity,
             Shape::SetAffinity => Call::SetAffinity,
@@ -171,6 +182,12 @@ impl Arguments<'_> {
             }
             Shape::UseDescriptor => Call::UseDescriptor(args[0] as i32),
         })
+    }
+
+    /// Whether the new file system shows files that come from elsewhere.
+    fn mounts_other_files(&self, shape: Shape) -> io::Result<bool> {
+        let kind = self.name(cwd(if matches!(shape, Shape::Mount) { 2 } else { 0 }))?;
+        Ok(!["", "none", "tmpfs", "ramfs", "proc", "sysfs", "devpts", "mqueue", "cgroup2"].iter().any(|it| kind == *it))
     }
 
     /// A pointer or a size, of an array at this address.

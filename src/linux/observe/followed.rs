@@ -47,6 +47,10 @@ pub enum Shape {
     /// Reads the CPUs that a thread may use, or passes them on to a new one.
     UseAffinity,
     SetAffinity,
+    Mount,
+    /// With a folder that has to be there.
+    ChangeView(PathArgs),
+    NewFileSystem,
     Unfollowed(&'static str),
     Read,
     ReadParts,
@@ -109,7 +113,10 @@ const ROWS: &[(&str, Shape)] = &[
     ("listen", Listen),
     ("accept accept4", Accept),
     ("socketcall", Unfollowed("used sockets from a 32-bit program")),
-    ("mount move_mount chroot pivot_root", Unfollowed("changed its view of the file system")),
+    ("mount", Mount),
+    ("chroot pivot_root", ChangeView(cwd(0))),
+    ("move_mount", ChangeView(at(2))),
+    ("fsopen", NewFileSystem),
     ("setns", Unfollowed("entered another namespace")),
     ("shmget", Keyed(Object::Memory)),
     ("semget", Keyed(Object::Semaphores)),

@@ -16,4 +16,4 @@ pub mod view;
 pub use chance::{Dealer, Dealt, Drawn};
 pub use clocks::FastClocks;
 pub use observer::Observer;
-pub use peers::{FirstPeer, Peer, Peers};
+pub use peers::{Contact, FirstPeer, Peer, Peers};

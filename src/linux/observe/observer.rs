@@ -111,6 +111,7 @@ impl Observer {
                 if self.started.is_none() {
                     self.started = Some(Instant::now());
                     files.forget_kernel_files();
+                    files.begin_with(tracee);
                     files.look(tracee, b"/proc/self/cwd", true, 0);
                 }
                 files.execute(tracee, &path);
@@ -141,6 +142,10 @@ impl Observer {
                 }
             }
             Call::UseAffinity | Call::SetAffinity | Call::Nothing => {}
+            Call::ChangeView(paths) => {
+                paths.iter().for_each(|path| drop(files.look(tracee, path, true, 0)));
+                files.view().note_inner_view();
+            }
             Call::Unfollowed(what) => note(files, tracee, GapKind::Untraced, &format!("{what}, which is not followed")),
             Call::Read(fd, _) | Call::UseDescriptor(fd) => self.streams.before_use(tracee, fd),
         }

@@ -22,8 +22,15 @@ const MOST_REMEMBERED: usize = 100_000;
 /// Services that look up names.
 const RESOLVERS: [&str; 2] = ["/run/systemd/resolve", "/run/avahi-daemon"];
 
-/// Is told of the first server outside the run that it connects to by TCP.
-pub type FirstPeer = Box<dyn FnOnce(SocketAddr) + Send>;
+/// Is told at once of the peers about which the user can still do something.
+pub type FirstPeer = Box<dyn Fn(Contact) + Send>;
+
+pub enum Contact {
+    /// Outside the run, by TCP.
+    Server(SocketAddr),
+    /// That of Docker or Podman, with its client's command line.
+    Daemon(Vec<String>),
+}
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub enum Peer {
@@ -95,7 +102,7 @@ impl Handler for Peers {
             Ok(Some(Call::Connect(addresses))) => {
                 for address in addresses {
                     let found = network.connect(tracee, address, call.args[0] as i32, files);
-                    if let Some((peer, tell)) = found.and_then(|peer| Some((peer, self.on_first.take()?))) {
+                    if let Some((peer, tell)) = found.and_then(|peer| Some((peer, self.on_first.as_ref()?))) {
                         tell(peer);
                     }
                 }
@@ -154,8 +161,7 @@ impl Network {
         }
     }
 
-    /// Returns the address if it may be that of an HTTP server outside the run.
-    fn connect(&mut self, tracee: Tracee, address: Address, fd: i32, files: &mut AccessLog) -> Option<SocketAddr> {
+    fn connect(&mut self, tracee: Tracee, address: Address, fd: i32, files: &mut AccessLog) -> Option<Contact> {
         let (is_own, peer) = match address {
             Address::Internet(address) => {
                 let is_own = self.is_own_server(tracee, address);
@@ -181,8 +187,14 @@ impl Network {
             self.reached_own_server = true;
             return None;
         }
-        let server = match peer {
-            Peer::Internet { address, is_tcp: true } => Some(address).filter(|it| it.port() != NAME_SERVICE),
+        let server = match &peer {
+            Peer::Internet { address, is_tcp: true } if address.port() != NAME_SERVICE => {
+                Some(Contact::Server(*address))
+            }
+            Peer::Socket(name) if ["/docker.sock", "/podman.sock"].iter().any(|end| name.ends_with(end)) => {
+                let line = std::fs::read(format!("/proc/{}/cmdline", tracee.0)).unwrap_or_default();
+                Some(Contact::Daemon(path::text(&line).split_terminator('\0').map(String::from).collect()))
+            }
             _ => None,
         };
         self.peers.extend((self.peers.len() < MOST_REMEMBERED).then_some(peer));

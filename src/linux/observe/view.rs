@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use bstr::BString;
 use rustix::fs::{self, Access, AtFlags, Dir, FileType, Mode, OFlags, ResolveFlags, Stat};
@@ -19,6 +20,8 @@ pub struct View {
     root: OwnedFd,
     /// Where not all that the command sees lies below the root.
     layout: Option<Arc<Layout>>,
+    /// Some process of the run has changed its root or its mounts.
+    has_inner_views: AtomicBool,
 }
 
 /// What tells one state of a file from the next.
@@ -50,11 +53,23 @@ impl Identity {
 
 impl View {
     pub fn new(root: OwnedFd) -> Self {
-        Self { root, layout: None }
+        Self::of(root, None)
+    }
+
+    pub fn of(root: OwnedFd, layout: Option<Arc<Layout>>) -> Self {
+        Self { root, layout, has_inner_views: false.into() }
+    }
+
+    pub fn note_inner_view(&self) {
+        self.has_inner_views.store(!self.is_translated(), Ordering::Relaxed);
+    }
+
+    pub fn has_inner_views(&self) -> bool {
+        self.has_inner_views.load(Ordering::Relaxed)
     }
 
     pub fn of_sandbox(sandbox: &Sandbox) -> std::io::Result<Self> {
-        Ok(Self { root: sandbox.root.try_clone()?, layout: sandbox.layout.clone() })
+        Ok(Self::of(sandbox.root.try_clone()?, sandbox.layout.clone()))
     }
 
     /// Whether the tracer stands in for the kernel in loading programs and listing folders.
@@ -73,6 +88,11 @@ impl View {
     /// The target of one of a process's links in /proc, as that process would be told it.
     pub fn link(&self, tracee: Tracee, name: impl std::fmt::Display) -> std::io::Result<BString> {
         let target = tracee.link(name)?;
+        if self.has_inner_views()
+            && let Some(rest) = path::below(&target, &tracee.link("root")?)
+        {
+            return Ok(path::absolute(b"/", rest));
+        }
         Ok(self.layout.as_ref().and_then(|layout| layout.seen_as(&target)).unwrap_or(target))
     }
 

@@ -27,6 +27,7 @@ pub fn inherited(args: &[OsString]) -> Result<Process> {
         streams: Vec::new(),
         interrupt: None,
         uses_own_address: false,
+        fakes_root: false,
     })
 }
 

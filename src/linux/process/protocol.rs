@@ -106,6 +106,8 @@ pub struct Namespaces {
     pub own_address: bool,
     /// Process ids to use up first, so that two runs can differ in them.
     pub skipped_pids: u32,
+    /// The processes, the network and the host name stay this machine's.
+    pub only_mounts: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -114,6 +116,8 @@ pub struct Mounts {
     pub overlay: String,
     pub shared_memory: bool,
     pub binds: Vec<Bind>,
+    /// With any of these, it also has this machine's own /dev, /proc and /sys.
+    pub writable: Vec<BString>,
     pub devices: Vec<BString>,
 }
 
@@ -149,6 +153,8 @@ pub struct Launch {
     pub fixed_addresses: bool,
     /// A seccomp program. The command waits for its tracer if there is one.
     pub filter: Option<Vec<Instruction>>,
+    /// Another, which needs no tracer.
+    pub pretence: Option<Vec<Instruction>>,
 }
 
 /// One instruction of classic BPF: code, jump if true, jump if false, constant.

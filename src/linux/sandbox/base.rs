@@ -9,7 +9,7 @@ use std::fs::{self, File};
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use bstr::{BStr, ByteSlice};
@@ -20,6 +20,7 @@ use super::{Mode, unpack};
 use crate::error::{Context, Result};
 use crate::linux::process::remove_tree;
 use crate::model::{Digest, Entry, Node, Sealed, Tree, World, layer, path};
+use crate::store::lock::{Access, Lock};
 use crate::store::{Staging, Store};
 
 const LAYERS_KEPT: usize = 8;
@@ -28,14 +29,17 @@ const IN_USE: &str = "in-use";
 pub struct Base {
     pub(super) files: Tree,
     /// The upper one first.
-    pub(super) layers: [Layer; 2],
+    pub(super) layers: Vec<Layer>,
+    /// The store has none of its files.
+    pub(super) is_image: bool,
     /// Those that earlier runs have finished with.
     pub(super) copies: Mutex<Vec<PrivateCopy>>,
 }
 
 pub(super) struct Layer {
     pub folder: PathBuf,
-    _in_use: File,
+    /// Keeps it from being evicted.
+    pub in_use: Option<Arc<Lock>>,
 }
 
 impl Base {
@@ -51,13 +55,18 @@ impl Base {
             existing.partition(|(path, entry)| entry.content().is_some() && layer::is_software(path, &world.project));
         let cache = cache_folder(store);
         let layer = |entries| Layer::open(&cache, entries, staging).context("cannot unpack the bundle");
-        let layers = [layer(&rest)?, layer(&software)?];
-        Ok(Self { files, layers, copies: Mutex::default() })
+        let layers = vec![layer(&rest)?, layer(&software)?];
+        Ok(Self { files, layers, is_image: false, copies: Mutex::default() })
     }
 
-    /// Removes every unpacked layer that no run is using.
+    pub(super) fn of_image(files: Tree, layer: Layer) -> Self {
+        Self { files, layers: vec![layer], is_image: true, copies: Mutex::default() }
+    }
+
+    /// Removes every unpacked layer and image that no run is using.
     pub fn clear_cache(store: &Store) {
         evict(&cache_folder(store), 0);
+        evict(&image_folder(store), 0);
     }
 }
 
@@ -65,23 +74,38 @@ fn cache_folder(store: &Store) -> PathBuf {
     store.cache_dir().join("layers")
 }
 
+pub(super) fn image_folder(store: &Store) -> PathBuf {
+    store.cache_dir().join("images")
+}
+
 impl Layer {
     fn open(cache: &Path, entries: &BTreeMap<&BStr, &Entry>, staging: &Staging) -> Result<Self> {
-        let home = cache.join(key(entries).to_string());
-        let in_use = claim(&home)?;
-        in_use.set_modified(SystemTime::now())?;
-        let building = lock_file(&home.join("building"))?;
-        building.lock()?;
+        let build = |folder: &Path| unpack(File::open(folder)?.as_fd(), entries, staging);
+        Self::kept(cache, key(entries), |folder| stamp(folder, entries), build)
+    }
+
+    /// It is built anew unless `stamp` gives what it gave after the last building.
+    pub(super) fn kept(
+        cache: &Path,
+        key: Digest,
+        stamp: impl Fn(&Path) -> std::io::Result<Digest>,
+        build: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<Self> {
+        let home = cache.join(key.to_string());
+        let in_use = Some(claim(&home)?.into());
+        let building = home.join("building");
+        let _building = Lock::take(&lock_file(&building)?, &building, Access::Exclusive)?;
         let (folder, stamp_file) = (home.join("files"), home.join("stamp"));
-        if !fs::read(&stamp_file).is_ok_and(|kept| stamp(&folder, entries).is_ok_and(|now| kept == now.0)) {
+        if !fs::read(&stamp_file).is_ok_and(|kept| folder.is_dir() && stamp(&folder).is_ok_and(|now| kept == now.0)) {
             evict(cache, LAYERS_KEPT);
+            let _ = fs::remove_file(&stamp_file);
             remove_tree(&folder)?;
             fs::create_dir(&folder)?;
             // Half a layer would keep a full disk full.
-            unpack(File::open(&folder)?.as_fd(), entries, staging).inspect_err(|_| drop(remove_tree(&folder)))?;
-            fs::write(&stamp_file, stamp(&folder, entries)?)?;
+            build(&folder).inspect_err(|_| drop(remove_tree(&folder)))?;
+            fs::write(&stamp_file, stamp(&folder)?)?;
         }
-        Ok(Self { folder, _in_use: in_use })
+        Ok(Self { folder, in_use })
     }
 }
 
@@ -90,15 +114,16 @@ fn lock_file(path: &Path) -> std::io::Result<File> {
 }
 
 /// An eviction may remove the folder between its making and its locking.
-fn claim(home: &Path) -> Result<File> {
+fn claim(home: &Path) -> Result<Lock> {
     loop {
         fs::create_dir_all(home)?;
-        match lock_file(&home.join(IN_USE)) {
+        let path = home.join(IN_USE);
+        match lock_file(&path).and_then(|file| Ok((Lock::take(&file, &path, Access::Shared)?, file))) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
             result => {
-                let lock = result?;
-                lock.lock_shared()?;
-                if lock.metadata()?.nlink() > 0 {
+                let (lock, file) = result?;
+                if file.metadata()?.nlink() > 0 {
+                    file.set_modified(SystemTime::now())?;
                     return Ok(lock);
                 }
             }
@@ -144,12 +169,12 @@ fn evict(cache: &Path, keep: usize) {
     let mut homes: Vec<_> = fs::read_dir(cache).into_iter().flatten().flatten().map(|found| found.path()).collect();
     homes.sort_by_cached_key(|home| std::cmp::Reverse(last_used(home)));
     for home in homes.iter().skip(keep) {
-        if let Ok(lock) = lock_file(&home.join(IN_USE))
-            && lock.try_lock().is_ok()
-        {
+        let path = home.join(IN_USE);
+        if let Ok(Some(lock)) = lock_file(&path).and_then(|file| Lock::try_exclusive(&file, &path)) {
             // The lock goes last: once it has gone, a newcomer may start to build here.
             let _ = remove_tree(&home.join("files"));
             let _ = ["stamp", "building", IN_USE].map(|name| fs::remove_file(home.join(name)));
+            drop(lock);
             let _ = fs::remove_dir(home);
         }
     }

@@ -1,6 +1,7 @@
 //! Which kind of sandbox this machine allows, and what that kind protects.
 
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use rustix::io::Errno;
@@ -15,6 +16,7 @@ use crate::linux::process::helper::confine::landlock_version;
 use crate::model::World;
 
 const VARIABLE: &str = "EVARC_ISOLATION";
+pub(super) static LAYERS: OnceLock<PathBuf> = OnceLock::new();
 
 /// How a command is kept apart from the machine that it runs on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -40,6 +42,11 @@ pub struct Isolation {
 }
 
 impl Mode {
+    /// Where bundles will be unpacked. If an overlay refuses that file system as a layer, translation is chosen.
+    pub fn expect_layers_in(folder: PathBuf) {
+        LAYERS.get_or_init(|| folder);
+    }
+
     /// It is read once, so that all runs of a process are alike.
     pub(super) fn chosen() -> Result<Self> {
         static CHOSEN: OnceLock<Result<Mode>> = OnceLock::new();

@@ -30,6 +30,8 @@ pub struct Layout {
     pub(super) layers: Vec<BString>,
     /// This machine's files and folders, by the path at which commands see them.
     pub(super) shared: BTreeMap<BString, BString>,
+    /// Those of them that commands may change.
+    pub(super) writable: Vec<BString>,
     pub(super) devices: Vec<BString>,
     pub(super) state: Mutex<State>,
 }
@@ -54,6 +56,11 @@ impl Layout {
 
     pub fn is_shared(&self, path: &[u8]) -> bool {
         self.in_shared(path).is_some()
+    }
+
+    /// Whether commands may change what is at this real path.
+    pub fn is_own(&self, real: &[u8]) -> bool {
+        [&self.root].into_iter().chain(&self.writable).any(|top| path::is_within(real, top))
     }
 
     pub fn holds_shared(&self, path: &[u8]) -> bool {
@@ -128,14 +135,14 @@ impl Layout {
         let pinned = Pinned(rustix::fs::open(real, flags | OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?);
         let found = rustix::fs::readlink(pinned.path(), [])?.into_bytes();
         let is_anonymous = !found.starts_with(b"/") || found.starts_with(b"/memfd:");
-        let is_own = path::is_within(&found, &self.root) || path::is_within(&found, &self.spare);
+        let is_own = self.is_own(&found) || path::is_within(&found, &self.spare);
         if is_own || is_anonymous { Ok(pinned) } else { Err(Errno::ROFS) }
     }
 
     pub(super) fn confinement(&self) -> Confinement {
         let shared = self.shared.values().filter(|source| !path::is_within(source, TERMINALS));
         Confinement {
-            own: vec![self.root.clone(), self.spare.clone()],
+            own: [&self.root, &self.spare].into_iter().chain(&self.writable).cloned().collect(),
             readable: self.layers.iter().chain(shared).cloned().collect(),
             devices: self.devices.clone(),
             uid: self.process.uid,

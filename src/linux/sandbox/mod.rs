@@ -13,6 +13,7 @@ mod order;
 mod overlay;
 mod placeholders;
 pub mod reorder;
+pub mod rootfs;
 pub mod scratch;
 mod space;
 mod translation;
@@ -55,6 +56,8 @@ const COMMON_DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/
 pub struct SandboxOptions {
     pub network: bool,
     pub binds: Vec<Bind>,
+    /// For a recording on an image: the folders of this machine that it changes. It shares all but its files.
+    pub writable: Vec<BString>,
     pub gpus: Passage,
     pub skipped_pids: u32,
     /// The files cost what they would on a machine that has just run the command, and `fsync` does its work.

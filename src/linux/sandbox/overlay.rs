@@ -46,6 +46,7 @@ impl Overlay {
             network: options.network,
             own_address: process.uses_own_address,
             skipped_pids: options.skipped_pids,
+            only_mounts: !options.writable.is_empty(),
         };
         let memory = open_by(supervisor, &Request::Isolate(namespaces))?;
         order::lay_out(memory.as_fd(), &world.files).context("cannot restore the folder listings")?;
@@ -65,6 +66,16 @@ impl Overlay {
                 symlink(&layer.folder, scratch.path().join(name))?;
                 layers += &format!("{name}:");
             }
+        } else {
+            // Before Linux 6.6 a tmpfs has no such attributes, and a recorded folder could not be removed.
+            rustix::fs::fsetxattr(&upper, "user.evarc", b"", XattrFlags::empty())
+                .context("the scratch folder takes no extended attributes")?;
+            if let Some(folder) =
+                super::isolation::LAYERS.get().filter(|folder| std::fs::create_dir_all(folder).is_ok())
+            {
+                symlink(folder, scratch.path().join("first"))?;
+                layers += "first:";
+            }
         }
         // Without `volatile`, every sandbox would end by syncing the whole disk.
         let volatile = if options.is_timed { "" } else { ",volatile" };
@@ -72,7 +83,8 @@ impl Overlay {
         let overlay =
             format!("lowerdir={lower},upperdir={place_name}/upper,workdir={place_name}/work,userxattr{volatile}");
         let shared_memory = has_own_shared_memory(&world.files);
-        let mounts = Mounts { overlay, shared_memory, binds: options.binds.clone(), devices: options.devices() };
+        let (binds, writable) = (options.binds.clone(), options.writable.clone());
+        let mounts = Mounts { overlay, shared_memory, binds, writable, devices: options.devices() };
         let root = open_by(supervisor, &Request::Mount(mounts))?;
         if options.is_timed {
             look_up(root.as_fd(), &world.files);
@@ -124,7 +136,7 @@ fn write_differences(upper: BorrowedFd, base: &Tree, world: &Tree, staging: &Sta
         for (dir, _) in entries.iter().filter(|(_, entry)| entry.moved) {
             let dir =
                 rustix::fs::openat(upper, path::relative(dir), OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
-            // An old tmpfs has no such attributes; the rename then fails as it would across two disks.
+            // Where this fails, the rename fails as it would across two disks.
             let _ = rustix::fs::fsetxattr(dir, "user.overlay.opaque", b"y", XattrFlags::empty());
         }
         removed.iter().try_for_each(|path| make_whiteout(upper, path::relative(path)))

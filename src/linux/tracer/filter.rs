@@ -35,6 +35,18 @@ pub fn ahead_of(decisions: impl Iterator<Item = (u32, Vec<Instruction>)>, rest: 
     [&[LOAD_CONVENTION], &of_convention(Convention::NATIVE, tests(decisions))[..], rest].concat()
 }
 
+/// A program of its own, under which these native calls return 0 and do nothing.
+pub fn succeeding(calls: &[u32]) -> Vec<Instruction> {
+    let success = Instruction(RETURN, 0, 0, libc::SECCOMP_RET_ERRNO);
+    let tests = calls.iter().flat_map(|number| [Instruction(IF_EQUAL, 0, 1, *number), success]);
+    [
+        vec![LOAD_CONVENTION],
+        of_convention(Convention::NATIVE, [LOAD_NUMBER].into_iter().chain(tests).collect()),
+        vec![ALLOW],
+    ]
+    .concat()
+}
+
 fn tests(decisions: impl Iterator<Item = (u32, Vec<Instruction>)>) -> Vec<Instruction> {
     let mut block = vec![LOAD_NUMBER, Instruction(IF_ANY_BIT, 0, 1, FOREIGN_NUMBERS), TRACE];
     for (number, decision) in decisions {

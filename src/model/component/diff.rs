@@ -181,7 +181,14 @@ fn compare_files(sides: [&Files; 2], comparison: &mut Comparison) {
     }
     for name in sides.iter().flat_map(|side| side.world.packages.keys()).collect::<BTreeSet<_>>() {
         let key = Key::Package(name.clone());
-        let ([a, mut b], changed_files) = (version(name), changed_packages.remove(name.as_str()));
+        let ([mut a, mut b], changed_files) = (version(name), changed_packages.remove(name.as_str()));
+        let builds = sides.map(|side| side.world.packages.get(name).and_then(|package| package.build.as_ref()));
+        if let [Some(first), Some(second)] = builds
+            && a == b
+            && first != second
+        {
+            (a, b) = (a.map(|version| format!("{version} {first}")), b.map(|version| format!("{version} {second}")));
+        }
         match changed_files.as_ref().map(Vec::len) {
             None if a == b => continue,
             None if a.is_none() || b.is_none() => {

@@ -37,6 +37,7 @@ pub enum Key {
     Signals,
     User,
     Hostname,
+    Image,
     Hardware(String),
     Job(String),
     Module(String),
@@ -113,6 +114,7 @@ impl Key {
             "signals" => Self::Signals,
             "user" => Self::User,
             "hostname" => Self::Hostname,
+            "image" => Self::Image,
             _ => Self::Hardware(name.into()),
         })
     }
@@ -148,6 +150,7 @@ impl fmt::Display for Key {
             Self::Signals => write!(f, "signals"),
             Self::User => write!(f, "user"),
             Self::Hostname => write!(f, "hostname"),
+            Self::Image => write!(f, "image"),
             Self::Hardware(name) => write!(f, "{name}"),
             Self::Job(name) => write!(f, "job:{name}"),
             Self::Module(name) => write!(f, "module:{name}"),
@@ -163,7 +166,7 @@ mod tests {
     fn a_name_is_read_into_the_key_that_has_it() {
         let names = "problem algorithm prepare subject:a instance:b factor:c value:d claim:e const:f arg:2 stdin fd:3 cwd \
             git:. file:a:b order:/x pkg:deb/gcc env:A limit:stack umask tty signals user hostname job:x module:y \
-            entropy clock http:GET";
+            entropy clock http:GET image";
         for name in names.split(' ') {
             let key = Key::named(name);
             assert!(key.to_string() == name && !matches!(key, Key::Hardware(_)), "{name}");

@@ -18,7 +18,7 @@ pub use key::Key;
 
 use super::chance::Chance;
 use super::http::Traffic;
-use super::{Bundle, Condition, Digest, Exit, Hardware, Layer, Rules, StreamKind, World, path};
+use super::{Bundle, Condition, Digest, Exit, Hardware, Image, Layer, Rules, StreamKind, World, path};
 use crate::error::{Error, Result};
 use crate::model::fact;
 use crate::text::count;
@@ -183,6 +183,10 @@ fn settings(world: &World) -> Components {
         (Key::User, support(format!("{}:{}", process.uid, process.gid))),
         (Key::Hostname, Component::of_value(Layer::Support, &process.hostname)),
     ]);
+    all.extend(world.image.iter().map(|Image { name, id, .. }| {
+        let summary = id.map_or(name.clone(), |id| format!("{name} ({})", id.short()));
+        (Key::Image, Component { layer: Layer::Support, digest: id.unwrap_or_else(|| Digest::of(name)), summary })
+    }));
     all.extend(world.http.iter().flat_map(Traffic::components));
     all.extend(job::components(process).map(|(key, value)| (key, support(value))));
     let hardware =

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use bstr::{BStr, BString, ByteSlice};
 
-use super::{Hybrid, Swap, Swaps, source_of};
+use super::{Hybrid, Swap, Swaps};
 use crate::model::component::{Key, Known};
 use crate::model::{Entry, Listed, Node, Tree, path};
 
@@ -59,7 +59,7 @@ fn taken_paths(hybrid: &Hybrid, swaps: &Swaps) -> HashSet<BString> {
         let owned = world.files.iter().filter(|(_, it)| it.package.as_ref().is_some_and(|it| packages.contains(it)));
         taken.extend(owned.map(|(file, _)| path::portable(file, &world.project)));
     }
-    taken.into_iter().map(|name| source_of(name).unwrap_or_else(|| name.to_owned())).collect()
+    taken.into_iter().map(|name| path::python_source(name).unwrap_or_else(|| name.to_owned())).collect()
 }
 
 struct Mixer<'a> {
@@ -72,7 +72,7 @@ struct Mixer<'a> {
 impl Mixer<'_> {
     /// The index of the side that decides about this path.
     fn side(&self, name: &BString) -> usize {
-        usize::from(self.taken.contains(source_of(name).as_ref().unwrap_or(name)))
+        usize::from(self.taken.contains(path::python_source(name).as_ref().unwrap_or(name)))
     }
 
     fn known(&self, side: usize, name: &[u8]) -> Option<Known<'_>> {

@@ -10,7 +10,7 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use bstr::{BStr, BString, ByteSlice};
+use bstr::{BStr, BString};
 
 use super::component::{Comparison, Difference, Files, Key, compare};
 use super::http::Traffic;
@@ -90,7 +90,9 @@ impl<'a> Hybrid<'a> {
     pub fn swaps(&self) -> Vec<Swap> {
         let differences = &self.comparison.differences;
         let follows_its_source = |key: &Key| match key {
-            Key::File(name) => source_of(name).is_some_and(|source| self.places.contains_key(&Key::File(source))),
+            Key::File(name) => {
+                path::python_source(name).is_some_and(|source| self.places.contains_key(&Key::File(source)))
+            }
             _ => false,
         };
         let mut chosen: Vec<_> =
@@ -129,6 +131,7 @@ impl<'a> Hybrid<'a> {
             packages: b.packages.clone().into_iter().chain(a.packages.clone()).collect(),
             git: a.git.clone(),
             chance: Default::default(),
+            image: a.image.clone(),
             http: Traffic::mix([a.http.as_ref(), b.http.as_ref()], is_taken),
             files: files::mix(self, swaps, &home.project),
         };
@@ -158,7 +161,7 @@ impl<'a> Hybrid<'a> {
         let difference = self.difference(swap);
         let is_mirrored = |key: &Key| self.mirrors.iter().any(|mirror| mirror.key == *key);
         let names = difference.filter(|it| !is_mirrored(&it.key)).into_iter().flat_map(|it| &it.files);
-        let names: BTreeSet<_> = names.map(|name| source_of(name).unwrap_or_else(|| name.clone())).collect();
+        let names: BTreeSet<_> = names.map(|name| path::python_source(name).unwrap_or_else(|| name.clone())).collect();
         names.into_iter().map(|name| Key::File(name).into()).collect()
     }
 
@@ -200,13 +203,6 @@ fn is_swappable(key: &Key) -> bool {
         Key::Http(_) => true,
         _ => matches!(key, Key::Limit(_) | Key::Umask | Key::Tty | Key::Signals | Key::User | Key::Hostname),
     }
-}
-
-/// `a/b.py` for `a/__pycache__/b.cpython-311.pyc`.
-fn source_of(name: &[u8]) -> Option<BString> {
-    let (dir, file) = name.strip_suffix(b".pyc")?.rsplit_once_str("__pycache__/")?;
-    let stem = file.split_str(".").next().filter(|_| dir.is_empty() || dir.ends_with(b"/"))?;
-    Some([dir, stem, b".py"].concat().into())
 }
 
 /// Files can hold the path of their own project, as the scripts of a virtual environment do.

@@ -48,6 +48,7 @@ pub fn mix(sides: &[Files; 2], swaps: &Swaps, project: &[u8]) -> Process {
         ignored_signals: of(Key::Signals).ignored_signals.clone(),
         streams: descriptors.into_iter().filter_map(stream).collect(),
         interrupt: side(Swap::Streams).interrupt,
+        fakes_root: of(Key::User).fakes_root,
         uses_own_address: a.uses_own_address || b.uses_own_address,
     }
 }

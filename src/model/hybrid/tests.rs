@@ -25,7 +25,7 @@ fn list(bundle: &mut Bundle, dir: &str, names: &[&str]) {
 
 fn own(bundle: &mut Bundle, package: &str, version: &str, below: &str) {
     let world = example::world(bundle);
-    world.packages.insert(package.into(), Package { version: version.into() });
+    world.packages.insert(package.into(), Package { version: version.into(), build: None });
     let files =
         world.files.iter_mut().filter(|(file, entry)| path::is_within(file, below) && entry.content().is_some());
     files.for_each(|(_, entry)| entry.package = Some(package.into()));

@@ -99,7 +99,11 @@ impl Manifest {
             || bundle.samples.iter().any(|sample| !sample.printed.is_empty() || !sample.curves.is_empty())
             || bundle.evaluation.iter().any(|it| it.layout.step.is_some() || !it.layout.quantities.is_empty())
             || bundle.world.iter().any(|world| world.process.uses_own_address || has_sparse(&world.files))
-            || bundle.world.iter().any(|world| !world.chance.is_empty() || world.http.is_some())
+            || bundle
+                .world
+                .iter()
+                .any(|world| !world.chance.is_empty() || world.http.is_some() || world.image.is_some())
+            || bundle.world.iter().flat_map(|world| world.packages.values()).any(|it| it.build.is_some())
             || !bundle.rules.ignore_fields.is_empty()
             || bundle.runs.iter().any(|run| has_sparse(&run.outputs));
         let manifest = Self {

@@ -62,7 +62,7 @@ fn rich() -> Bundle {
         closed_after: Some(0),
     }));
     hardware.extend([("cpu:count".into(), "2".into()), ("memory".into(), "1".into())]);
-    packages.insert("deb/libc6".into(), Package { version: "2.36".into() });
+    packages.insert("deb/libc6".into(), Package { version: "2.36".into(), build: None });
     git.push(Repository {
         path: "/work".into(),
         changed: vec!["data".into()],
@@ -132,6 +132,10 @@ fn of_format_2() -> Bundle {
     });
     let world = world(&mut bundle);
     (world.process.uses_own_address, world.chance) = (true, serde_json::from_value(chance).unwrap());
+    world.image =
+        Some(crate::model::Image { name: "a:1".into(), id: Some(Digest::of("a")), entry_point: vec!["sh".into()] });
+    world.process.fakes_root = true;
+    world.packages.values_mut().for_each(|package| package.build = Some("mkl".into()));
     world.chance.entropy.as_mut().unwrap().seeds.push(Seed { process: 0, bytes: Digest::of("seed"), tally: 1 });
     bundle
 }

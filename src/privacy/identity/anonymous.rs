@@ -145,7 +145,11 @@ impl Renamer<'_> {
     }
 
     fn world(&mut self, world: &mut World) -> Result<()> {
-        let World { project, process, hardware, git, files, chance, http, packages: _ } = world;
+        let World { project, process, hardware, git, files, chance, http, image, packages: _ } = world;
+        if let Some(image) = image {
+            image.name = self.text(image.name.as_bytes()).to_string();
+            image.entry_point.iter_mut().for_each(|word| *word = self.text(word));
+        }
         if let Some(traffic) = http {
             traffic.trust = self.path(&traffic.trust);
             traffic.spared.iter_mut().for_each(|host| *host = self.text(host.as_bytes()).to_string());

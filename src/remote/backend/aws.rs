@@ -13,7 +13,7 @@ use crate::remote::Variables;
 
 const LARGEST_FILE: u64 = 16 << 20;
 /// These make other tools run a program or call a service.
-const INDIRECT_KEYS: [&str; 4] = ["role_arn", "sso_session", "sso_start_url", "credential_process"];
+const INDIRECT_KEYS: [&str; 5] = ["login_session", "role_arn", "sso_session", "sso_start_url", "credential_process"];
 pub const KEYS_HINT: &str = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE for ~/.aws/credentials";
 
 #[derive(Debug)]
@@ -131,6 +131,7 @@ mod tests {
     fn settings(set: &[(&str, &str)]) -> Result<Settings> {
         let home = tempfile::tempdir().unwrap();
         let config = "[default]\nregion = near\n[profile lab]\nservices = own\n[profile sso]\nsso_session = x\n\
+                      [profile login]\nlogin_session = x\n\
                       [services own]\ns3 =\n  endpoint_url = http://lab.test\n";
         std::fs::create_dir(home.path().join(".aws")).unwrap();
         std::fs::write(home.path().join(".aws/config"), config).unwrap();
@@ -166,6 +167,7 @@ mod tests {
         for (name, value, cause) in [
             ("AWS_PROFILE", "lba", "no AWS profile"),
             ("AWS_PROFILE", "sso", "sso_session"),
+            ("AWS_PROFILE", "login", "login_session"),
             ("AWS_ACCESS_KEY_ID", "a", "missing: AWS_SECRET_ACCESS_KEY"),
             ("AWS_ENDPOINT_URL", "lab.test:9000", "not an http"),
             ("AWS_REGION", "other.test/", "not a region"),

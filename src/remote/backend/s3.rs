@@ -36,8 +36,12 @@ impl S3 {
     pub fn new(address: &str, variables: Variables) -> Result<Self> {
         let (name, prefix) = address.split_once('/').unwrap_or((address, ""));
         let steps: Vec<_> = prefix.split('/').filter(|step| !step.is_empty()).collect();
-        let is_name = name.starts_with(|first: char| first.is_ascii_alphanumeric())
-            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
+        let is_part = |part: &str| {
+            part.starts_with(|first: char| first.is_ascii_alphanumeric())
+                && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte))
+        };
+        // Ceph puts a tenant and a colon in front.
+        let is_name = name.splitn(2, ':').all(is_part);
         if !is_name || steps.iter().any(|step| matches!(*step, "." | "..")) {
             return Err(Error::new("the address is not of the form s3://BUCKET/PREFIX").with_hint(
                 "the server goes in AWS_ENDPOINT_URL, and the keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
@@ -114,9 +118,16 @@ fn locate(name: &str, settings: &Settings) -> Result<Bucket> {
         .ok_or_else(|| Error::new("the bucket, region and endpoint make no valid address"))
 }
 
-impl Backend for S3 {
-    fn list(&self, folder: &str) -> Result<Vec<(String, u64)>> {
-        let prefix = format!("{}{folder}/", self.prefix);
+/// Google's server has a namespace of its own, and some have none.
+fn in_amazons_namespace(listing: &str) -> Option<String> {
+    let (_, inside) = listing.split_once("<ListBucketResult")?.1.split_once('>')?;
+    Some(format!(r#"<ListBucketResult xmlns="http://s3.amazonaws.com/doc/2006-03-01/">{inside}"#))
+}
+
+impl S3 {
+    /// The files whose names begin so, without that beginning.
+    fn list_from(&self, beginning: &str) -> Result<Vec<(String, u64)>> {
+        let prefix = format!("{}{beginning}", self.prefix);
         let mut request = self.bucket.list_objects_v2(self.credentials.as_ref());
         request.with_prefix(&prefix);
         request.with_delimiter("/");
@@ -130,7 +141,7 @@ impl Backend for S3 {
                 let mut text = String::new();
                 let read = answer.into_body().into_reader().take(LARGEST_PAGE).read_to_string(&mut text);
                 read.ok()
-                    .and_then(|_| ListObjectsV2::parse_response(&text).ok())
+                    .and_then(|_| ListObjectsV2::parse_response(&in_amazons_namespace(&text)?).ok())
                     .ok_or_else(|| Failure::Passing(Error::new("the server's answer is no listing of a bucket")))
             })?;
             let named = |key: &str| key.strip_prefix(&prefix).map(String::from);
@@ -141,6 +152,12 @@ impl Backend for S3 {
                 Some(_) => return Err(Error::new("the server's listing goes round in a circle")),
             }
         }
+    }
+}
+
+impl Backend for S3 {
+    fn list(&self, folder: &str) -> Result<Vec<(String, u64)>> {
+        self.list_from(&format!("{folder}/"))
     }
 
     fn read(&self, name: &str, mut range: Range<u64>) -> Result<Option<Vec<u8>>> {
@@ -157,6 +174,13 @@ impl Backend for S3 {
                 416 => Ok(true),
                 _ => match self.refusal(answer) {
                     (code, _) if code == "NoSuchKey" => Ok(false),
+                    // Ceph says so of a missing file where the keys may list only below a prefix.
+                    (code, _)
+                        if code == "AccessDenied"
+                            && self.list_from(name).is_ok_and(|all| all.iter().all(|it| !it.0.is_empty())) =>
+                    {
+                        Ok(false)
+                    }
                     (_, failure) => Err(failure),
                 },
             }
@@ -195,5 +219,6 @@ mod tests {
         let url = |name| locate(name, &settings).unwrap().base_url().to_string();
         assert_eq!(url("lab"), "https://lab.s3.eu-west-1.amazonaws.com/");
         assert_eq!(url("our.lab"), "https://s3.eu-west-1.amazonaws.com/our.lab/");
+        assert_eq!(url("tenant:lab"), "https://s3.eu-west-1.amazonaws.com/tenant%3Alab/");
     }
 }

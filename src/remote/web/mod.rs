@@ -20,6 +20,7 @@ const ATTEMPTS: u32 = 7;
 const ATTEMPTS_AT_FIRST_CONTACT: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(20);
+const LONGEST_ASKED_PAUSE: Duration = Duration::from_secs(120);
 const CONNECTING: Duration = Duration::from_secs(15);
 const SILENCE: Duration = Duration::from_secs(60);
 
@@ -29,6 +30,8 @@ pub type Attempt<T> = Result<T, Failure>;
 pub enum Failure {
     /// Another attempt may succeed.
     Passing(Error),
+    /// Likewise, and the server has said when.
+    Postponed(Error, Duration),
     /// The attempt got further than the last, so it does not count.
     Unfinished,
     Lasting(Error),
@@ -43,10 +46,22 @@ impl From<Error> for Failure {
 impl Failure {
     pub fn of_status(answer: &Answer, error: Error) -> Self {
         match answer.status().as_u16() {
-            408 | 429 | 500 | 502..=504 => Self::Passing(error),
+            408 | 429 | 500 | 502..=504 => match header(answer, "retry-after").and_then(pause_until) {
+                Some(pause) => Self::Postponed(error, pause),
+                None => Self::Passing(error),
+            },
             _ => Self::Lasting(error),
         }
     }
+}
+
+/// `Retry-After` has seconds or a date.
+fn pause_until(text: &str) -> Option<Duration> {
+    let until_date = || {
+        let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
+        date.duration_since(jiff::Timestamp::now()).try_into().ok()
+    };
+    text.trim().parse().ok().map(Duration::from_secs).or_else(until_date)
 }
 
 /// Speaks to one server.
@@ -88,6 +103,13 @@ impl Client {
                 Ok(value) => return Ok(value),
                 Err(Failure::Lasting(error)) => return Err(error),
                 Err(Failure::Unfinished) => failures = 0,
+                Err(Failure::Postponed(_, pause)) if pause <= LONGEST_ASKED_PAUSE && failures + 1 < self.attempts => {
+                    failures += 1;
+                    std::thread::sleep(pause.max(FIRST_PAUSE));
+                }
+                Err(Failure::Postponed(error, pause)) => {
+                    return Err(error.with_hint(format!("the server asks you to come again in {} s", pause.as_secs())));
+                }
                 Err(Failure::Passing(error)) => {
                     failures += 1;
                     let is_silent = !self.has_answered.load(Ordering::Relaxed);
@@ -107,7 +129,11 @@ impl Client {
     }
 
     pub fn get(&self, url: &Url, range: Option<&Range<u64>>) -> Attempt<Answer> {
-        let request = Request::get(url.as_str());
+        self.get_with(url, range, &[])
+    }
+
+    pub fn get_with(&self, url: &Url, range: Option<&Range<u64>>, headers: &[(&str, &str)]) -> Attempt<Answer> {
+        let request = headers.iter().fold(Request::get(url.as_str()), |to, it| to.header(it.0, it.1));
         let request = match range {
             None | Some(Range { start: 0, end: u64::MAX }) => request,
             Some(Range { start, end: u64::MAX }) => request.header("range", format!("bytes={start}-")),

@@ -28,6 +28,7 @@ use super::workspace::{Workspace, now};
 use crate::error::{Context, Error, Result};
 use crate::model::Digest;
 use crate::store::Store;
+use crate::store::lock::{Access, Lock};
 
 const CONDITION: &str = "condition";
 const LOCK: &str = "lock";
@@ -38,7 +39,7 @@ const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 pub struct Journal {
     folder: PathBuf,
     /// `None` in a task.
-    lock: Option<File>,
+    lock: Option<Lock>,
     loaded_parcels: RefCell<HashSet<String>>,
 }
 
@@ -87,8 +88,7 @@ impl Journal {
         let id = Digest::of(format!("{} {} {:?}", now(), std::process::id(), rustix::system::uname().nodename()));
         let folder = stem.with_extension(id.short());
         DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-        let lock = File::create(folder.join(LOCK))?;
-        lock.lock()?;
+        let lock = Lock::take(&File::create(folder.join(LOCK))?, &folder.join(LOCK), Access::Exclusive)?;
         let journal = Self { folder, lock: Some(lock), loaded_parcels: RefCell::default() };
         // Until this file is there, nobody else looks at the folder.
         journal.put(CONDITION, condition).map(|()| journal)
@@ -101,13 +101,13 @@ impl Journal {
             let mut journal = Self::visit(&entry.path());
             let before = (journal.folder.with_extension("") == stem).then(|| journal.condition().ok()).flatten();
             let Some(before) = before.filter(|before| before.may_be_named_as(condition)) else { continue };
-            let Ok(lock) = File::options().write(true).open(journal.folder.join(LOCK)) else { continue };
+            let Ok(lock) = journal.try_lock() else { continue };
             let tries = if insists { LAST_BREATH.as_millis() / 50 } else { 0 };
             let wait = |_| {
                 std::thread::sleep(Duration::from_millis(50));
-                lock.try_lock().is_ok()
+                journal.try_lock().ok()?
             };
-            if lock.try_lock().is_ok() || (0..tries).any(wait) {
+            if let Some(lock) = lock.or_else(|| (0..tries).find_map(wait)) {
                 journal.lock = Some(lock);
                 found.extend(journal.has_begun().then_some((journal, before)));
             } else if insists && before.changes(condition).is_empty() {
@@ -125,6 +125,11 @@ impl Journal {
         };
         found.sort_by_cached_key(|(journal, _)| std::cmp::Reverse(size(journal)));
         Ok(found)
+    }
+
+    fn try_lock(&self) -> std::io::Result<Option<Lock>> {
+        let path = self.folder.join(LOCK);
+        Lock::try_exclusive(&File::options().write(true).open(&path)?, &path)
     }
 
     pub fn has_begun(&self) -> bool {
@@ -212,11 +217,13 @@ pub fn sweep(store: &Store) -> Vec<PathBuf> {
     let mut kept = Vec::new();
     for entry in fs::read_dir(store.journal_dir()).into_iter().flatten().flatten() {
         let journal = Journal::visit(&entry.path());
-        let lock = File::options().write(true).open(journal.folder.join(LOCK));
-        if lock.as_ref().is_ok_and(|lock| lock.try_lock().is_err()) {
+        // Before the lock, which may be a file of its own.
+        let has_grown = fs::read_dir(&journal.folder).into_iter().flatten().flatten().any(is_recent);
+        let lock = journal.try_lock();
+        if matches!(lock, Ok(None)) {
             continue;
         }
-        match fs::read_dir(&journal.folder).into_iter().flatten().flatten().any(is_recent) {
+        match has_grown {
             true => kept.push(entry.path()),
             // One without a lock is being made, or is what a removal left.
             false if lock.is_err() && is_recent(entry) => {}
@@ -231,8 +238,7 @@ impl Drop for Journal {
         if self.lock.is_some() && !self.has_begun() {
             self.remove();
         }
-        // Closing is not enough while a forked child still has the descriptor.
-        if self.lock.take().is_some_and(|lock| lock.unlock().is_ok()) && !self.folder.join(CONDITION).exists() {
+        if self.lock.take().map(drop).is_some() && !self.folder.join(CONDITION).exists() {
             let _ = fs::remove_dir(&self.folder);
         }
     }

@@ -1,5 +1,6 @@
 //! A run's job arrays. Each is a job in Slurm, and a file of the journal from which its tasks learn their work.
 
+use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::io::ErrorKind;
 use std::path::PathBuf;
@@ -18,13 +19,22 @@ pub struct Batches<'a> {
     working_folder: PathBuf,
     /// Those that the user has been told.
     hindrances: BTreeSet<String>,
+    clusters: RefCell<BTreeSet<String>>,
 }
 
 impl<'a> Batches<'a> {
     pub fn new(journal: &'a Journal, placement: &'a Placement, watcher: &'a dyn Watcher) -> Result<Self> {
         let program = std::env::current_exe().context("cannot tell where evarc is")?;
         let working_folder = std::env::current_dir().context("cannot tell the working folder")?;
-        Ok(Self { placement, journal, watcher, program, working_folder, hindrances: BTreeSet::new() })
+        Ok(Self {
+            placement,
+            journal,
+            watcher,
+            program,
+            working_folder,
+            hindrances: BTreeSet::new(),
+            clusters: RefCell::default(),
+        })
     }
 
     pub fn limits(&self) -> Result<Limits> {
@@ -76,6 +86,10 @@ impl<'a> Batches<'a> {
     }
 
     fn with_slurm<T>(&self, ask: impl FnOnce(&Slurm) -> T) -> T {
-        ask(&Slurm { options: &self.placement.slurm.options, is_interrupted: &|| self.watcher.is_interrupted() })
+        ask(&Slurm {
+            options: &self.placement.slurm.options,
+            clusters: &self.clusters,
+            is_interrupted: &|| self.watcher.is_interrupted(),
+        })
     }
 }

@@ -146,20 +146,22 @@ impl<'a> Queue<'a> {
         let told: BTreeSet<_> = self.journal.names("end").into_iter().collect();
         let mut ended = Vec::new();
         for mut task in self.live.clone() {
-            let state = states.as_ref().map_or(Some(&task.state), |states| states.get(&task.name)).cloned();
-            if let Some(state) = state.clone().filter(|state| *state != task.state) {
-                (task.state, task.state_since) = (state, Instant::now());
+            // One that Slurm has forgotten has ended, and its files may still be on their way.
+            let state = states.as_ref().map_or(Some(&task.state), |states| states.get(&task.name));
+            let state = state.cloned().unwrap_or(State::Completed);
+            if state != task.state {
+                (task.state, task.state_since) = (state.clone(), Instant::now());
             }
             let end = match state {
                 _ if told.contains(&task.name) => self.journal.get(&format!("{}.end", task.name))?.map(End::Told),
-                Some(State::Ended(word, code)) => Some(End::Died(word, code)),
-                Some(State::Completed) if task.state_since.elapsed() < FILE_DELAY => None,
-                Some(State::Completed) | None => Some(End::Died("gone without a result".into(), 0)),
-                Some(State::Pending) if task.node.is_some() && task.state_since.elapsed() > PATIENCE => {
+                State::Ended(word, code) => Some(End::Died(word, code)),
+                State::Completed if task.state_since.elapsed() < FILE_DELAY => None,
+                State::Completed => Some(End::Died("gone without a result".into(), 0)),
+                State::Pending if task.node.is_some() && task.state_since.elapsed() > PATIENCE => {
                     self.batches.withdraw(task.batch())?;
                     self.batches.cancel(task.batch()).ok().map(|()| End::Impatient)
                 }
-                Some(State::Pending | State::Running) => None,
+                State::Pending | State::Running => None,
             };
             ended.push((task, end));
         }

@@ -57,7 +57,10 @@ pub fn restore(
     }
 
     let mut changed = Vec::from_iter(has_other_input(&world, staging)?.then(|| "stdin".to_owned()));
-    for (file, entry) in world.files.iter().filter(|(file, _)| checkpoint.is_as_found(file)) {
+    changed.extend((world.image != now.image).then(|| Key::Image.to_string()));
+    for (file, entry) in
+        world.files.iter().filter(|(file, _)| checkpoint.is_as_found(file) && builder.ground.is_on_this_machine(file))
+    {
         let is_own = path::is_within(file, &world.project);
         let is_data = || !layer::is_software(file, &world.project) && !path::is_within(file, "/etc");
         let is_checked = match reach {

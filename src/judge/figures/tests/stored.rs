@@ -38,6 +38,9 @@ fn full() -> (Evaluation, Vec<Sample>) {
         decimal: Some(crate::model::DecimalMark::Comma),
         header: Some(2),
         sheet: Some("s".into()),
+        quantities: columns(),
+        step: Some("epoch".into()),
+        recorded_factors: None,
     };
     evaluation.machines.push([("cpu:count".into(), "2".into())].into());
     evaluation.quantities.push(Quantity::new("h", Source::Harness { format: "jmh".into(), file: None }));
@@ -55,6 +58,11 @@ fn full() -> (Evaluation, Vec<Sample>) {
         iterations: [("h".into(), vec![1.0])].into(),
         reported: [("h".into(), spread)].into(),
         printed: [("0a1b2c3d".into(), 1.5)].into(),
+        curves: [(
+            "m".into(),
+            crate::model::Curve { axis: "epoch".into(), points: vec![[1.0, 0.5]], lost_from: Some(2.0) },
+        )]
+        .into(),
         rows: Vec::new(),
     };
     (evaluation, [vec![sample], trials("time", &[&[1.0]])].concat())

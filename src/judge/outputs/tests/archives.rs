@@ -128,8 +128,9 @@ fn the_order_of_members_does_not_count() {
     for pack in ["tar cf out", "ar rc out", "zip -q - > out"] {
         let verdict = |content| {
             let versions = [("1", "m.csv f1 f2"), (content, "f2 m.csv f1")];
-            let made =
-                |(content, names)| packed(&format!("echo a > f1; echo b > f2; {pack} {names}"), content, RECORDED_AT);
+            let made = |(content, names)| {
+                packed(&format!("echo a > f1; echo b > f2; touch -d @$T f1 f2; {pack} {names}"), content, RECORDED_AT)
+            };
             judged(versions.map(|version| writing("out", made(version)))).verdict()
         };
         assert_eq!([verdict("1"), verdict("2")], [Verdict::Reproduced, Verdict::Diverged], "{pack}");

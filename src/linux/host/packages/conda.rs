@@ -14,6 +14,8 @@ struct Record {
     name: String,
     version: String,
     #[serde(default)]
+    build: String,
+    #[serde(default)]
     files: Vec<String>,
 }
 
@@ -36,13 +38,13 @@ fn read(database: &Database, index: &mut Builder) -> Result<()> {
 
 fn add(file: &Path, prefix: &Path, index: &mut Builder) -> Result<()> {
     let Some(json) = inquire::read(file)? else { return Ok(()) };
-    let Record { name, version, mut files } =
+    let Record { name, version, build, mut files } =
         serde_json::from_slice(&json).map_err(|error| Error::new(format!("{}: {error}", file.display())))?;
     // When pip installs another version over conda's, it removes the old metadata but leaves this record.
     let is_metadata = |file: &&String| file.ends_with(".dist-info/METADATA") || file.ends_with(".egg-info/PKG-INFO");
     if files.iter().filter(is_metadata).any(|file| !prefix.join(file).exists()) {
         files.retain(|file| !file.contains("/site-packages/"));
     }
-    index.add(Owner::new("conda", &name, version), files);
+    index.add(Owner::new("conda", &name, version).built(&build), files);
     Ok(())
 }

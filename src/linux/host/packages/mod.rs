@@ -1,10 +1,12 @@
 //! Finds the package that owns each file.
 
+mod apk;
 mod cache;
 mod conda;
 mod deb;
 mod folder;
 mod index;
+mod prefix;
 mod pypi;
 mod rpm;
 #[cfg(test)]
@@ -23,7 +25,7 @@ use index::{Builder, Index};
 
 use crate::error::{Error, Result};
 use crate::model::path::{self, as_path};
-use crate::model::{Gap, GapKind, Node, Package, Tree};
+use crate::model::{Gap, GapKind, Node, Package, Tree, World};
 pub use pypi::sites_of;
 pub use rpm::digests_of as rpm_digests;
 
@@ -35,11 +37,49 @@ struct Owner {
     /// `TYPE/NAME`.
     name: String,
     version: String,
+    #[serde(default)]
+    build: Option<String>,
+}
+
+/// Where this machine has a run's files.
+pub struct Places<'a> {
+    /// That of its image, or this machine's.
+    pub root: &'a Path,
+    /// The folders that lie where the run saw them, whatever its root.
+    pub mounted: &'a [BString],
+    pub world: &'a World,
+}
+
+impl<'a> Places<'a> {
+    pub fn of(world: &'a World) -> Self {
+        Self { root: Path::new("/"), mounted: &[], world }
+    }
+
+    fn locate(&self, file: &[u8]) -> BString {
+        let is_mounted = self.mounted.iter().any(|folder| path::is_within(file, folder));
+        if is_mounted { file.into() } else { path::absolute(path::of(self.root), path::relative(file)) }
+    }
+
+    /// The folders of the search path, but for the project's own.
+    fn programs(&self) -> Vec<BString> {
+        let folders = self.world.process.variable("PATH").into_iter().flat_map(|all| all.split_str(":"));
+        let is_foreign = |folder: &&[u8]| {
+            let prefix = path::parent(folder).unwrap_or_default();
+            folder.starts_with(b"/")
+                && !path::is_within(folder, &self.world.project)
+                && !path::is_within(&self.world.project, prefix)
+        };
+        folders.filter(is_foreign).map(|folder| self.locate(folder)).collect()
+    }
 }
 
 impl Owner {
     fn new(kind: &str, name: &str, version: impl Into<String>) -> Self {
-        Self { name: format!("{kind}/{name}"), version: version.into() }
+        Self { name: format!("{kind}/{name}"), version: version.into(), build: None }
+    }
+
+    fn built(self, build: &str) -> Self {
+        Self { build: Some(build.into()).filter(|_| !build.is_empty()), ..self }
     }
 }
 
@@ -58,16 +98,16 @@ struct Database {
 ///
 /// Of several versions of one name, the one with the most files keeps the name, and the others
 /// become `TYPE/NAME@VERSION`.
-pub fn attribute(files: &mut Tree, cache_dir: &Path) -> (BTreeMap<String, Package>, Vec<Gap>) {
-    attribute_below(Path::new("/"), files, cache_dir)
-}
-
-fn attribute_below(root: &Path, files: &mut Tree, cache_dir: &Path) -> (BTreeMap<String, Package>, Vec<Gap>) {
-    let mut search = Search { cache_dir, indexes: Vec::new(), visited: HashMap::new(), gaps: Vec::new() };
-    deb::database(root).into_iter().chain(rpm::databases(root)).for_each(|database| search.open(database));
+pub fn attribute(files: &mut Tree, places: &Places, cache_dir: &Path) -> (BTreeMap<String, Package>, Vec<Gap>) {
+    let (root, programs) = (places.root, places.programs());
+    let programs = programs.iter().map(|folder| as_path(folder)).collect();
+    let mut search = Search { cache_dir, indexes: Vec::new(), visited: HashMap::new(), programs, gaps: Vec::new() };
+    let of_system = deb::database(root).into_iter().chain(apk::database(root)).chain(rpm::databases(root));
+    of_system.for_each(|database| search.open(database));
 
     let mut owned = BTreeMap::<Owner, Vec<_>>::new();
     for (file, entry) in files {
+        let file = &places.locate(file);
         let owner = match &entry.node {
             Node::File(_) | Node::Sparse(_) | Node::Outline(_) => search.owner(file),
             Node::Link(_) => search.owner(file).or_else(|| search.owner(&folder::npm_link_target(file)?)),
@@ -82,10 +122,10 @@ fn attribute_below(root: &Path, files: &mut Tree, cache_dir: &Path) -> (BTreeMap
     let mut owned: Vec<_> = owned.into_iter().collect();
     owned.sort_by_key(|(_, entries)| Reverse(entries.len()));
     let mut packages = BTreeMap::new();
-    for (Owner { name, version }, entries) in owned {
+    for (Owner { name, version, build }, entries) in owned {
         let name = if packages.contains_key(&name) { format!("{name}@{version}") } else { name };
         entries.into_iter().for_each(|entry| entry.package = Some(name.clone()));
-        packages.insert(name, Package { version });
+        packages.insert(name, Package { version, build });
     }
     (packages, search.gaps)
 }
@@ -97,6 +137,7 @@ struct Search<'a> {
     indexes: Vec<(PathBuf, Index)>,
     /// With the package that owns the whole folder.
     visited: HashMap<BString, Option<Owner>>,
+    programs: Vec<&'a Path>,
     gaps: Vec<Gap>,
 }
 
@@ -128,10 +169,8 @@ impl Search<'_> {
     fn visit(&mut self, dir: &Path) -> Option<Owner> {
         let names = subfolders(dir);
         conda::database(dir, &names).into_iter().chain(pypi::databases(dir, &names)).for_each(|found| self.open(found));
-        folder::owner(dir, &names).unwrap_or_else(|error| {
-            self.report(&error);
-            None
-        })
+        let owner = folder::owner(dir, &names).inspect_err(|error| self.report(error));
+        owner.ok().flatten().or_else(|| prefix::owner(dir, &names, &self.programs))
     }
 
     fn open(&mut self, database: Database) {

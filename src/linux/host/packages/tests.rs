@@ -9,7 +9,13 @@ fn look_up(scene: &Scene, paths: &[&str]) -> (Vec<String>, Vec<Gap>) {
     let key = |name: &str| path::join(path::of(&scene.root), name.replace("SITE", SITE));
     let node = |file: &BString| if as_path(file).is_symlink() { Node::Link("".into()) } else { Node::Outline(0) };
     let mut files: Tree = paths.iter().map(|name| (key(name), Entry::new(node(&key(name)), 0o644, 0))).collect();
-    let (packages, gaps) = attribute_below(&scene.root, &mut files, &scene.root.join("cache"));
+    let (mut world, mounted) =
+        (World { project: "/project".into(), ..World::default() }, [path::of(&scene.root).into()]);
+    world
+        .process
+        .set_variable("PATH", format!("{0}/sw/proj/9.4/bin:{0}/sw/tool-2/bin:{0}/data/bin", scene.root.display()));
+    let places = Places { root: &scene.root, mounted: &mounted, world: &world };
+    let (packages, gaps) = attribute(&mut files, &places, &scene.root.join("cache"));
     let describe = |name: &String| format!("{name} {}", packages[name].version);
     (paths.iter().map(|name| files[&key(name)].package.as_ref().map_or("-".into(), describe)).collect(), gaps)
 }
@@ -44,7 +50,7 @@ fn install_wheel(scene: &Scene, site: &str, name: &str, version: &str, files: &[
 fn the_shell_of_this_machine_belongs_to_a_system_package() {
     let shell = BString::from(path::of(&fs::canonicalize("/bin/sh").unwrap()));
     let mut files = Tree::from([(shell.clone(), Entry::new(Node::Outline(0), 0o755, 0))]);
-    let (packages, _) = attribute(&mut files, &Scene::new().root);
+    let (packages, _) = attribute(&mut files, &Places::of(&World::default()), &Scene::new().root);
     let name = files[&shell].package.as_ref().unwrap().strip_prefix("deb/").unwrap();
     assert_eq!(
         packages[&format!("deb/{name}")].version,
@@ -241,4 +247,31 @@ fn a_damaged_database_is_a_gap_and_hides_no_other_package() {
             }
         }
     }
+}
+
+#[test]
+fn the_software_of_clusters_and_of_alpine_is_known_by_its_folders() {
+    let scene = Scene::new();
+    let owned = [
+        ("spack/proj-9.4.1-abcdefghijklmnop/share/proj.db", "spack/proj 9.4.1"),
+        ("eb/GCC/13.2.0/lib/specs", "easybuild/GCC 13.2.0"),
+        ("nix/store/0123456789abcdef-hello-2.12/bin/hello", "nix/hello 2.12"),
+        ("gnu/store/0123456789abcdef-guile-3.0.9/bin/guile", "guix/guile 3.0.9"),
+        ("depot/packages/Plots/x1Yz/src/Plots.jl", "julia/Plots 1.40.0"),
+        ("sw/proj/9.4/share/proj.db", "module/proj 9.4"),
+        ("sw/tool-2/lib/specs", "module/tool 2"),
+        ("sw/tool-2/samples/input", "-"),
+        ("data/share/input", "-"),
+        ("lib/libz.so.1", "apk/zlib 1.3.1-r2"),
+    ];
+    for file in owned
+        .map(|it| it.0)
+        .into_iter()
+        .chain(["spack/proj-9.4.1-abcdefghijklmnop/.spack/spec.json", "eb/GCC/13.2.0/easybuild/GCC.eb"])
+    {
+        scene.write(file, "");
+    }
+    scene.write("depot/packages/Plots/x1Yz/Project.toml", "name = 'Plots'\nuuid = '1'\nversion = '1.40.0'");
+    scene.write("lib/apk/db/installed", "P:zlib\nV:1.3.1-r2\nF:lib\nR:libz.so.1\n\n");
+    assert_owners(&scene, &owned);
 }

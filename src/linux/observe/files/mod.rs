@@ -5,6 +5,7 @@
 
 mod access;
 mod content;
+mod frames;
 mod interpreter;
 mod listing;
 mod queue;
@@ -42,6 +43,7 @@ pub struct AccessLog {
     names: HashMap<(u64, u64), Vec<BString>>,
     /// Where the folders lead that calls have named, for as long as nothing on the way to them can go.
     folders: HashMap<BString, BString>,
+    outside: Option<frames::Outside>,
     has_renamed: bool,
     has_read_git_index: bool,
     lacking: BTreeSet<BString>,
@@ -96,6 +98,7 @@ impl AccessLog {
             paths,
             names,
             folders: HashMap::new(),
+            outside: None,
             has_renamed: false,
             has_read_git_index: false,
             lacking,
@@ -158,7 +161,7 @@ impl AccessLog {
 
     fn note_unseen(&mut self, path: &BStr, errno: Errno) {
         match (errno, path::parent(path)) {
-            (Errno::ACCESS, Some(parent)) => self.deny(parent, 1),
+            (Errno::ACCESS, Some(parent)) if !self.allows(parent, 1) => {}
             // The run's own call fails in the same way.
             (Errno::NAMETOOLONG, _) if path::name(path).len() > 255 => {}
             _ => self.note(GapKind::Unreadable, format!("cannot look at {}: {errno}", self.shown(path))),

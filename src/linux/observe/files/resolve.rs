@@ -30,6 +30,21 @@ impl AccessLog {
             return Place::Nowhere;
         }
         let follow = follow || raw.ends_with(b"/");
+        let whole = root.map(|root| path::join(root, path::relative(raw)));
+        match self.seen_from_outside(tracee, whole.as_ref().map_or(raw, |whole| whole), follow) {
+            None => self.resolve_outside(root, tracee, raw, follow),
+            Some(outer) => outer.map_or(Place::Nowhere, |outer| self.resolve_outside(None, tracee, &outer, false)),
+        }
+    }
+
+    /// For a path as the run had it when it began.
+    pub(super) fn resolve_outside(
+        &mut self,
+        root: Option<&BString>,
+        tracee: Tracee,
+        raw: &[u8],
+        follow: bool,
+    ) -> Place {
         let parts = |path: &[u8]| path::parts(path).rev().filter(|part| !part.is_empty()).map(BString::from).collect();
         let top = root.cloned().unwrap_or_else(|| "/".into());
         let known = |dir: &BStr| Some((self.folders.get(dir)?.clone(), parts(&raw[dir.len()..])));
@@ -113,7 +128,7 @@ impl AccessLog {
 }
 
 /// Where `/proc/self/cwd/x` or `/dev/fd/3/x` leads for this process.
-fn through_process_link(view: &View, tracee: Tracee, path: &[u8], follow: bool) -> Option<BString> {
+pub(super) fn through_process_link(view: &View, tracee: Tracee, path: &[u8], follow: bool) -> Option<BString> {
     let own = format!("/proc/{}/", tracee.0);
     let rest = match path.strip_prefix(b"/dev/") {
         Some(rest) => rest,

@@ -24,6 +24,9 @@ const HARMLESS_IN_NAMESPACES: CapabilitySet = OVER_FILES
     .union(CapabilitySet::KILL)
     .union(CapabilitySet::SETGID)
     .union(CapabilitySet::SETUID)
+    // For containers of its own: without the first, root may not map itself into a user namespace.
+    .union(CapabilitySet::SETFCAP)
+    .union(CapabilitySet::SYS_CHROOT)
     .union(CapabilitySet::NET_BIND_SERVICE)
     .union(CapabilitySet::NET_RAW);
 

@@ -53,7 +53,7 @@ fn prepare(launch: &Launch, channel: &mut Channel, descriptors: Vec<OwnedFd>, en
     install_descriptors(&launch.descriptors, descriptors, channel).context("cannot set up the command's streams")?;
     match enclosure {
         Enclosure::None => Ok(()),
-        Enclosure::Namespaces => confine::in_namespaces(),
+        Enclosure::Namespaces | Enclosure::Rooted => confine::in_namespaces(),
         Enclosure::Confined(confinement) => confine::on_this_machine(confinement, launch),
     }
     .context("cannot confine the command")?;
@@ -69,6 +69,9 @@ fn prepare(launch: &Launch, channel: &mut Channel, descriptors: Vec<OwnedFd>, en
     }
     if let Some(count) = launch.cpus {
         keep_cpus(count).context("cannot set the CPU count")?;
+    }
+    if let Some(pretence) = &launch.pretence {
+        install_filter(pretence).context("cannot make the command root")?;
     }
     if let Some(filter) = &launch.filter {
         channel.send(&Event::Waiting, &[])?;

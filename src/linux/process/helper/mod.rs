@@ -48,6 +48,8 @@ struct Helper {
 enum Enclosure {
     None,
     Namespaces,
+    /// It has another root, and is otherwise a process of this machine.
+    Rooted,
     Confined(Confinement),
 }
 
@@ -119,8 +121,9 @@ impl Helper {
         match request {
             Request::Isolate(wanted) => {
                 namespaces::enter(&wanted)?;
-                self.enclosure = Enclosure::Namespaces;
-                self.last_id = File::options().write(true).open(namespaces::LAST_ID).ok();
+                self.enclosure = if wanted.only_mounts { Enclosure::Rooted } else { Enclosure::Namespaces };
+                self.last_id =
+                    File::options().write(true).open(namespaces::LAST_ID).ok().filter(|_| !wanted.only_mounts);
                 self.channel.send(&Reply::Opened, &[mounts::memory()?.as_fd()])?;
             }
             Request::Mount(mounts) => self.channel.send(&Reply::Opened, &[mounts::switch_root(&mounts)?.as_fd()])?,
@@ -173,7 +176,9 @@ impl Helper {
         let mut descriptors = descriptors.into_iter();
         let channel = Channel(descriptors.next().ok_or_else(|| Error::new("a command came without its channel"))?);
         let descriptors: Vec<_> = descriptors.collect();
-        if self.newest.is_none() && (!matches!(self.enclosure, Enclosure::None) || containment.is_some()) {
+        if self.newest.is_none()
+            && (!matches!(self.enclosure, Enclosure::None | Enclosure::Rooted) || containment.is_some())
+        {
             let terminal = launch.descriptors.iter().zip(&descriptors).find(|(fd, _)| Some(**fd) == launch.terminal);
             start_session(terminal.map(|(_, terminal)| terminal)).context("cannot give the command a session")?;
         }

@@ -31,9 +31,17 @@ pub fn switch_root(mounts: &Mounts) -> Result<OwnedFd> {
         bind_read_only(source.as_ref(), target.as_ref()).with_context(|| format!("cannot share {}", bind.source))
     };
     let is_over_view = |bind: &&Bind| ["/proc", "/sys"].iter().any(|view| path::is_within(&bind.target, view));
-    mounts.binds.iter().filter(|bind| !is_over_view(bind)).try_for_each(share)?;
-    mount_devices(mounts).context("cannot set up /dev")?;
-    mount_kernel_views().context("cannot set up /proc and /sys")?;
+    let of_kernel = ["/dev", "/proc", "/sys"].map(Path::new).into_iter().filter(|_| !mounts.writable.is_empty());
+    for place in of_kernel.filter(|place| place.exists()).chain(mounts.writable.iter().map(|place| as_path(place))) {
+        let mounted = mount_point(place, place.is_dir()).and_then(|at| Ok(mount::mount_bind_recursive(place, at)?));
+        mounted.with_context(|| format!("cannot mount {}", place.display()))?;
+    }
+    let is_mounted = |bind: &&Bind| mounts.writable.iter().any(|place| path::is_within(&bind.target, place));
+    mounts.binds.iter().filter(|bind| !is_over_view(bind) && !is_mounted(bind)).try_for_each(share)?;
+    if mounts.writable.is_empty() {
+        mount_devices(mounts).context("cannot set up /dev")?;
+        mount_kernel_views().context("cannot set up /proc and /sys")?;
+    }
     mounts.binds.iter().filter(is_over_view).try_for_each(share)?;
     rustix::process::chdir(ROOT_FOLDER)?;
     pivot_here().context("cannot switch to the sandbox's root")?;
@@ -63,7 +71,7 @@ fn mount_kernel_views() -> Result<()> {
     if mount::mount("proc", &proc, "proc", flags, None).is_err() {
         // A container masks parts of its /proc, and the kernel then refuses a fresh one.
         bind_read_only("/proc".as_ref(), "/proc".as_ref())?;
-    } else if fs::metadata(&proc)?.uid() == rustix::process::geteuid().as_raw() {
+    } else if is_machines_root(&proc)? {
         for control in KERNEL_CONTROLS.map(|name| proc.join(name)).iter().filter(|control| control.exists()) {
             mount::mount_bind_recursive(control, control)?;
             make_read_only(control)?;
@@ -76,6 +84,12 @@ fn mount_kernel_views() -> Result<()> {
         let _ = mount::mount("sysfs", mount_point("/sys".as_ref(), true)?, "sysfs", flags | MountFlags::RDONLY, None);
     }
     Ok(())
+}
+
+/// Root's files show as `nobody`'s where root has no name, and the command may be `nobody` too.
+fn is_machines_root(proc: &Path) -> io::Result<bool> {
+    let may_write = rustix::fs::access(proc.join("sys/kernel/panic"), rustix::fs::Access::WRITE_OK);
+    Ok(fs::metadata(proc)?.uid() == rustix::process::geteuid().as_raw() && may_write != Err(rustix::io::Errno::ACCESS))
 }
 
 fn mount_new(kind: &str, target: &Path, options: &str) -> Result<()> {

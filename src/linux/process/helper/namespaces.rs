@@ -26,12 +26,18 @@ pub const LAST_ID: &str = "/proc/sys/kernel/ns_last_pid";
 pub fn enter(wanted: &Namespaces) -> Result<()> {
     let scratch = Path::new(OsStr::from_bytes(&wanted.scratch));
     become_owner(wanted, scratch)?;
-    unshare(UnshareFlags::NEWPID).context("cannot create a process namespace")?;
+    if !wanted.only_mounts {
+        unshare(UnshareFlags::NEWPID).context("cannot create a process namespace")?;
+    }
     // SAFETY: a helper never starts a thread.
     if let Some(child) = unsafe { signals::fork() }? {
         let _ = signals::wait(child, 0);
         let _ = fs::remove_dir_all(scratch);
         signals::exit_at_once(0);
+    }
+    if wanted.only_mounts {
+        unshare(UnshareFlags::NEWNS).and_then(|()| make_mounts_private()).context("cannot create a mount namespace")?;
+        return Ok(process::chdir(scratch)?);
     }
     let network = if wanted.network { UnshareFlags::empty() } else { UnshareFlags::NEWNET };
     unshare(UnshareFlags::NEWNS | UnshareFlags::NEWIPC | UnshareFlags::NEWUTS | network)

@@ -103,6 +103,7 @@ impl PrivateCopy {
         for bind in &options.binds {
             shared.insert(bind.target.clone(), canonical(path::as_path(&bind.source))?);
         }
+        shared.extend(options.writable.iter().map(|folder| (folder.clone(), folder.clone())));
         shared.extend(of_kernel.filter(|place| path::as_path(place).exists()).map(|place| (place.clone(), place)));
         let layers = base.layers.iter().map(|layer| canonical(&layer.folder)).collect::<Result<Vec<_>>>()?;
 
@@ -119,6 +120,7 @@ impl PrivateCopy {
             orders: orders.collect(),
             layers,
             shared,
+            writable: options.writable.clone(),
             devices,
             state: Mutex::new(State { lent, ..State::default() }),
         });

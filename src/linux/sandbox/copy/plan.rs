@@ -60,7 +60,7 @@ pub fn lend(files: &mut Tree, base: &Base, layers: &[BString], project: &[u8]) -
     let mut lent = BTreeMap::new();
     for (path, entry) in files.iter_mut().filter(|(path, _)| !linked.contains(*path)) {
         let Node::File(content) = entry.node else { continue };
-        let is_worth_it = content.size >= SMALLEST_LENT || layer::is_software(path, project);
+        let is_worth_it = base.is_image || content.size >= SMALLEST_LENT || layer::is_software(path, project);
         let is_readable = entry.mode & 0o400 != 0 && entry.denied & 4 == 0;
         let mut sources = layers.iter().map(|layer| path::join(layer, path::relative(path)));
         if is_worth_it

@@ -19,6 +19,8 @@ const DRIVER_LIBRARIES: &[&str] = &[
     "libnvoptix.so",
     "libEGL_nvidia",
     "libGLX_nvidia",
+    "libGLESv2_nvidia",
+    "libvdpau_nvidia",
 ];
 const LIBRARY_FOLDERS: &[&str] = &[
     "/.singularity.d/libs",
@@ -28,6 +30,7 @@ const LIBRARY_FOLDERS: &[&str] = &[
     "/usr/lib",
     "/usr/local/nvidia/lib64",
     "/run/opengl-driver/lib",
+    "/usr/lib/wsl/lib",
 ];
 
 /// Adds to `lacks` those that the command needs and this machine does not have.
@@ -39,6 +42,7 @@ pub fn replacements(world: &World, lacks: &mut Vec<String>) -> Vec<Bind> {
     for (file, _) in recorded {
         let name = path::name(file);
         match here.iter().find(|(other, _)| stem(other) == stem(name)) {
+            Some((_, source)) if is_forward_compatible(file, source) => continue,
             Some((_, source)) => binds.push(Bind { source: source.clone(), target: file.clone() }),
             // The others are loaded by this one, and another version may do without them.
             None if name.starts_with(b"libcuda.so") || name.starts_with(b"libnvidia-ml.so") => {
@@ -59,6 +63,14 @@ pub fn replacements(world: &World, lacks: &mut Vec<String>) -> Vec<Bind> {
         }
     }
     binds
+}
+
+/// CUDA's `compat` libraries are made to run on an older kernel module.
+fn is_forward_compatible(recorded: &[u8], here: &[u8]) -> bool {
+    let version = |file: &[u8]| -> Vec<u32> {
+        path::name(file).split_str(".").filter_map(|part| part.to_str().ok()?.parse().ok()).collect()
+    };
+    path::has_component(recorded, &["compat"]) && version(recorded) > version(here)
 }
 
 fn is_driver_library(file: &[u8]) -> bool {
@@ -82,4 +94,16 @@ fn libraries_here() -> BTreeMap<BString, BString> {
         }
     }
     libraries
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_compat_library_stays_only_if_it_is_newer_than_the_driver() {
+        let stays = |recorded: &str| is_forward_compatible(recorded.as_bytes(), b"/usr/lib/libcuda.so.535.9.1");
+        assert!(stays("/usr/local/cuda/compat/libcuda.so.535.104.5"));
+        assert!(!stays("/usr/local/cuda/compat/libcuda.so.525.1") && !stays("/usr/lib/libcuda.so.550.1"));
+    }
 }

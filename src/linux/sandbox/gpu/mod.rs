@@ -30,9 +30,13 @@ const KINDS: &[&str] = &[
     "/dev/dri/renderD#",
     "/dev/dri/card#",
     "/dev/kfd",
+    "/dev/dxg",
+    "/dev/nvidia-fs#",
+    "/dev/gdrdrv",
+    "/dev/nvidia-caps-imex-channels/channel#",
 ];
 /// A driver opens these where it finds them, and computes without them.
-const OPTIONAL: &[&str] = &["-uvm-tools", "-modeset", "-nvlink", "-nvswitch", "-caps"];
+const OPTIONAL: &[&str] = &["-uvm-tools", "-modeset", "-nvlink", "-nvswitch", "-caps", "-fs", "gdrdrv"];
 const CHOICE_OF_CARDS: &str = "CUDA_VISIBLE_DEVICES";
 
 #[derive(Clone, Default)]
@@ -136,7 +140,7 @@ mod tests {
 
     #[test]
     fn only_gpu_devices_are_known_by_name() {
-        for device in ["/dev/nvidia12", "/dev/nvidiactl", "/dev/dri/renderD128", "/dev/kfd"] {
+        for device in ["/dev/nvidia12", "/dev/nvidiactl", "/dev/dri/renderD128", "/dev/kfd", "/dev/dxg"] {
             assert!(kind_of(device).is_some(), "{device}");
         }
         for other in

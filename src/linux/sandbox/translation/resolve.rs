@@ -169,7 +169,7 @@ impl Translator {
             }
             (current, real) = (next, next_real);
         }
-        let kind = if path::is_within(&real, &self.layout.root) { Kind::Own } else { Kind::Shared };
+        let kind = if self.layout.is_own(&real) { Kind::Own } else { Kind::Shared };
         Ok(Place { path: current, real, kind, exists, ending })
     }
 

@@ -70,15 +70,30 @@ impl Queued {
 }
 
 /// `--parsable` prints `ID` or `ID;CLUSTER`, after whatever a site's wrapper has to say.
-pub fn job_id(printed: &str) -> Option<String> {
-    let id = printed.lines().rev().filter_map(|line| line.split(';').next()).find(|id| id.parse::<u64>().is_ok());
-    id.map(String::from)
+pub fn job(printed: &str) -> Option<(&str, Option<&str>)> {
+    let mut lines =
+        printed.lines().rev().map(|line| line.split_once(';').map_or((line, None), |it| (it.0, Some(it.1.trim()))));
+    lines.find(|(id, _)| id.parse::<u64>().is_ok())
 }
 
 /// sbatch exits with 1 for every failure, so only its words tell a full queue from a mistake.
 pub fn may_pass(complaint: &str) -> bool {
-    const SIGNS: [&str; 6] =
-        ["maxsubmit", "grpsubmit", "job array specification", "temporarily", "timed out", "unable to contact"];
+    const SIGNS: [&str; 14] = [
+        "maxsubmit",
+        "grpsubmit",
+        "job array specification",
+        "temporarily",
+        "timed out",
+        "unable to contact",
+        "zero bytes were transmitted",
+        "standby mode",
+        "rate limit exceeded",
+        "unexpected message received",
+        "communication connection failure",
+        "message send failure",
+        "message receive failure",
+        "connection refused",
+    ];
     SIGNS.iter().any(|sign| complaint.to_ascii_lowercase().contains(sign))
 }
 
@@ -111,6 +126,15 @@ mod tests {
             "QOSMaxSubmitJobPerUserLimit; Batch job submission failed: Job violates accounting/QOS policy"
         ));
         assert!(!may_pass("QOSMaxWallDurationPerJobLimit; Job violates accounting/QOS policy (job submit limit, ...)"));
-        assert_eq!(job_id("Welcome\n41;east\n").as_deref(), Some("41"));
+        for passing in [
+            "Zero Bytes were transmitted or received",
+            "Slurm backup controller in standby mode",
+            "Rate limit exceeded",
+            "Unexpected message received",
+            "Communication connection failure",
+        ] {
+            assert!(may_pass(&format!("Batch job submission failed: {passing}")), "{passing}");
+        }
+        assert_eq!(job("Welcome\n41;east\n"), Some(("41", Some("east"))));
     }
 }

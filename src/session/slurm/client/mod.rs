@@ -4,6 +4,8 @@ mod answers;
 mod node;
 mod script;
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::io::{ErrorKind, Read, Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
@@ -23,6 +25,8 @@ const SITE_VARIABLES: [&str; 4] = ["SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLU
 pub struct Slurm<'a> {
     /// For sbatch.
     pub options: &'a [String],
+    /// Those to which sbatch has said that it sent a job.
+    pub clusters: &'a RefCell<BTreeSet<String>>,
     pub is_interrupted: &'a dyn Fn() -> bool,
 }
 
@@ -42,7 +46,7 @@ struct Answer {
 impl Slurm<'_> {
     /// Where the site does not tell, Slurm's defaults are assumed, and a refusal corrects them.
     pub fn limits(&self) -> Result<Limits> {
-        Ok(Limits::parse(&self.ask(self.command("scontrol").args(["show", "config"]), &[], true)?.stdout))
+        Ok(Limits::parse(&self.ask(self.inquiry("scontrol").args(["show", "config"]), &[], true)?.stdout))
     }
 
     /// One task is no array, so that a site without arrays can run it.
@@ -55,8 +59,11 @@ impl Slurm<'_> {
         let (variable, value) = script.arguments();
         let answer = self.ask(sbatch.env(variable, value), &script.text(), true)?;
         let complaint = answer.complaint();
-        Ok(match answers::job_id(&answer.stdout) {
-            Some(id) if answer.is_success => Submitted::Job(id),
+        Ok(match answers::job(&answer.stdout) {
+            Some((id, cluster)) if answer.is_success => {
+                self.clusters.borrow_mut().extend(cluster.filter(|name| !name.is_empty()).map(String::from));
+                Submitted::Job(id.into())
+            }
             _ if (self.is_interrupted)() || answers::may_pass(&complaint) => Submitted::NotNow(complaint),
             _ => Submitted::Refused(complaint),
         })
@@ -64,7 +71,7 @@ impl Slurm<'_> {
 
     /// This user's tasks whose job's name begins so, in one request to the controller.
     pub fn queue(&self, prefix: &str) -> Result<Vec<Queued>> {
-        let mut squeue = self.command("squeue");
+        let mut squeue = self.inquiry("squeue");
         squeue.args(["--noheader", "--array", "--all", "--states=all", &user(), "--Format", answers::COLUMNS]);
         let answer = self.ask(&mut squeue, &[], true)?;
         if !answer.is_success {
@@ -75,11 +82,26 @@ impl Slurm<'_> {
 
     /// Ends this user's job of exactly this name.
     pub fn cancel(&self, name: &str) -> Result<()> {
-        let answer = self.ask(self.command("scancel").args([user(), format!("--name={name}")]), &[], false)?;
+        let answer = self.ask(self.inquiry("scancel").args([user(), format!("--name={name}")]), &[], false)?;
         match answer.is_success {
             true => Ok(()),
             false => Err(Error::new(format!("the job {name} could not be cancelled: {}", answer.complaint()))),
         }
+    }
+
+    /// sbatch has more ways to be sent to another cluster than the other programs have.
+    fn inquiry(&self, program: &str) -> Command {
+        let in_option = |option: &String| {
+            ["--clusters=", "--cluster=", "-M"].iter().find_map(|flag| option.strip_prefix(flag)).map(String::from)
+        };
+        let named = self.options.iter().rev().find_map(in_option).or_else(|| std::env::var("SBATCH_CLUSTERS").ok());
+        let mut clusters = self.clusters.borrow().clone();
+        clusters
+            .extend(named.iter().flat_map(|list| list.split(',')).filter(|name| !name.is_empty()).map(String::from));
+        let list = if clusters.contains("all") { "all".into() } else { Vec::from_iter(clusters).join(",") };
+        let mut command = self.command(program);
+        command.args((!list.is_empty()).then(|| format!("--clusters={list}")));
+        command
     }
 
     fn command(&self, program: &str) -> Command {
@@ -92,7 +114,6 @@ impl Slurm<'_> {
                 command.env_remove(name);
             }
         }
-        command.args(self.options.iter().rfind(|option| option.starts_with("--clusters=")));
         // Ctrl-C is for evarc to act on.
         command.process_group(0);
         command

@@ -1,0 +1,7 @@
+//! Runs in container images, runs that make their own container, and stores on a cluster's file system.
+
+mod images;
+#[path = "../lab/mod.rs"]
+mod lab;
+mod nested;
+mod stores;
