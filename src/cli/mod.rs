@@ -15,6 +15,7 @@ mod explain;
 mod export;
 mod figures;
 mod gc;
+mod help;
 mod import;
 mod init;
 mod latex;
@@ -66,7 +67,7 @@ Exit codes: 0 identical, reproduced or consistent, 1 diverged or a failed check,
 
 /// Record an experiment once, replay it anywhere from one file, and learn why a number differs.
 #[derive(Parser)]
-#[command(name = "evarc", version, after_help = AFTER_HELP)]
+#[command(name = "evarc", version, help_template = help::template(), after_help = AFTER_HELP)]
 struct Arguments {
     /// Where bundles are kept [default: $EVARC_STORE, else $XDG_DATA_HOME/evarc]
     #[arg(long, global = true, value_name = "DIR", help_heading = "Global options")]

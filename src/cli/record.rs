@@ -22,8 +22,14 @@ use crate::text::{count, size, some_of, word};
 pub const FAILURE: u8 = 125;
 const GAPS_SHOWN: usize = 8;
 
-/// Run a command as if evarc were not there, or the evaluation in evarc.toml, and keep all that it used and made
+const EXAMPLES: &str = "Examples:
+  evarc record -o table2.evarc -- python train.py        one run, in a file for your readers
+  evarc record -n 10 -- ./benchmark                      with ten timed trials
+  evarc record --image docker://python:3 -- python a.py  in a container image, without Docker";
+
+/// Run a command, or the evaluation in evarc.toml, and keep all that it used and made
 #[derive(clap::Args)]
+#[command(before_help = EXAMPLES)]
 pub struct Args {
     /// The bundle's name [default: the evaluation's, else that of the -o file, else the program's]
     #[arg(long)]
