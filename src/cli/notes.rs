@@ -4,6 +4,7 @@ use super::{docker_run, misses};
 use crate::formula::shown::number;
 use crate::model::component::Key;
 use crate::model::judgement::{Note, Step};
+use crate::model::notice::Typed;
 use crate::model::notice::{NotJudged, Notice, Reach, Unheld, Whose};
 use crate::model::{GapKind, OutcomeId, Reading, path};
 use crate::text::{command_line, count, some_of};
@@ -276,17 +277,16 @@ fn step(notice: &Notice) -> Option<Step> {
         FilesByChance(files) => {
             files.iter().take(CHANGES_NAMED).flat_map(|file| flag("--ignore-file", globset::escape(file))).collect()
         }
-        PrintedByChance { label, command } if !command.is_empty() => {
+        PrintedByChance { label, command } if !command.words.is_empty() => {
             let pattern =
                 label.as_ref().map_or("REGEX".into(), |label| format!(r"{}\W+?(-?[\d.]+)", regex::escape(label)));
-            let words =
-                ["evarc", "record", "-n", "20", "--metric", &format!("result={pattern}"), "--"].map(String::from);
-            return Some(Step::Command([&words[..], command].concat()));
+            let flags = ["-n", "20", "--metric", &format!("result={pattern}")];
+            return Some(record_again(command, &flags, &command.words));
         }
         // `cat` ends only once every process that has the command's output has ended.
-        LeftToDaemon(_, command) if !command.is_empty() => {
-            let line = format!("{} | cat", command_line(command));
-            return Some(Step::Command(["evarc", "record", "--", "sh", "-c", &line].map(String::from).into()));
+        LeftToDaemon(_, command) if !command.words.is_empty() => {
+            let line = format!("{} | cat", command_line(&command.words));
+            return Some(record_again(command, &[], &["sh", "-c", &line].map(String::from)));
         }
         Open(outcome, runs) => match (&outcome.id, &outcome.lines) {
             (OutcomeId::File(file), _) => flag("--ignore-file", globset::escape(file)),
@@ -370,4 +370,10 @@ fn subset(instances: &[String], of: usize, unjudged: &[String]) -> String {
         text += &format!("; only the whole suite can judge {}", some_of(unjudged, 4));
     }
     text
+}
+
+fn record_again(earlier: &Typed, flags: &[&str], command: &[String]) -> Step {
+    let image = earlier.image.iter().flat_map(|name| ["--image", name]);
+    let start = ["evarc", "record"].into_iter().chain(image).chain(flags.iter().copied()).chain(["--"]);
+    Step::Command(start.map(String::from).chain(command.iter().cloned()).collect())
 }

@@ -85,6 +85,9 @@ fn write(summary: &Summary, page: &mut Page) {
     for subject in of_kind(|key| matches!(key, Key::Subject(_))).filter(|_| summary.replayable) {
         page.row(BOLD, "subject", format!("{}: {}", subject.key.bare(), subject.value));
     }
+    for image in of_kind(|key| *key == Key::Image) {
+        page.row(BOLD, "image", &image.value);
+    }
     if let Some(project) = &summary.project {
         page.row(BOLD, "project", project);
     }

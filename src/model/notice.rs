@@ -43,8 +43,7 @@ pub enum Notice {
 
     // What a verdict rests on.
     RecordingFailed(Exit),
-    /// With the recorded command.
-    LeftToDaemon(Gap, Vec<String>),
+    LeftToDaemon(Gap, Typed),
     /// With the number of runs that have not settled it.
     Open(Box<Outcome>, usize),
     ReaderChose(Vec<String>),
@@ -54,10 +53,10 @@ pub enum Notice {
     /// Too few runs were made to be sure of the kind of some fields in these outputs.
     Guessed(Vec<String>),
     FilesByChance(Vec<String>),
-    /// With the label of a number that varies, and the recorded command.
+    /// With the label of a number that varies.
     PrintedByChance {
         label: Option<String>,
-        command: Vec<String>,
+        command: Typed,
     },
 
     /// In an evaluation that the reader has edited.
@@ -221,4 +220,11 @@ pub enum Whose {
     Replayed,
     A,
     B,
+}
+
+/// What the author gave to `record`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Typed {
+    pub image: Option<String>,
+    pub words: Vec<String>,
 }

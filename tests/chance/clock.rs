@@ -26,17 +26,18 @@ int main(void) {
 
 #[track_caller]
 fn keeps_its_seed_and_takes_its_time(case: &str) {
-    let lab = Lab::new().with_env("WORK", "30");
+    // A busy machine wakes the program some milliseconds late, and a number that strays far may be chance.
+    let lab = Lab::new().with_env("WORK", "200");
     lab.compile("timed", &PROGRAM.replace("CASE", case), "");
     let recorded = lab.evarc(&["record", "--name", "timed", "--", "./timed"]).succeeded().stdout;
     // With the work as recorded, the duration must not be confirmed.
     lab.replay_of("timed", &[]).is("consistent").notes("of the clock");
 
-    let replay = lab.replay_of("timed", &["--env", "WORK=150", "--no-explain"]);
+    let replay = lab.replay_of("timed", &["--env", "WORK=500", "--no-explain"]);
     let replayed = printed(&lab, &replay);
     assert_eq!(replayed.lines().next(), recorded.lines().next(), "{:#}", replay.0);
     let seconds: f64 = replayed.lines().last().unwrap().parse().unwrap();
-    assert!((0.15..30.0).contains(&seconds), "{replayed}");
+    assert!((0.5..30.0).contains(&seconds), "{replayed}");
 }
 
 #[test]

@@ -111,7 +111,7 @@ fn with_takes_folders_links_and_names_that_hold_an_equals_sign() {
     {
         assert_eq!(lab.replay(&["--with", replacement]).outcome("stdout")["replayed"], "2", "{replacement}");
     }
-    lab.replay(&["--with", "data/year=2024/b=../mine/year=2024/a"]).is("identical").notes("did you mean");
+    lab.replay(&["--with", "data/year=2024/b=../mine/year=2024/a"]).is("inconclusive").notes("did you mean");
     lab.evarc(&["replay", "latest", "--with", "data=nowhere"]).refused(2, "nowhere");
     lab.evarc(&["replay", "latest", "--with", "data"]).refused(2, "PATH=LOCAL");
     lab.evarc(&["replay", "latest", "--env", "UNSET"]).refused(2, "NAME=VALUE");

@@ -31,12 +31,23 @@ fn a_path_that_alone_makes_the_difference_leads_on_to_its_program() {
     let lab = Lab::new();
     let install = |version| {
         format!(
-            "d=~/tool-{version}/bin; mkdir -p $d; echo 'echo score {version}' > $d/tool; chmod +x $d/tool; PATH=$d:$PATH"
+            "d=~/tool{version}/bin; mkdir -p $d; echo 'echo score {version}' > $d/tool; chmod +x $d/tool; PATH=$d:$PATH"
         )
     };
     let found = explain(&lab, [&install(1), &install(2)], "-- sh -c tool");
-    found.proves("stdout", &["pkg:module/tool"]);
+    found.proves("stdout", &[&format!("file:{}", lab.beside("home/tool2/bin/tool").display())]);
     assert_eq!(found.0["causes"][0]["route"], json!(["env:PATH"]));
+}
+
+#[test]
+fn the_data_of_a_sites_module_belongs_to_its_package() {
+    let load = |version| {
+        format!(
+            "d=~/sw/tool/{version}; mkdir -p $d/bin $d/share; echo {version} > $d/share/table
+            echo \"cat $d/share/table\" > $d/bin/tool; chmod +x $d/bin/tool; PATH=$d/bin:$PATH"
+        )
+    };
+    explain(&Lab::new(), [&load(1), &load(2)], "-- sh -c tool").proves("stdout", &["pkg:module/tool"]);
 }
 
 #[test]

@@ -3,6 +3,7 @@ use std::process::{Child, Stdio};
 
 use crate::lab::images::{build, root_with, with_numpy};
 use crate::lab::{Lab, Machine, needs, wait_until};
+use crate::server::{Server, answer};
 
 struct Registry(Child);
 
@@ -96,6 +97,42 @@ fn an_evaluation_runs_in_its_image_with_whiteouts_variables_and_working_folder()
     assert_eq!(crate::lab::named(&lab.show()["measurements"], "n(a)")["samples"], serde_json::json!([42.0, 42.0]));
     lab.sh("rm -r ../layout");
     assert_eq!(lab.replay_of(&lab.keep_only_the_bundle(), &[]).outcome("n(a)")["verdict"], "reproduced");
+}
+
+#[test]
+fn a_registrys_token_goes_to_no_other_host() {
+    let lab = Lab::new();
+    alpine(&lab, 1);
+    let (_registry, name) = serve(&lab, "v1");
+    let real = name.split('/').nth(2).unwrap().parse().unwrap();
+    let storage = Server::plain(move |request| request.forward(real));
+    let tokens = Server::plain(|_| answer("200 OK", "", br#"{"token": "made-up"}"#));
+    let (realm, blobs) = (tokens.address, storage.address);
+    let front = Server::plain(move |request| match request.header("authorization") {
+        Some("Bearer made-up") if request.is("GET", "/blobs/") => {
+            answer("307 Temporary Redirect", &format!("location: http://{blobs}{}\r\n", &request.line[4..]), b"")
+        }
+        Some("Bearer made-up") => request.forward(real),
+        _ => answer(
+            "401 Unauthorized",
+            &format!("www-authenticate: Bearer realm=\"http://{realm}/\",service=\"s\"\r\n"),
+            b"",
+        ),
+    });
+    let name = format!("docker://{}/lab/v1:1", front.address);
+    assert_eq!(lab.evarc(&["record", "--image", &name]).succeeded().stdout, "score 1\n");
+    assert!(lab.evarc(&["show", "latest"]).stdout.contains(&format!("image        {name}")));
+    let asked = storage.take_requests();
+    assert!(asked.len() == 2 && asked.iter().all(|request| request.header("authorization").is_none()));
+}
+
+#[test]
+fn the_advice_to_record_again_keeps_the_image() {
+    let (lab, root) = (Lab::new(), crate::lab::debian_13());
+    let draw = ["--", "sh", "-c", "echo drawn -$(cksum < /proc/sys/kernel/random/uuid)"];
+    lab.evarc(&[&["record", "--image", root.to_str().unwrap()], &draw[..]].concat()).succeeded();
+    let said = lab.evarc(&["replay", "latest"]).stdout;
+    assert!(said.contains("evarc record --image"), "{said}");
 }
 
 #[test]

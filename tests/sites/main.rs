@@ -4,4 +4,7 @@ mod images;
 #[path = "../lab/mod.rs"]
 mod lab;
 mod nested;
+#[path = "../remote/server.rs"]
+#[allow(dead_code, reason = "the tests of remotes use the rest")]
+mod server;
 mod stores;

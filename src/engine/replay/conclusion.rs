@@ -7,6 +7,7 @@ use super::{Replay, ReplayReport, live};
 use crate::error::Result;
 use crate::model::judgement::Note;
 use crate::model::notice::Notice;
+use crate::model::notice::Typed;
 use crate::model::{Exit, GapKind, Outcome, OutcomeId, Run, Verdict, path};
 use crate::text::shortened;
 
@@ -127,7 +128,12 @@ impl Replay<'_> {
         Some(Notice::PrintedByChance { label, command: self.command() })
     }
 
-    fn command(&self) -> Vec<String> {
-        self.setting.recorded_world.process.args.iter().map(|word| path::text(word)).collect()
+    fn command(&self) -> Typed {
+        let world = &self.setting.recorded_world;
+        let own = world.process.args.iter().skip(world.image.as_ref().map_or(0, |image| image.entry_point.len()));
+        Typed {
+            image: world.image.as_ref().map(|image| image.name.clone()),
+            words: own.map(|word| path::text(word)).collect(),
+        }
     }
 }
