@@ -11,7 +11,7 @@ use rounds::{interleave, median, ratio, seconds};
 
 const ROUNDS: usize = 5;
 const SCRIPT: &str = "import numpy\nx = numpy.random.default_rng(1).random(2_000_000)\n\
-                      print(sum(numpy.sort(x)[n] for n in range(100)))";
+                      print(sum(numpy.sort(x)[n] for n in range(10)))";
 
 fn main() {
     let lab = Lab::new().with_file("main.py", SCRIPT);

@@ -190,3 +190,9 @@ fn the_digest_of_a_data_set_is_no_bundles_id() {
     lab.typeset();
     lab.sh("evarc attach own paper.pdf -o paper.pdf && evarc verify paper.pdf");
 }
+
+#[test]
+fn an_attachment_has_the_date_that_an_associated_file_needs() {
+    let said = lab().sh("evarc attach first paper.pdf -o out.pdf; qpdf --list-attachments --verbose out.pdf").stdout;
+    assert!(said.contains("modification date: D:2"), "{said}");
+}

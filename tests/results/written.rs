@@ -98,7 +98,9 @@ fn a_spec_report_gives_the_runs_of_its_first_table_only() {
 
 pub fn lm_eval(model: &str, accuracy: f64) -> String {
     let file = json!({
-        "results": { "quiz": { "alias": "quiz", "acc,none": accuracy, "acc_stderr,none": 0.01 } },
+        "results": { "quiz": {
+            "alias": "quiz", "acc,none": accuracy, "acc_stderr,none": 0.01, "sample_count": { "acc,none": 2000 },
+        } },
         "versions": { "quiz": 1 }, "n-samples": { "quiz": { "effective": 2000 } }, "model_name": model,
     });
     format!("{file:#}")
