@@ -1,7 +1,9 @@
 //! The list of commands in `evarc --help`, by task.
 
-use clap::Subcommand;
+use clap::CommandFactory;
 use clap::builder::Styles;
+
+use super::Arguments;
 
 const TASKS: [(&str, &[&str]); 6] = [
     ("Record and replay", &["record", "replay", "show", "init"]),
@@ -12,12 +14,15 @@ const TASKS: [(&str, &[&str]); 6] = [
     ("Set up", &["doctor", "completions", "man"]),
 ];
 
-fn commands() -> clap::Command {
-    super::Command::augment_subcommands(clap::Command::new("evarc"))
+/// The parser's answer again, with the list in any help that it holds. A command that runs never pays for the list.
+pub fn by_task(answer: clap::Error) -> clap::Error {
+    let all = Arguments::command();
+    let template = template(&all);
+    all.help_template(template).try_get_matches().err().unwrap_or(answer)
 }
 
-pub fn template() -> String {
-    let (all, styles) = (commands(), Styles::default());
+fn template(all: &clap::Command) -> String {
+    let styles = Styles::default();
     let (heading, literal) = (styles.get_header(), styles.get_literal());
     let mut text = String::from("{about}\n\n{usage-heading} {usage}\n");
     for (task, names) in TASKS {
@@ -36,7 +41,7 @@ mod tests {
 
     #[test]
     fn every_command_is_listed_once() {
-        let all = commands();
+        let all = Arguments::command();
         let mut known = Vec::from_iter(all.get_subcommands().map(clap::Command::get_name));
         let mut listed = TASKS.map(|task| task.1).concat();
         known.sort_unstable();

@@ -67,7 +67,7 @@ Exit codes: 0 identical, reproduced or consistent, 1 diverged or a failed check,
 
 /// Record an experiment once, replay it anywhere from one file, and learn why a number differs.
 #[derive(Parser)]
-#[command(name = "evarc", version, help_template = help::template(), after_help = AFTER_HELP)]
+#[command(name = "evarc", version, after_help = AFTER_HELP)]
 struct Arguments {
     /// Where bundles are kept [default: $EVARC_STORE, else $XDG_DATA_HOME/evarc]
     #[arg(long, global = true, value_name = "DIR", help_heading = "Global options")]
@@ -164,6 +164,7 @@ pub fn main() -> ExitCode {
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         Err(error) => {
+            let error = help::by_task(error);
             let _ = error.print();
             let is_record = std::env::args_os().take_while(|arg| arg != "--").any(|arg| arg == "record");
             return ExitCode::from(if error.use_stderr() && is_record {

@@ -56,6 +56,7 @@ impl Ground {
         });
         let lines = Vec::from_iter(lines.chain(world.process.args.iter().cloned()));
         let mut added = rootfs.start(world, &lines)?;
+        world.image = Some(image);
         if !evaluation.is_matrix() {
             let own = rootfs
                 .start
@@ -64,9 +65,8 @@ impl Ground {
                 .flatten()
                 .filter(|_| options.command.is_empty())
                 .map(|word| word.as_str().into());
-            let args = &mut world.process.args;
-            *args = image.entry_point.iter().cloned().chain(args.drain(..)).chain(own).collect();
-            if args.is_empty() {
+            world.process.args = world.behind_entry_point(world.process.args.iter().cloned().chain(own).collect());
+            if world.process.args.is_empty() {
                 return Err(Error::new("the image has no command of its own").with_hint("write one after `--`"));
             }
         }
@@ -76,7 +76,6 @@ impl Ground {
                 .watcher
                 .remark(&format!("the command starts in the image's {folder}; the project is at {}", world.project));
         }
-        world.image = Some(image);
 
         let canonical =
             |folder: &PathBuf| folder.canonicalize().with_context(|| format!("cannot mount {}", folder.display()));

@@ -7,13 +7,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use archive::{Archive, not_an_image, unpacked};
-use sha2::{Digest as _, Sha256};
 
 use super::Workspace;
 use crate::error::{Context, Error, Result};
 use crate::formats::image::{self, Configuration, Descriptor, LONGEST_JSON, Manifest, Saved, check_digest};
 use crate::linux::sandbox::rootfs::{Rootfs, Unpacker};
-use crate::model::{Digest, Image, path};
+use crate::model::{Digest, Hashed, Image, path};
 use crate::remote::registry::{Registry, SCHEME};
 
 /// An index may list further indexes.
@@ -73,13 +72,16 @@ fn find(workspace: &Workspace, typed: &str) -> Result<(Rootfs, Option<Digest>)> 
         workspace.store.cache_dir().join("image-files").join(Digest::of_parts(state.map(u64::to_le_bytes)).to_string());
     let known = std::fs::read(&memo).ok().filter(|json| found.is_file() && Configuration::read(json).is_ok());
     let fresh = if known.is_none() { Some(read()?) } else { None };
+    let is_worth_noting = found.is_file() && known.is_none();
     let json = known.or(fresh.as_ref().map(|it| it.0.clone())).unwrap_or_default();
     let kept = keep(workspace, &json, |unpacker, configuration| {
         let (_, layers, source) = fresh.map_or_else(read, Ok)?;
         source.unpack(workspace, &layers, configuration, unpacker)
     })?;
-    // A failure costs only time.
-    let _ = memo.parent().map(std::fs::create_dir_all).map(|_| std::fs::write(&memo, json));
+    if is_worth_noting {
+        // A failure costs only time.
+        let _ = memo.parent().map(std::fs::create_dir_all).map(|_| std::fs::write(&memo, json));
+    }
     Ok(kept)
 }
 
@@ -157,20 +159,12 @@ impl Source {
         }
         for ((layer, stated), number) in layers.iter().zip(digests).zip(1..) {
             workspace.watcher.step(&format!("unpacking layer {number} of {}", layers.len()));
-            let mut content = Hashed(unpacked(self.open(workspace, layer, u64::MAX)?)?.0, Sha256::new());
+            let mut content = Hashed::new(unpacked(self.open(workspace, layer, u64::MAX)?)?.0);
             unpacker.add(&mut content).with_context(|| format!("layer {number}"))?;
             // An archive ends in blocks of zeros, and the digest covers them.
             io::copy(&mut (&mut content).take(LONGEST_JSON), &mut io::sink())?;
-            check_digest(&format!("layer {number}"), Digest(content.1.finalize().into()), stated)?;
+            check_digest(&format!("layer {number}"), content.blob().digest, stated)?;
         }
         Ok(())
-    }
-}
-
-struct Hashed<'a>(Box<dyn Read + 'a>, Sha256);
-
-impl Read for Hashed<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).inspect(|length| self.1.update(&buffer[..*length]))
     }
 }
