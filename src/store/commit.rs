@@ -1,6 +1,6 @@
 //! Moves a bundle from staging into the store: packs first, then the ref, each synced.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -13,7 +13,7 @@ use super::rows::{self, Stored};
 use super::spool::Spool;
 use super::staging::Place;
 use super::{Found, Logged, Staging, refs};
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::model::manifest::Manifest;
 use crate::model::{Blob, Bundle, Digest, Sealed};
 
@@ -75,6 +75,7 @@ impl Staging {
             self.state().hashed.extract_if(.., |file| named.contains(&file.1)).collect();
 
         let mut change = self.store().index.lock()?;
+        self.check_still_stored(&objects, &mut change)?;
         let earlier = change.run(|db| rows::bundle(db, id))?.filter(|earlier| *earlier != Logged::of_damaged_ref(id));
         let name =
             name.map(String::from).or(earlier.map(|earlier| earlier.name)).unwrap_or_else(|| bundle.name.clone());
@@ -87,6 +88,22 @@ impl Staging {
             links.insert(db)?;
             rows::insert_bundle(db, &logged)
         })
+    }
+
+    /// The claim of a run that was suspended expires, and another node's `gc` may then free what it counts on.
+    fn check_still_stored(&self, objects: &[Blob], change: &mut Change) -> Result<()> {
+        let mut packs = HashMap::new();
+        for blob in objects {
+            let Some(Place::Store(Stored { pack, .. })) = self.state().places.get(&blob.digest).cloned() else {
+                continue;
+            };
+            let is_there = *packs.entry(pack).or_insert_with(|| self.store().layout.pack(pack).exists());
+            if !is_there && change.run(|db| rows::object(db, blob.digest))?.is_none() {
+                return Err(Error::new(format!("object {} was removed from the store meanwhile", blob.digest.short()))
+                    .with_hint("run the command again"));
+            }
+        }
+        Ok(())
     }
 
     /// Renames the packs into the store, numbered from `first`, and reads their objects there from now on.

@@ -134,3 +134,14 @@ fn a_damaged_ref_is_reported_and_still_keeps_its_bundle() {
     backend.import(&backend.export(&id.short()), None).unwrap();
     assert!(backend.is_sound() && backend.names() == ["kept"]);
 }
+
+#[test]
+fn a_bundle_is_not_kept_if_what_it_counts_on_has_been_freed_meanwhile() {
+    let backend = Backend::new();
+    backend.record("first", &[b"content"]);
+    let staging = backend.stage();
+    let bundle = bundle_of(&staging, "second", &[staging.put_bytes(b"content").unwrap()]);
+    backend.files("packs").iter().for_each(|pack| fs::remove_file(pack).unwrap());
+    assert!(message(staging.commit_made_up(&bundle)).contains("removed from the store meanwhile"));
+    assert_eq!(backend.names(), ["first"]);
+}
