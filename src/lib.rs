@@ -14,11 +14,15 @@
 //!
 //! Wherever a function takes a bundle, it is a file, an id prefix, a name or `latest`.
 //! `record`, `replay` and `explain` start the calling program again as a helper, which takes over before `main`.
+//! They are there on Linux only.
 
 #![warn(missing_docs)]
+#![cfg_attr(not(target_os = "linux"), allow(unused, reason = "much of the portable code serves only runs"))]
 
-#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
-compile_error!("evarc needs Linux on x86-64; on another system, run it in a virtual machine or under WSL 2");
+#[cfg(not(all(any(target_os = "linux", target_os = "macos"), any(target_arch = "x86_64", target_arch = "aarch64"))))]
+compile_error!(
+    "evarc needs Linux or macOS, on x86-64 or aarch64; on another system, run it in a virtual machine or under WSL 2"
+);
 
 mod audit;
 #[doc(hidden)]
@@ -47,15 +51,20 @@ use std::ffi::OsStr;
 use std::sync::Arc;
 
 pub use engine::diff::{Change, DiffReport};
+#[cfg(target_os = "linux")]
 pub use engine::explain::ExplainReport;
+#[cfg(target_os = "linux")]
 pub use engine::record::RecordOptions;
+#[cfg(target_os = "linux")]
 pub use engine::replay::{Next, ReplayOptions, ReplayReport, Subset};
 pub use engine::show::{ComponentSummary, Summary};
 pub use error::{Error, Result};
 pub use model::component::Equivalence;
 pub use model::judgement::{Cause, Difference, Differing, Evidence, Note, Unexplained};
 pub use model::{Layer, Outcome, Verdict};
+#[cfg(target_os = "linux")]
 pub use session::Stop;
+#[cfg(target_os = "linux")]
 pub use session::explorer::ExplainOptions;
 use session::{Unwatched, Workspace};
 pub use store::Store;
@@ -63,6 +72,7 @@ pub use store::Store;
 /// Runs a command with this process's streams and environment, and keeps it as a bundle.
 ///
 /// A daemon that the command leaves behind is served by a thread, and ends with this process.
+#[cfg(target_os = "linux")]
 pub fn record(store: &Store, options: &RecordOptions) -> Result<Summary> {
     let workspace = Workspace::open(store, Arc::new(Unwatched))?;
     match engine::record::record(&workspace, options, &mut Vec::new())? {
@@ -73,6 +83,7 @@ pub fn record(store: &Store, options: &RecordOptions) -> Result<Summary> {
 }
 
 /// Runs a bundle again in a sandbox and judges the result.
+#[cfg(target_os = "linux")]
 pub fn replay(store: &Store, bundle: impl AsRef<OsStr>, options: &ReplayOptions) -> Result<ReplayReport> {
     let workspace = Workspace::open(store, Arc::new(Unwatched))?;
     engine::remedy::replay(&workspace, &workspace.resolve(bundle.as_ref())?, options)
@@ -85,6 +96,7 @@ pub fn diff(store: &Store, a: impl AsRef<OsStr>, b: impl AsRef<OsStr>) -> Result
 }
 
 /// Runs hybrids of two bundles to prove which of their differences make their results differ.
+#[cfg(target_os = "linux")]
 pub fn explain(
     store: &Store,
     a: impl AsRef<OsStr>,

@@ -2,28 +2,12 @@
 
 mod lab;
 
-use std::path::Path;
-
 use lab::{Lab, strings};
 use serde_json::json;
 
-/// A copy that an ordinary user can read and write.
-fn lab_with(folder: &str) -> Lab {
-    let lab = Lab::new();
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
-    let mut ahead = vec![source.clone()];
-    while let Some(path) = ahead.pop() {
-        match std::fs::read_dir(&path) {
-            Ok(names) => ahead.extend(names.map(|name| name.unwrap().path())),
-            Err(_) => lab.write(path.strip_prefix(&source).unwrap(), std::fs::read(&path).unwrap()),
-        }
-    }
-    lab
-}
-
 #[test]
 fn the_classifier_replays_and_diverges_with_another_setting() {
-    let lab = lab_with("bundles");
+    let lab = Lab::holding("bundles");
     let replay = lab.replay_of("knn.evarc", &[]);
     assert!(!strings(&replay.is("identical").0["differences"], "component").contains(&"kernel".into()));
     let changed = lab.replay_of("knn.evarc", &["--env", "K=1"]);
@@ -32,7 +16,7 @@ fn the_classifier_replays_and_diverges_with_another_setting() {
 
 #[test]
 fn the_sorting_study_replays_its_count_of_comparisons() {
-    let replay = lab_with("bundles").replay_of("sorting.evarc", &[]);
+    let replay = Lab::holding("bundles").replay_of("sorting.evarc", &[]);
     assert!(
         ["identical", "reproduced"].contains(&replay.outcome("claim:merge_compares_less")["verdict"].as_str().unwrap())
     );
@@ -41,7 +25,7 @@ fn the_sorting_study_replays_its_count_of_comparisons() {
 /// The files in tests/golden are never made again: they stand for what users have kept.
 #[test]
 fn bundles_and_stores_of_format_1_open_whole() {
-    let lab = lab_with("tests/golden/1").with_env("EVARC_STORE", "store");
+    let lab = Lab::holding("tests/golden/1").with_env("EVARC_STORE", "store");
     let ids = lab.read("ids");
     assert_eq!(strings(&lab.json(&["log"]), "id"), ids.lines().collect::<Vec<_>>());
     lab.evarc(&["verify"]).succeeded();
@@ -56,7 +40,7 @@ fn bundles_and_stores_of_format_1_open_whole() {
 
 #[test]
 fn a_store_of_format_2_and_a_thin_file_open_whole() {
-    let lab = lab_with("tests/golden/2").with_env("EVARC_STORE", "store");
+    let lab = Lab::holding("tests/golden/2").with_env("EVARC_STORE", "store");
     assert_eq!(strings(&lab.json(&["log"]), "id"), lab.read("ids").lines().collect::<Vec<_>>());
     lab.sh("evarc gc && evarc verify && evarc checkout chunks out");
     let large = ["first\n".repeat(400_000), "second\n".repeat(400_000), "third\n".repeat(100_000)].concat();
@@ -71,7 +55,7 @@ fn a_store_of_format_2_and_a_thin_file_open_whole() {
 
 #[test]
 fn an_import_keeps_its_iterations_summaries_failures_and_factors() {
-    let lab = lab_with("tests/golden/import");
+    let lab = Lab::holding("tests/golden/import");
     let shown = lab.json(&["show", "sorts.evarc"]);
     assert_eq!(shown["id"], lab.read("ids").trim());
     let [warm, cold, merge] = &shown["measurements"].as_array().unwrap()[..] else { panic!("{shown:#}") };
@@ -81,4 +65,19 @@ fn an_import_keeps_its_iterations_summaries_failures_and_factors() {
     let ratio = lab.json(&["score", "sorts.evarc", "time(merge, words) / time(quick, words)"]);
     assert!((ratio["value"].as_f64().unwrap() - 2.0).abs() < 1e-9, "{ratio}");
     lab.evarc(&["replay", "sorts.evarc"]).refused(2, "cannot be replayed");
+}
+
+#[test]
+fn bundles_of_format_2_replay_with_their_entropy_their_replies_and_their_image() {
+    let lab = Lab::holding("tests/golden/2");
+    for line in lab.read("bundle-ids").lines() {
+        let (id, file) = line.split_once(' ').unwrap();
+        assert_eq!(lab.id_of(file), id);
+        lab.evarc(&["verify", file]).succeeded();
+    }
+    assert_eq!(lab.replay_of("entropy.evarc", &[]).is("identical").0["needed_chance"], true);
+    lab.replay_of("http.evarc", &[]).is("identical").notes("came from the recording");
+    assert_eq!(lab.evarc(&["show", "http.evarc", "--stdout"]).stdout, "forty-two\n");
+    assert!(strings(&lab.json(&["show", "image.evarc"])["components"], "name").contains(&"image".into()));
+    lab.replay_of("image.evarc", &[]).is("identical");
 }

@@ -30,7 +30,7 @@ static int run(char **args, char **env) {
         put(2, "usage: knn FILE, with more than K rows of x,y,label\n");
         return 2;
     }
-    int results = call(85, (long)"results.csv", 0644, 0);
+    int results = call4(OPENAT, WORKING_FOLDER, (long)"results.csv", WRITE_ANEW, 0644);
     put(results, "point,predicted\n");
     for (long point = 0; point < points; point++) {
         int label = predict(point, points, k);

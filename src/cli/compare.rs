@@ -41,6 +41,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
+    #[cfg(target_os = "macos")]
+    if args.control {
+        return Err(super::macos::needs_linux("--control"));
+    }
     let changes = args.changes.changes()?;
     if !args.control && (changes.alter_settings() || !changes.with.is_empty() || changes.network) {
         return Err(

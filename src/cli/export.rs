@@ -10,9 +10,11 @@ use super::size::Contents;
 use super::{Context, Status};
 use crate::error::{Error, Result};
 use crate::model::thin::LargeData;
+#[cfg(target_os = "linux")]
+use crate::publish::oci;
 use crate::publish::ro_crate::{self, Credit};
 use crate::publish::target::{self, Kind};
-use crate::publish::{csv, oci, prov};
+use crate::publish::{csv, prov};
 use crate::session::{Workspace, thin};
 use crate::store::{Found, write_atomically};
 use crate::text::size;
@@ -118,6 +120,9 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     match args.format {
         Format::Evarc => drop(write(&workspace, &found, &args.output)?),
         Format::Csv => write_atomically(&args.output, |file| csv::write(&found.bundle, file))?,
+        #[cfg(target_os = "macos")]
+        Format::Oci => return Err(super::macos::needs_linux("--format oci")),
+        #[cfg(target_os = "linux")]
         Format::Oci => oci::write(&workspace, &found, &args.output)?.iter().for_each(|it| context.out.remark(it)),
         Format::Prov => prov::write(&workspace, &found, &credit.completed(&found.bundle)?, &args.output)?,
         Format::RoCrate => {

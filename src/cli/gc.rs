@@ -2,19 +2,18 @@ use serde_json::json;
 
 use super::{Context, Status};
 use crate::error::Result;
-use crate::linux::sandbox::{Base, scratch};
 use crate::privacy::forget_searches;
 use crate::session::Watcher;
-use crate::session::journal::sweep as sweep_journals;
 use crate::text::{count, size};
 
 pub fn run(context: &Context) -> Result<Status> {
     let store = context.store()?;
     context.progress.step("collecting");
-    Base::clear_cache(&store);
     forget_searches(&store);
-    scratch::sweep();
-    let journals: Vec<_> = sweep_journals(&store).iter().map(|folder| folder.display().to_string()).collect();
+    #[cfg(target_os = "linux")]
+    let journals = sweep_after_runs(&store);
+    #[cfg(not(target_os = "linux"))]
+    let journals = Vec::<String>::new();
     let freed = store.gc()?;
     let report =
         json!({ "objects": freed.objects, "bytes": freed.bytes, "postponed": freed.postponed, "journals": journals });
@@ -28,4 +27,14 @@ pub fn run(context: &Context) -> Result<Status> {
         journals.iter().for_each(|folder| page.line(format!("kept for --resume: {folder}")));
     })?;
     Ok(Status::Yes)
+}
+
+/// Returns the journals that stay.
+#[cfg(target_os = "linux")]
+fn sweep_after_runs(store: &crate::Store) -> Vec<String> {
+    use crate::linux::sandbox::{Base, scratch};
+
+    Base::clear_cache(store);
+    scratch::sweep();
+    crate::session::journal::sweep(store).iter().map(|folder| folder.display().to_string()).collect()
 }

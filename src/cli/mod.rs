@@ -4,13 +4,17 @@ mod amounts;
 mod anonymous;
 mod attach;
 mod audit;
+mod causes;
 mod changes;
 mod check;
+#[cfg(target_os = "linux")]
 mod checkout;
 mod compare;
 mod diff;
 mod docker_run;
+#[cfg(target_os = "linux")]
 mod doctor;
+#[cfg(target_os = "linux")]
 mod explain;
 mod export;
 mod figures;
@@ -21,23 +25,33 @@ mod init;
 mod latex;
 mod lineage;
 mod log;
+#[cfg(target_os = "macos")]
+mod macos;
 mod manual;
 mod misses;
 mod notes;
 mod output;
+#[cfg(target_os = "linux")]
 mod placement;
 mod progress;
 mod pull;
 mod pull_request;
 mod push;
+#[cfg(target_os = "linux")]
 mod record;
+#[cfg(target_os = "linux")]
 mod relay;
+#[cfg(target_os = "linux")]
 mod replay;
 mod report;
 mod rm;
+#[cfg(target_os = "linux")]
+mod running;
 mod sample;
 mod score;
+#[cfg(target_os = "linux")]
 mod sensitivity;
+#[cfg(target_os = "linux")]
 mod shell;
 mod show;
 mod sign;
@@ -52,11 +66,13 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::{Parser, Subcommand};
+#[cfg(target_os = "macos")]
+use macos as running;
 use output::Output;
 use progress::Progress;
 
 use crate::error::Result;
-use crate::session::{Task, Workspace};
+use crate::session::Workspace;
 use crate::store::Store;
 
 const AFTER_HELP: &str =
@@ -64,6 +80,9 @@ const AFTER_HELP: &str =
 
 Exit codes: 0 identical, reproduced or consistent, 1 diverged or a failed check, 2 error, 3 inconclusive.
 `record` ends as its command does; its own failures are 125, 126 and 127.";
+
+/// `record` ends as its command does, so its own failure has a code that few commands use.
+const RECORD_FAILURE: u8 = 125;
 
 /// Record an experiment once, replay it anywhere from one file, and learn why a number differs.
 #[derive(Parser)]
@@ -84,11 +103,9 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    Record(Box<record::Args>),
-    Replay(replay::Args),
+    #[command(flatten)]
+    Running(running::Command),
     Diff(diff::Args),
-    Explain(explain::Args),
-    Sensitivity(sensitivity::Args),
     Show(show::Args),
     Compare(compare::Args),
     Score(score::Args),
@@ -107,13 +124,9 @@ enum Command {
     Import(import::Args),
     Push(push::Args),
     Pull(pull::Args),
-    Checkout(checkout::Args),
-    Shell(shell::Args),
     Rm(rm::Args),
     /// Free the space of removed bundles and of unpacked files
     Gc,
-    /// Say what this machine allows, and how to fix what it does not
-    Doctor,
     Completions(manual::CompletionArgs),
     /// Print the manual page
     Man,
@@ -143,15 +156,18 @@ impl Status {
 /// What every command is given.
 struct Context {
     store: Option<PathBuf>,
-    task: Option<Task>,
+    #[cfg(target_os = "linux")]
+    task: Option<crate::session::Task>,
     out: Output,
     progress: Arc<Progress>,
 }
 
 impl Context {
     fn store(&self) -> Result<Store> {
-        let in_image = || crate::linux::sandbox::image::own_folder().map(|folder| folder.join("store"));
-        Store::open(self.store.clone().or_else(in_image).map_or_else(Store::default_path, Ok)?)
+        let named = self.store.clone();
+        #[cfg(target_os = "linux")]
+        let named = named.or_else(|| Some(crate::linux::sandbox::image::own_folder()?.join("store")));
+        Store::open(named.map_or_else(Store::default_path, Ok)?)
     }
 
     fn workspace(&self) -> Result<Workspace> {
@@ -160,6 +176,7 @@ impl Context {
 }
 
 pub fn main() -> ExitCode {
+    #[cfg(target_os = "linux")]
     crate::linux::process::startup::keep_to_built_in_name_services();
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
@@ -168,7 +185,7 @@ pub fn main() -> ExitCode {
             let _ = error.print();
             let is_record = std::env::args_os().take_while(|arg| arg != "--").any(|arg| arg == "record");
             return ExitCode::from(if error.use_stderr() && is_record {
-                record::FAILURE
+                RECORD_FAILURE
             } else {
                 error.exit_code() as u8
             });
@@ -178,10 +195,18 @@ pub fn main() -> ExitCode {
         tracing_subscriber::fmt().with_max_level(level).with_writer(std::io::stderr).init();
     }
     let progress = Arc::new(Progress::default());
-    let (task, out) = (arguments.task.as_deref().map(Task::at), Output::new(arguments.json, progress.clone()));
-    let context = Context { store: arguments.store, task, out, progress };
-    let failure =
-        if matches!(arguments.command, Command::Record(_)) { Status::Code(record::FAILURE) } else { Status::Error };
+    let context = Context {
+        store: arguments.store,
+        #[cfg(target_os = "linux")]
+        task: arguments.task.as_deref().map(crate::session::Task::at),
+        out: Output::new(arguments.json, progress.clone()),
+        progress,
+    };
+    let failure = if matches!(arguments.command, Command::Running(running::Command::Record(_))) {
+        Status::Code(RECORD_FAILURE)
+    } else {
+        Status::Error
+    };
     let status = run(arguments.command, &context).unwrap_or_else(|error| {
         context.out.error(&error);
         failure
@@ -191,11 +216,8 @@ pub fn main() -> ExitCode {
 
 fn run(command: Command, context: &Context) -> Result<Status> {
     match command {
-        Command::Record(args) => record::run(*args, context),
-        Command::Replay(args) => replay::run(args, context),
+        Command::Running(command) => running::run(command, context),
         Command::Diff(args) => diff::run(args, context),
-        Command::Explain(args) => explain::run(args, context),
-        Command::Sensitivity(args) => sensitivity::run(args, context),
         Command::Show(args) => show::run(args, context),
         Command::Compare(args) => compare::run(args, context),
         Command::Score(args) => score::run(args, context),
@@ -214,11 +236,8 @@ fn run(command: Command, context: &Context) -> Result<Status> {
         Command::Import(args) => import::run(args, context),
         Command::Push(args) => push::run(args, context),
         Command::Pull(args) => pull::run(args, context),
-        Command::Checkout(args) => checkout::run(args, context),
-        Command::Shell(args) => shell::run(args, context),
         Command::Rm(args) => rm::run(args, context),
         Command::Gc => gc::run(context),
-        Command::Doctor => doctor::run(context),
         Command::Completions(args) => manual::completions(args, context),
         Command::Man => manual::man(context),
     }

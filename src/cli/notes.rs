@@ -36,6 +36,12 @@ fn text(notice: &Notice) -> String {
             format!("the program needs instructions that this CPU lacks, among: {}", sets.join(" "))
         }
         LacksInstructions(sets) => format!("this CPU lacks instructions that the recording had: {}", sets.join(" ")),
+        Emulated { emulator, is_suspect: false } => {
+            format!("the replay ran under the emulator {emulator}, so its timings say nothing of the recorded ones")
+        }
+        Emulated { emulator, is_suspect: true } => {
+            format!("the emulator {emulator} is a suspect: it offers other instructions than the recorded processor")
+        }
         ReadPlaceholder(file) => format!("the run read {file}, which the recording saw but did not read"),
         WantedHistory(folder) => format!("the run wanted history of {folder}, which the bundle leaves out"),
         WantedFiles(files) => format!("the run wanted what the bundle lacks: {}", files.join(", ")),

@@ -8,12 +8,14 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::relay::LATE_SIGNAL;
+#[cfg(target_os = "linux")]
 use crate::linux::process::{Signaller, signals};
 use crate::session::Watcher;
 use crate::sync::locked;
 use crate::text::{safe, size};
 
+/// A signal this soon after the command's end was meant for the command, and must not cost its recording.
+pub const LATE_SIGNAL: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_millis(400);
 const FIRST_WORD: Duration = Duration::from_secs(5);
 
@@ -57,6 +59,7 @@ impl Progress {
 
 /// The first Ctrl-C asks for what is known. A later one ends evarc at once, but `timeout` and a closed terminal send
 /// two for one.
+#[cfg(target_os = "linux")]
 fn catch_signals(interrupted: &Arc<AtomicBool>) -> std::io::Result<()> {
     let ((mut first, sender), is_late) = (UnixStream::pair()?, Arc::new(AtomicBool::new(false)));
     let hang_up = Some(libc::SIGHUP).filter(|signal| !signals::is_ignored(*signal));
@@ -111,6 +114,7 @@ impl Watcher for Progress {
         self.set_message(format!("(about {} left)", HumanDuration(left)));
     }
 
+    #[cfg(target_os = "linux")]
     fn trials_started(&self) {
         self.catching.get_or_init(|| _ = catch_signals(&self.interrupted));
     }
@@ -119,6 +123,7 @@ impl Watcher for Progress {
         self.interrupted.load(Ordering::Relaxed)
     }
 
+    #[cfg(target_os = "linux")]
     fn command_started(&self, _: Signaller) {
         self.clear();
     }

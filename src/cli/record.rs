@@ -8,7 +8,7 @@ use super::placement::PlacementFlags;
 use super::relay::Relay;
 use super::size::{Contents, lacks};
 use super::table_flags::TableFlags;
-use super::{Context, Status, export, figures};
+use super::{Context, RECORD_FAILURE, Status, export, figures};
 use crate::engine::record::{self, Kept, Lingering, RecordOptions, Recording, Survivors};
 use crate::error::{Error, Result};
 use crate::formula;
@@ -19,7 +19,6 @@ use crate::session::Workspace;
 use crate::store::Found;
 use crate::text::{count, size, some_of, word};
 
-pub const FAILURE: u8 = 125;
 const GAPS_SHOWN: usize = 8;
 
 const EXAMPLES: &str = "Examples:
@@ -104,12 +103,12 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     let inherited: Vec<_> = startup::inherited_descriptors()?.into_iter().map(|(number, _)| number).collect();
     let signal_proxy = SignalProxy::fork(|error| {
         context.out.error(&error);
-        FAILURE.into()
+        RECORD_FAILURE.into()
     })?;
     let mut lingering = Lingering::new();
     let exit = record_and_report(args, context, &signal_proxy, &mut lingering).unwrap_or_else(|error| {
         context.out.error(&error);
-        Exit::Code(FAILURE.into())
+        Exit::Code(RECORD_FAILURE.into())
     });
     signal_proxy.end(exit, &inherited);
     lingering.into_iter().for_each(Survivors::outlast);

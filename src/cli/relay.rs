@@ -3,15 +3,12 @@
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::Progress;
+use super::progress::{LATE_SIGNAL, Progress};
 use crate::error::Result;
 use crate::linux::process::{SignalProxy, Signaller, signals};
 use crate::model::Exit;
 use crate::session::Watcher;
 use crate::sync::locked;
-
-/// A signal this soon after the command's end was meant for the command, and must not cost its recording.
-pub const LATE_SIGNAL: Duration = Duration::from_secs(1);
 
 enum Phase {
     Starting,

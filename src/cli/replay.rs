@@ -6,7 +6,7 @@ use super::amounts::duration;
 use super::changes::Changes;
 use super::output::{BOLD, DIM, Page, ROWS_SHOWN, style_of};
 use super::placement::PlacementFlags;
-use super::{Context, Status, diff, explain, figures};
+use super::{Context, Status, causes, diff, figures};
 use crate::engine::remedy;
 use crate::engine::replay::{self, Next, ReplayOptions, ReplayReport, Scope};
 use crate::error::Result;
@@ -177,7 +177,7 @@ fn write(report: &ReplayReport, page: &mut Page) {
     if !unjudged.is_empty() {
         page.row(DIM, "unjudged", some_of(&unjudged, 4));
     }
-    explain::write_causes(&report.causes, &report.unexplained, &report.no_effect, report.explain_runs, page);
+    causes::write_causes(&report.causes, &report.unexplained, &report.no_effect, report.explain_runs, page);
     if report.verdict >= Verdict::Inconclusive {
         let differences = report.differences.iter().filter(|_| report.causes.is_empty());
         page.rows(DIM, "differs", differences.map(diff::describe));

@@ -1,7 +1,7 @@
 use std::ffi::OsString;
 
 use super::output::{BOLD, DIM, DOUBTFUL, Page, style_of};
-use super::{Context, Status, explain, figures};
+use super::{Context, Status, causes, figures};
 use crate::engine::show::{self, Content, Summary};
 use crate::error::{Error, Result};
 use crate::model::component::Key;
@@ -142,7 +142,7 @@ fn write_judgement(judgement: &Judgement, page: &mut Page) {
             false => page.row(DIM, &word(alike[0].verdict), format!("{names} (not counted)")),
         }
     }
-    explain::write_causes(causes, unexplained, no_effect, *explain_runs as usize, page);
+    causes::write_causes(causes, unexplained, no_effect, *explain_runs as usize, page);
     judgement.notes.iter().for_each(|note| page.row(DOUBTFUL, "note", &note.text));
 }
 

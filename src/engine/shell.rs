@@ -7,6 +7,7 @@ use std::fs::File;
 use std::io::Write;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bstr::BString;
@@ -14,9 +15,11 @@ use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::termios::{self, OptionalActions, OutputModes};
 
 use crate::error::{Error, Result};
+use crate::linux::emulator::Emulation;
 use crate::linux::gateway::Gateway;
 use crate::linux::host::program::interpreter_of;
 use crate::linux::launch::Command;
+use crate::linux::observe::view::View;
 use crate::linux::process::protocol::Containment;
 use crate::linux::process::pump::{Patient, Pump, Tap};
 use crate::linux::process::terminal::{Pty, follow_size};
@@ -91,8 +94,10 @@ pub fn shell(workspace: &Workspace, bundle: &Bundle, changes: &Changes, command:
     })?;
     ends.terminal = interactive.then_some(0);
     let (containment, layout) = (Some(Containment { server: None }), sandbox.layout.clone());
+    let view = Arc::new(View::of_sandbox(&sandbox)?);
+    let (process, emulation) = (world.process, runner.emulator.clone().map(|it| Emulation::new(it, view)));
     let command =
-        Command { process: world.process, ends, containment, gateway: gateway.clone(), layout, ..Command::default() };
+        Command { process, ends, containment, emulation, gateway: gateway.clone(), layout, ..Command::default() };
     let mut running = command.launch(&sandbox.supervisor)?;
     let ending = loop {
         match running.spawned.wait(Some(Instant::now() + Duration::from_millis(200)))? {

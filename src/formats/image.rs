@@ -87,8 +87,8 @@ pub fn check_digest(what: &str, found: Digest, stated: Digest) -> Result<()> {
         .with_hint("the image is damaged or was altered: fetch or save it again"))
 }
 
-/// As images name it.
-fn own_architecture() -> &'static str {
+/// As images and Debian name it.
+pub fn own_architecture() -> &'static str {
     match std::env::consts::ARCH {
         "x86_64" => "amd64",
         "aarch64" => "arm64",

@@ -9,6 +9,7 @@ mod texts;
 use std::fs;
 use std::path::Path;
 
+#[cfg(target_arch = "x86_64")]
 use crate::linux::arch::call_site;
 use crate::privacy;
 
@@ -27,6 +28,7 @@ pub fn target(name: &str) -> Try {
         "http" => http::exchange,
         "image" => texts::image,
         "workbook" => texts::workbook,
+        #[cfg(target_arch = "x86_64")]
         "call-site" => |code| call_site::movable(code, libc::SYS_openat as u32).is_some(),
         "text" | "npy" | "pickle" | "safetensors" | "tensorboard" | "sqlite" | "png" | "parquet" | "hdf5"
         | "netcdf" => result_files::compared,

@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use super::arch::Convention;
+use super::emulator::Emulation;
 use super::gateway::{Gateway, Passed, Redirect};
 use super::observe::Peers;
 use super::observe::streams::StandIns;
@@ -13,7 +14,7 @@ use super::process::protocol::Containment;
 use super::process::{Ends, Instruction, Launch, Spawned, Supervisor, can_fix_addresses};
 use super::sandbox::{Layout, Translated, Translator};
 use super::tracer::filter::{self, ALLOW};
-use super::tracer::ring::Patcher;
+use super::tracer::ring;
 use super::tracer::{Handler, Tracer};
 use crate::error::{Error, Result};
 use crate::model::Process;
@@ -35,6 +36,7 @@ pub struct Command {
     pub containment: Option<Containment>,
     pub observer: Option<Observer>,
     pub dealer: Option<Dealer>,
+    pub emulation: Option<Emulation>,
     pub gateway: Option<Gateway>,
     /// Of a command that is observed.
     pub on_first_peer: Option<FirstPeer>,
@@ -53,22 +55,22 @@ pub struct Running {
 impl Command {
     pub fn launch(self, supervisor: &Supervisor) -> Result<Running> {
         let Self { mut process, ends, cpus, fixed_addresses, fast_clocks, containment, observer, dealer, .. } = self;
-        let Self { gateway, on_first_peer, layout, .. } = self;
+        let Self { emulation, gateway, on_first_peer, layout, .. } = self;
         let redirect = gateway.clone().map(|gateway| {
             gateway.introduce_to(&mut process);
             let connects = layout.as_ref().is_some_and(|layout| layout.tracer_connects && !layout.network);
             supervisor.errands().map(|errands| Redirect::new(gateway, errands, connects, process.uses_own_address))
         });
         let fixed_addresses = fixed_addresses || dealer.is_some() && can_fix_addresses();
-        // The translator loads programs itself, at other addresses than the kernel would.
-        let has_addresses = fixed_addresses && layout.is_none();
+        // The translator and the emulator load programs themselves, at other addresses than the kernel would.
+        let has_addresses = fixed_addresses && layout.is_none() && emulation.is_none();
         let (patcher, ring, answers) = match (&observer, &layout) {
             (Some(observer), None) if observer.sees_this_machine() => {
-                let (patcher, ring) = Patcher::for_logging().unzip();
+                let (patcher, ring) = ring::for_logging().unzip();
                 (patcher, ring, None)
             }
             (None, Some(_)) => {
-                let (patcher, answers) = Patcher::for_answering().unzip();
+                let (patcher, answers) = ring::for_answering().unzip();
                 (patcher, None, answers)
             }
             _ => (None, None, None),
@@ -81,9 +83,10 @@ impl Command {
         });
         // The observers have to see a path before it is translated.
         let handlers = [
-            boxed(patcher),
+            patcher,
             boxed(fast_clocks.map(FastClocks::new)),
             boxed(dealer),
+            boxed(emulation),
             boxed(redirect.transpose()?),
             boxed(peers),
             boxed(observer),

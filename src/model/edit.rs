@@ -47,23 +47,10 @@ impl Edit {
 impl World {
     /// Follows the links that this world knows of. `None` in a loop.
     pub fn resolve(&self, path: &[u8]) -> Option<BString> {
-        let parts = |path: &[u8]| path.rsplit_str("/").map(BString::from).collect::<Vec<_>>();
-        let (mut ahead, mut current, mut links) = (parts(path), BString::from("/"), 0);
-        while let Some(name) = ahead.pop() {
-            let next = path::absolute(&current, &name);
-            match self.files.get(&next).map(|entry| &entry.node) {
-                Some(Node::Link(_)) if links == path::MOST_LINKS => return None,
-                Some(Node::Link(target)) => {
-                    links += 1;
-                    ahead.extend(parts(target));
-                    if target.starts_with(b"/") {
-                        current = "/".into();
-                    }
-                }
-                _ => current = next,
-            }
-        }
-        Some(current)
+        path::resolve(path, |place| match &self.files.get(place.as_bstr())?.node {
+            Node::Link(target) => Some(target.clone()),
+            _ => None,
+        })
     }
 
     /// Sets what is at `path`. Folders are made above it, and a listing gains its name at the end.

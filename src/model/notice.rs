@@ -25,6 +25,11 @@ pub enum Notice {
     Failed(Failure),
     NeedsInstructions(Vec<String>),
     LacksInstructions(Vec<String>),
+    /// With its name. It is a suspect where results differ.
+    Emulated {
+        emulator: String,
+        is_suspect: bool,
+    },
     ReadPlaceholder(String),
     /// Of this git folder.
     WantedHistory(String),

@@ -120,6 +120,27 @@ pub fn relative(path: &[u8]) -> &[u8] {
     }
 }
 
+/// Where an absolute path leads, given the target of each link on the way. `None` in a loop.
+pub fn resolve(path: &[u8], link_at: impl Fn(&[u8]) -> Option<BString>) -> Option<BString> {
+    let parts = |path: &[u8]| Vec::from_iter(path.rsplit_str("/").map(BString::from));
+    let (mut ahead, mut current, mut links) = (parts(path), BString::from("/"), 0);
+    while let Some(name) = ahead.pop() {
+        let next = absolute(&current, &name);
+        match link_at(&next) {
+            Some(_) if links == MOST_LINKS => return None,
+            Some(target) => {
+                links += 1;
+                ahead.extend(parts(&target));
+                if target.starts_with(b"/") {
+                    current = "/".into();
+                }
+            }
+            None => current = next,
+        }
+    }
+    Some(current)
+}
+
 /// Such as `file:data/train.csv`.
 pub fn component_name(path: &[u8], project: &[u8]) -> String {
     super::component::Key::File(portable(path, project).into()).to_string()

@@ -51,6 +51,8 @@ pub type Hardware = BTreeMap<String, String>;
 /// The names of the facts in a fingerprint that decisions rest on.
 pub mod fact {
     pub const ARCH: &str = "arch";
+    /// What ran a replay on a machine of another architecture.
+    pub const EMULATOR: &str = "emulator";
     pub const KERNEL: &str = "kernel";
     pub const CPU_MODEL: &str = "cpu:model";
     pub const CPU_COUNT: &str = "cpu:count";

@@ -5,6 +5,7 @@ pub mod check;
 pub mod csv;
 mod naming;
 pub mod numbers;
+#[cfg(target_os = "linux")]
 pub mod oci;
 pub mod pdf;
 pub mod printed_id;

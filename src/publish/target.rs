@@ -7,12 +7,15 @@ use std::path::Path;
 use bstr::ByteSlice;
 use tempfile::TempDir;
 
-use super::{csv, numbers, oci, prov, report, ro_crate};
+use super::{csv, numbers, prov, report, ro_crate};
 use crate::error::{Context, Error, Result};
 use crate::formats::pdf::{self, Pdf};
 use crate::model::{Digest, Exit};
 use crate::session::Workspace;
 use crate::store::{self, Found};
+
+/// The label of an image that has the id of its bundle.
+pub const IMAGE_REVISION: &str = "org.opencontainers.image.revision";
 
 /// Every kind of file shows in so many bytes that evarc wrote it.
 const HEAD: u64 = 1 << 20;
@@ -43,7 +46,7 @@ impl Kind {
                 return Ok(Pdf::read(file).ok().filter(|it| !it.bundles().is_empty()).map(|_| Self::Paper));
             }
             () if csv::is_export(&head) => Self::Csv,
-            () if oci::id_in(&head).is_some() => Self::Image,
+            () if id_in_image(&head).is_some() => Self::Image,
             () if ro_crate::id_in(File::open(file)?).is_some() => Self::Crate,
             () if prov::is_export(BufReader::new(File::open(file)?)) => Self::Prov,
             () if report::is_page(&head) => Self::Report,
@@ -116,7 +119,7 @@ pub fn check_for(workspace: &Workspace, file: &Path, kind: Kind, new: Option<&Fo
     }
     match kind {
         Kind::Bundle => check_bundle(workspace, &File::open(file)?, file, new),
-        Kind::Image => oci::id_in(&head_of(file)?).map_or(Ok(()), |old| check_kept(workspace, old, file, new)),
+        Kind::Image => id_in_image(&head_of(file)?).map_or(Ok(()), |old| check_kept(workspace, old, file, new)),
         Kind::Crate => ro_crate::id_in(File::open(file)?).map_or(Ok(()), |old| check_kept(workspace, old, file, new)),
         Kind::Csv | Kind::Prov | Kind::Report | Kind::Numbers | Kind::Paper => Ok(()),
     }
@@ -182,4 +185,11 @@ fn only_copy(file: &Path, id: Digest) -> Error {
 
 fn would_be_lost(file: &Path, what: &str) -> Error {
     Error::new(format!("{} is {what}, and would be lost", file.display()))
+}
+
+/// The bundle in the image that begins so, if evarc wrote it. Its configuration comes before its layers.
+fn id_in_image(head: &[u8]) -> Option<Digest> {
+    let is_ours = head.starts_with(b"blobs/") && head.contains_str("/.evarc/evarc");
+    let (_, rest) = head.split_once_str(&format!("\"{IMAGE_REVISION}\":\"")).filter(|_| is_ours)?;
+    Digest::from_hex(rest.get(..64)?.to_str().ok()?)
 }

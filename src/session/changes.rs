@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::thin::names_downloads;
 use crate::formats::spec;
+#[cfg(target_os = "linux")]
 use crate::linux::process::Bind;
 use crate::model::{Bundle, Edit, Evaluation, path};
 
@@ -54,6 +55,7 @@ pub fn names_evaluation(name: &Path, recorded: &Bundle) -> bool {
     bare == Some(spec::FILE_NAME) && recorded.evaluation.as_ref().is_some_and(Evaluation::is_matrix)
 }
 
+#[cfg(target_os = "linux")]
 pub fn resolver_files(shared: &[Bind]) -> Vec<Bind> {
     let is_shared = |file: &str| shared.iter().any(|bind| bind.target == file);
     let bind =

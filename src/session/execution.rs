@@ -10,8 +10,10 @@ use super::gateway::tell_of_first_peer;
 use super::runner::{Observation, Probe};
 use super::workspace::now;
 use crate::error::Result;
+use crate::linux::emulator::Emulation;
 use crate::linux::gateway::Gateway;
 use crate::linux::launch::{Command, GRACE};
+use crate::linux::observe::view::View;
 use crate::linux::observe::{Dealer, Observer};
 use crate::linux::process::protocol::Containment;
 use crate::linux::process::{Change, Ending, Spawned, Supervisor, Wiring};
@@ -37,6 +39,8 @@ pub struct Site<'a> {
     /// Of a sandbox.
     pub space: Option<&'a Space>,
     pub gateway: Option<Gateway>,
+    /// Of a sandbox, for a job that is emulated.
+    pub view: Option<Arc<View>>,
     /// The secrets of a run that is being recorded.
     pub recording: Option<Arc<Secrets>>,
     pub staging: &'a Staging,
@@ -58,6 +62,7 @@ impl Site<'_> {
             containment: Some(Containment { server: job.server.clone() }),
             observer,
             dealer: job.chance.as_ref().map(|chance| Dealer::replaying(chance, chooser)),
+            emulation: job.emulator.clone().zip(self.view.clone()).map(|(it, view)| Emulation::new(it, view)),
             gateway: self.gateway.clone(),
             on_first_peer: self
                 .recording

@@ -1,4 +1,4 @@
-//! From a cell to its job, and from its run to a sample.
+//! From a cell's run to a sample.
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -6,26 +6,19 @@ use std::time::Duration;
 
 use bstr::BString;
 
-use super::gateway::Answering;
 use super::harness::{self, Outputs};
-use super::runner::{Job, Observation};
 use super::workspace::Workspace;
 use crate::error::{Error, Result};
-use crate::formats::spec::{Extractor, Placeholders, tail};
+use crate::formats::spec::{Extractor, Placeholders};
 use crate::judge::figures;
 use crate::judge::outputs::printed_numbers;
-use crate::linux::process::Server;
-use crate::model::http::Asker;
-use crate::model::{
-    Blob, Cell, CommandLine, Evaluation, Node, Process, Quantity, Run, Sample, SampleKind, Source, World, path,
-};
+use crate::model::{Blob, Evaluation, Node, Quantity, Run, Sample, SampleKind, Source, World, path};
 
 /// Of a longer output, quantities are looked for in this much at its end.
 const LONGEST_TEXT: u64 = 256 << 20;
 /// Of a longer stream, no undeclared number is sampled.
 const LONGEST_SAMPLED: u64 = 1 << 20;
 const SHORTEST_PATIENCE: f64 = 5.0;
-const SERVER_PATIENCE: Duration = Duration::from_secs(60);
 
 /// The place of one run in an evaluation.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -38,9 +31,9 @@ pub struct Slot {
 pub struct Meter<'a> {
     pub evaluation: &'a Evaluation,
     pub(super) workspace: &'a Workspace,
-    extractors: Vec<(&'a Quantity, Extractor)>,
+    pub(super) extractors: Vec<(&'a Quantity, Extractor)>,
     /// Where a harness writes its results: the first of these that a run wrote.
-    results_files: Vec<&'a str>,
+    pub(super) results_files: Vec<&'a str>,
 }
 
 pub struct Measured {
@@ -91,43 +84,11 @@ impl<'a> Meter<'a> {
         }
     }
 
-    fn placeholders(&self, slot: Slot) -> Placeholders<'a> {
+    pub(super) fn placeholders(&self, slot: Slot) -> Placeholders<'a> {
         Placeholders {
             evaluation: self.evaluation,
             cell: &self.evaluation.cells[slot.cell as usize],
             round: slot.round,
-        }
-    }
-
-    /// `time_limit` holds where the evaluation sets none.
-    pub fn job(&self, world: &World, slot: Slot, time_limit: Duration) -> Job {
-        let placeholders = self.placeholders(slot);
-        let subject = &self.evaluation.subjects[placeholders.cell.subject as usize];
-        let args = |line: &CommandLine| world.behind_entry_point(arguments(&placeholders, line));
-        let timeout = self.evaluation.requirements.timeout.map(Duration::from_secs_f64);
-        let patience = timeout.unwrap_or(SERVER_PATIENCE);
-        let server = |serve| Server { serve: args(serve), ready: subject.ready.as_ref().map(args), patience };
-        let files = self.extractors.iter().filter_map(|(quantity, _)| self.file_of(quantity, world, slot));
-        let results = self.results_files.iter().map(|file| located(world, file));
-        let asker = Asker { cell: self.evaluation.is_matrix().then_some(slot.cell), round: slot.round };
-        Job {
-            process: Process {
-                args: subject.run.as_ref().map_or(world.process.args.clone(), args),
-                ..world.process.clone()
-            },
-            server: subject.serve.as_ref().map(server),
-            time_limit: timeout.unwrap_or(time_limit),
-            is_timed: true,
-            fixed_addresses: false,
-            chance: None,
-            answering: Answering { asker, ..Answering::default() },
-            cpus: None,
-            may_trace: true,
-            result_files: files.chain(results).collect(),
-            keeps_outputs: slot.round == 0,
-            watches_placeholders: false,
-            watcher: self.workspace.watcher.clone(),
-            follower: None,
         }
     }
 
@@ -137,36 +98,14 @@ impl<'a> Meter<'a> {
         seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).unwrap_or(Duration::MAX)
     }
 
-    pub fn prepare_job(&self, world: &World, time_limit: Duration) -> Option<Job> {
-        let placeholders = Placeholders { evaluation: self.evaluation, cell: &Cell::default(), round: 0 };
-        let args = world.behind_entry_point(arguments(&placeholders, self.evaluation.prepare.as_ref()?));
-        Some(Job::new(Process { args, ..world.process.clone() }, time_limit, self.workspace.watcher.clone()))
-    }
-
-    /// Whether the cell's command or result files hold `{trial}`.
-    pub fn changes_by_round(&self, world: &World, cell: u32) -> bool {
-        let [first, second] = [0, 1].map(|round| self.job(world, Slot { round, ..Slot::warm_up(cell) }, Duration::MAX));
-        (first.process.args, first.server, first.result_files)
-            != (second.process.args, second.server, second.result_files)
-    }
-
-    fn file_of(&self, quantity: &Quantity, world: &World, slot: Slot) -> Option<BString> {
+    pub(super) fn file_of(&self, quantity: &Quantity, world: &World, slot: Slot) -> Option<BString> {
         Some(located(world, &self.placeholders(slot).text(quantity.source.file()?)))
     }
 
-    /// The run's secrets must be masked: an error shows its output.
-    pub fn measure(&self, world: &World, slot: Slot, ran: &Observation) -> Result<Measured> {
-        let Run { usage, exit, .. } = ran.run;
-        let mut sample = Sample {
-            kind: slot.kind,
-            cell: slot.cell,
-            round: slot.round,
-            exit: Some(exit),
-            failure: ran.failure.clone(),
-            notes: ran.notes.clone(),
-            traced: ran.trace.is_some() || ran.is_translated,
-            ..Sample::default()
-        };
+    /// The run's secrets must be masked: an error shows its output. `noted` has what the run itself does not tell.
+    pub fn measure_run(&self, world: &World, slot: Slot, run: &Run, noted: Sample) -> Result<Measured> {
+        let Run { usage, exit, .. } = *run;
+        let mut sample = Sample { kind: slot.kind, cell: slot.cell, round: slot.round, exit: Some(exit), ..noted };
         for quantity in &self.evaluation.quantities {
             let value = match quantity.source {
                 Source::Time => usage.time,
@@ -178,12 +117,12 @@ impl<'a> Meter<'a> {
         }
         let has_trials = self.evaluation.requirements.trials.is_some_and(|trials| trials > 1);
         if has_trials && !self.evaluation.is_matrix() && self.extractors.is_empty() && self.results_files.is_empty() {
-            sample.printed = self.printed(&ran.run)?;
+            sample.printed = self.printed(run)?;
         }
-        let (mut unread, outputs) = (Vec::new(), Outputs { world, run: &ran.run, staging: &self.workspace.staging });
+        let (mut unread, outputs) = (Vec::new(), Outputs { world, run, staging: &self.workspace.staging });
         for (quantity, extractor) in &self.extractors {
             let found = match self.file_of(quantity, world, slot) {
-                None => extractor.extract(&[&self.read(ran.run.stdout)?, &self.read(ran.run.stderr)?]),
+                None => extractor.extract(&[&self.read(run.stdout)?, &self.read(run.stderr)?]),
                 Some(file) => match outputs.content(&file) {
                     Some(content) => extractor.extract(&[&self.read(content)?]),
                     None => {
@@ -252,15 +191,6 @@ impl<'a> Meter<'a> {
         Ok((run, blanked))
     }
 
-    /// How a run failed, with the end of what it printed.
-    pub fn failure_of(&self, what: &str, ran: &Observation) -> Result<Error> {
-        let cause = ran.failure.as_ref().map_or(format!("exit {}", ran.run.exit), |failure| failure.detail.clone());
-        let (label, output) =
-            if ran.run.stderr.size > 0 { ("stderr", ran.run.stderr) } else { ("stdout", ran.run.stdout) };
-        let shown = if output.size > 0 { tail(label, &self.read(output)?) } else { String::new() };
-        Ok(Error::new(format!("{what} failed: {cause}{shown}")))
-    }
-
     pub fn read(&self, content: Blob) -> Result<Vec<u8>> {
         let (mut reader, mut text) = (self.workspace.staging.open(content)?, Vec::new());
         std::io::copy(&mut reader.by_ref().take(content.size.saturating_sub(LONGEST_TEXT)), &mut std::io::sink())?;
@@ -269,11 +199,7 @@ impl<'a> Meter<'a> {
     }
 }
 
-fn arguments(placeholders: &Placeholders, line: &CommandLine) -> Vec<BString> {
-    placeholders.command(line).into_iter().map(BString::from).collect()
-}
-
-fn located(world: &World, name: &str) -> BString {
+pub(super) fn located(world: &World, name: &str) -> BString {
     let whole = harness::whole_path(world, name.as_bytes());
     world.resolve(&whole).unwrap_or(whole)
 }

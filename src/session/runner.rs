@@ -10,6 +10,7 @@ use super::gateway::Answering;
 use super::{Watcher, Workspace};
 use crate::error::{ErrorKind, Result};
 use crate::judge::outputs::Wants;
+use crate::linux::emulator::Emulator;
 use crate::linux::gateway::Passed;
 use crate::linux::observe::Dealt;
 use crate::linux::observe::files::Files;
@@ -50,6 +51,8 @@ pub struct Runner {
     /// The withheld variables that get a made-up value, unless a run has them.
     pub dummies: Vec<BString>,
     pub answering: Answering,
+    /// For a world of another architecture.
+    pub emulator: Option<Arc<Emulator>>,
 }
 
 impl Runner {
@@ -57,8 +60,8 @@ impl Runner {
     pub fn new(workspace: &Workspace, world: World, secrets: Arc<Secrets>, time_limit: Duration) -> Result<Self> {
         let staging = workspace.staging.clone();
         let launcher = workspace.machine.lay_out(&secrets.seal_world(world, &staging)?, secrets.clone(), &staging)?;
-        let (options, dummies, answering) = Default::default();
-        Ok(Self { launcher, options, time_limit, staging, secrets, dummies, answering })
+        let (options, dummies, answering, emulator) = Default::default();
+        Ok(Self { launcher, options, time_limit, staging, secrets, dummies, answering, emulator })
     }
 
     /// Returns their values.
@@ -70,7 +73,7 @@ impl Runner {
     }
 
     pub fn run_job(&self, world: &World, given: &Job, probe: Probe, repeat: u32) -> Result<Observation> {
-        let mut job = given.clone();
+        let mut job = Job { emulator: self.emulator.clone(), ..given.clone() };
         job.answering =
             Answering { asker: job.answering.asker, is_slowed: probe.is_slowed(), ..self.answering.clone() };
         job.answering.dummies = self.give_dummies(&mut job.process, repeat);
@@ -108,6 +111,7 @@ pub struct Job {
     /// What it is served in place of fresh draws, where it can be traced.
     pub chance: Option<Arc<Chance>>,
     pub answering: Answering,
+    pub emulator: Option<Arc<Emulator>>,
     /// In place of the world's own count.
     pub cpus: Option<usize>,
     /// Otherwise a slowed run is only paused.
@@ -136,6 +140,7 @@ impl Job {
             fixed_addresses: false,
             chance: None,
             answering: Answering::default(),
+            emulator: None,
             cpus: None,
             may_trace: true,
             watcher,

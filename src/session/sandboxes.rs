@@ -71,6 +71,7 @@ impl Launcher for Sandboxes {
             cpus: job.cpus.or(usable_cpus(&world.hardware)),
             space: Some(&space),
             gateway,
+            view: job.emulator.is_some().then(|| View::of_sandbox(&sandbox)).transpose()?.map(Arc::new),
             recording: None,
             staging: &self.staging,
         };

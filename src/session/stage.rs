@@ -9,7 +9,8 @@ use bstr::BString;
 use super::runner::{Job, Observation, Probe, Runner, usable_cpus, usual_time_limit};
 use super::workspace::{Workspace, new_bundle, world_of};
 use super::{Meter, Slot, Variant, changes, image, supply, thin};
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::linux::emulator::Emulator;
 use crate::linux::host::hardware;
 use crate::linux::host::packages::{self, Places};
 use crate::linux::observe::files::Files;
@@ -26,6 +27,8 @@ use crate::privacy::Secrets;
 use crate::session::Changes;
 use crate::store::Found;
 use crate::sync::locked;
+
+const EMULATED_SLOWER: f64 = 10.0;
 
 pub struct Stage {
     pub runner: Runner,
@@ -50,13 +53,8 @@ pub struct Stage {
 impl Stage {
     pub fn set(workspace: &Workspace, recorded: &Bundle, changes: &Changes) -> Result<Self> {
         let recorded_world = world_of(recorded)?;
-        if let Some(arch) =
-            recorded_world.hardware.get(fact::ARCH).filter(|arch| *arch != std::env::consts::ARCH && !changes.host)
-        {
-            return Err(
-                Error::new(format!("the bundle was recorded on {arch}")).with_hint("try --host, or such a machine")
-            );
-        }
+        let architecture = recorded_world.hardware.get(fact::ARCH).filter(|_| !changes.host);
+        let emulator = architecture.map(|it| Emulator::of(it)).transpose()?.flatten();
         let (rootfs, image) = changes.image.as_ref().map(|typed| image::open(workspace, typed)).transpose()?.unzip();
         let (mut world, mut binds) = if changes.host {
             host::adopt(recorded_world, rootfs.as_ref())
@@ -77,6 +75,7 @@ impl Stage {
             clear_outputs(&world, &recorded.runs);
         }
         let longest = recorded.runs.iter().map(|run| run.usage.time).fold(0.0, f64::max);
+        let longest = if emulator.is_some() { EMULATED_SLOWER * longest } else { longest };
         let time_limit = changes.timeout.unwrap_or(usual_time_limit(longest));
         let mut runner = Runner::new(workspace, world.clone(), Arc::new(Secrets::for_replay(recorded)), time_limit)?;
         let (support, cannot_apply) =
@@ -104,6 +103,8 @@ impl Stage {
             .filter(is_rewritten)
             .map(|(file, _)| file.clone())
             .collect();
+        binds.extend(emulator.iter().flat_map(|emulator| emulator.binds.clone()));
+        runner.emulator = emulator.map(Arc::new);
         let options = SandboxOptions { network: changes.network, binds, rewritten, ..SandboxOptions::default() };
         runner.options = options.with_gpus(&recorded.gaps, &world);
         warn(workspace, &runner.options, &recorded.gaps)?;
@@ -155,7 +156,7 @@ impl Stage {
             gaps = self.take_in(&mut world, &used_by(traces()), workspace);
             gaps.extend(traces().flat_map(|trace| &trace.gaps).cloned().collect::<BTreeSet<_>>());
         }
-        (world.hardware, world.chance) = (hardware_used(&world), Default::default());
+        (world.hardware, world.chance) = (hardware_used(&world, self.runner.emulator.as_deref()), Default::default());
         for path in &self.secret_files {
             world.files.entry(path.clone()).and_modify(|entry| entry.node = Node::Withheld);
         }
@@ -237,8 +238,13 @@ fn used_by<'a>(traces: impl Iterator<Item = &'a Files>) -> Tree {
 }
 
 /// This machine, held to no more CPUs than the world asks for.
-fn hardware_used(world: &World) -> Hardware {
+fn hardware_used(world: &World, emulator: Option<&Emulator>) -> Hardware {
     let mut here = hardware::fingerprint();
+    if let Some(Emulator { name, architecture, .. }) = emulator {
+        // The programs saw the emulator's processor, and need it again.
+        here.remove(fact::CPU_FEATURES);
+        here.extend([(fact::ARCH.into(), architecture.to_string()), (fact::EMULATOR.into(), name.clone())]);
+    }
     let number = |text: &String| text.parse::<usize>().ok();
     if let Some(most) = usable_cpus(&world.hardware) {
         for name in [fact::AFFINITY, fact::CPU_COUNT] {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+#[cfg(target_os = "linux")]
 use crate::linux::process::Signaller;
 
 /// Every method does nothing unless it is overridden.
@@ -14,6 +15,7 @@ pub trait Watcher: Send + Sync {
     /// Something that the user should know, and that no report holds.
     fn remark(&self, _text: &str) {}
     /// The recorded command is running, and has the terminal.
+    #[cfg(target_os = "linux")]
     fn command_started(&self, _signaller: Signaller) {}
     fn command_stopped(&self, _signal: i32) {}
     fn command_continued(&self) {}

@@ -5,10 +5,13 @@ use std::ffi::OsStr;
 use std::sync::Arc;
 
 use super::Watcher;
+#[cfg(target_os = "linux")]
 use super::runner::Machine;
+#[cfg(target_os = "linux")]
 use super::sandboxes::LocalMachine;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::formula;
+#[cfg(target_os = "linux")]
 use crate::linux::sandbox::{Base, Mode};
 use crate::model::component::Components;
 use crate::model::{Bundle, Condition, Kind, Rules, Sample, World, rows};
@@ -20,17 +23,26 @@ pub struct Workspace {
     pub store: Store,
     pub staging: Staging,
     pub watcher: Arc<dyn Watcher>,
+    #[cfg(target_os = "linux")]
     pub machine: Arc<dyn Machine>,
 }
 
 impl Workspace {
     pub fn open(store: &Store, watcher: Arc<dyn Watcher>) -> Result<Self> {
+        #[cfg(target_os = "linux")]
         Mode::expect_layers_in(store.cache_dir());
         let (staging, watching) = (store.stage()?, watcher.clone());
         staging.set_progress(Arc::new(move |done, total| watching.bytes(done, total)));
-        Ok(Self { store: store.clone(), staging, watcher, machine: Arc::new(LocalMachine) })
+        Ok(Self {
+            store: store.clone(),
+            staging,
+            watcher,
+            #[cfg(target_os = "linux")]
+            machine: Arc::new(LocalMachine),
+        })
     }
 
+    #[cfg(target_os = "linux")]
     pub fn is_isolated_by(&self, mode: Mode) -> bool {
         self.machine.isolation().is_ok_and(|isolation| isolation.mode == mode)
     }
@@ -70,6 +82,7 @@ impl Workspace {
         check_evaluation(&bundle)?;
         let id = match self.staging.commit(&bundle) {
             // Unpacked files can be made again, and the run perhaps cannot.
+            #[cfg(target_os = "linux")]
             Err(error) if error.kind() == ErrorKind::LackOfSpace => {
                 Base::clear_cache(&self.store);
                 self.staging.commit(&bundle)

@@ -5,7 +5,6 @@ use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use rustix::fs::copy_file_range;
 use tempfile::{NamedTempFile, TempPath};
 
 use super::layout::Layout;
@@ -141,9 +140,11 @@ impl PackWriter {
         let Extent { offset, length, .. } = packed.extent;
         let (mut from, end) = (offset, offset + length);
         // The kernel's copy can share blocks. Whatever it declines is copied by hand.
+        #[cfg(target_os = "linux")]
         while from < end {
             let left = (end - from) as usize;
-            if !matches!(copy_file_range(source, Some(&mut from), self.file.as_file(), None, left), Ok(1..)) {
+            if !matches!(rustix::fs::copy_file_range(source, Some(&mut from), self.file.as_file(), None, left), Ok(1..))
+            {
                 break;
             }
         }

@@ -8,6 +8,7 @@ use crate::model::Digest;
 
 /// NFS, Lustre, GPFS, PanFS, BeeGFS, Ceph, Weka, SMB (two), AFS (two), 9p, FUSE and eCryptfs. Their locks may not reach
 /// other nodes, SQLite's log needs one node, and as a layer of an overlay several are refused or misbehave.
+#[cfg(target_os = "linux")]
 const FOREIGN: [u32; 14] = [
     0x6969,
     0x0bd0_0bd0,
@@ -25,8 +26,14 @@ const FOREIGN: [u32; 14] = [
     0xf15f,
 ];
 
+#[cfg(target_os = "linux")]
 fn is_foreign(folder: &Path) -> bool {
     rustix::fs::statfs(folder).is_ok_and(|found| FOREIGN.contains(&(found.f_type as u32)))
+}
+
+#[cfg(target_os = "macos")]
+fn is_foreign(folder: &Path) -> bool {
+    rustix::fs::statfs(folder).is_ok_and(|found| found.f_flags & libc::MNT_LOCAL as u32 == 0)
 }
 
 /// Whether a lock that is taken in this folder shuts out everyone who can reach it.

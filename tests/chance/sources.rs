@@ -1,6 +1,6 @@
 //! Each source of chance, in the programs of `lab/unseeded.txt`.
 
-use crate::lab::{Lab, debian_13, unseeded};
+use crate::lab::{Lab, unseeded};
 
 #[track_caller]
 fn replay_all(names: &[&str]) {
@@ -55,6 +55,7 @@ fn translation_serves_the_draws_and_says_what_it_cannot() {
 
 /// Its `getrandom` would use the vDSO, which takes a new key whenever the kernel does.
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn every_draw_of_a_new_c_library_reaches_the_tracer() {
     let lab = Lab::new();
     lab.compile(
@@ -71,7 +72,7 @@ fn every_draw_of_a_new_c_library_reaches_the_tracer() {
         }"#,
         "",
     );
-    let libraries = debian_13().join("usr/lib/x86_64-linux-gnu").display().to_string();
+    let libraries = crate::lab::debian_13().join("usr/lib/x86_64-linux-gnu").display().to_string();
     let recorded = lab.record(&format!("{libraries}/ld-linux-x86-64.so.2 --library-path {libraries} ./draw"));
     assert!(recorded.stdout.ends_with(" 1 0\n"), "{recorded:?}");
     lab.assert_replays();

@@ -10,6 +10,7 @@ mod gaps;
 mod processes;
 mod replaying;
 mod result_files;
+#[cfg(target_arch = "x86_64")]
 mod ring;
 mod sequences;
 mod streams;

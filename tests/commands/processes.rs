@@ -160,11 +160,12 @@ fn threads_static_programs_and_folder_descriptors_are_followed() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn a_32_bit_child_is_traced() {
     let lab = Lab::new().with_file("in", "thirty-two\n");
-    assert!(std::path::Path::new("/usr/lib32/libc.a").exists(), "run tests/run, or `apt-get install gcc-multilib`");
+    assert!(std::path::Path::new("/usr/lib32/libc.a").exists(), "run tests/run, which installs gcc for 32 bits");
     let program = "#include <stdio.h>\nint main(void) { char line[32]; puts(fgets(line, 32, fopen(\"in\", \"r\"))); }";
-    lab.compile("narrow", program, "-m32");
+    lab.compile("narrow", program, "-m32 -idirafter /usr/include/x86_64-linux-gnu");
     lab.record("./narrow");
     assert_eq!(lab.gaps(), [""; 0]);
     if lab.json(&["doctor"])["isolation"]["mode"] == "translation" {

@@ -217,7 +217,7 @@ fn real_programs_have_the_same_components_with_and_without_it() {
         )
         .with_file("main.py", "import glob, json, sqlite3\n[open(it).read() for it in glob.glob('data/*')]");
     lab.sh("mkdir data; for n in $(seq 40); do echo $n > data/$n; done; ln -s 1 data/link
-        cc -w -static -o static main.c; cc -w -m32 -D_FILE_OFFSET_BITS=64 -o narrow main.c; go build -o by-go main.go; javac Main.java");
+        cc -w -static -o static main.c; cc -w -m32 -idirafter /usr/include/x86_64-linux-gnu -D_FILE_OFFSET_BITS=64 -o narrow main.c; go build -o by-go main.go; javac Main.java");
     for line in [
         "python3 -B main.py",
         "cc -w -pipe -S -o /dev/null main.c",

@@ -46,6 +46,7 @@ fn an_address_depends_on_randomisation_and_on_the_size_of_the_environment() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn the_locale_and_the_instruction_sets_are_seen_by_the_c_library() {
     assert!(std::arch::is_x86_feature_detected!("avx2"), "this test needs a CPU with AVX2");
     let lab = Lab::new();

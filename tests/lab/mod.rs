@@ -64,6 +64,19 @@ impl Lab {
         Self::of_user(None)
     }
 
+    /// With a copy of this folder of the repository as its project.
+    pub fn holding(folder: &str) -> Self {
+        let (lab, source) = (Self::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join(folder));
+        let mut ahead = vec![source.clone()];
+        while let Some(path) = ahead.pop() {
+            match fs::read_dir(&path) {
+                Ok(names) => ahead.extend(names.map(|name| name.unwrap().path())),
+                Err(_) => lab.write(path.strip_prefix(&source).unwrap(), fs::read(&path).unwrap()),
+            }
+        }
+        lab
+    }
+
     fn of_user(user: Option<u32>) -> Self {
         let open_to_all = fs::Permissions::from_mode(0o755);
         let home = tempfile::Builder::new().prefix("lab").permissions(open_to_all).tempdir_in("/var/tmp").unwrap();
@@ -353,6 +366,9 @@ pub fn needs(program: &str, package: &str) {
 /// A program that tests/run installs from PyPI or conda-forge, such as `conda/bin/minio`.
 #[track_caller]
 pub fn tool(name: &str) -> PathBuf {
+    // Where there is no conda, tests/run leaves those tests out by this name.
+    let is_marked = std::thread::current().name().is_some_and(|test| test.contains("with_conda_"));
+    assert!(is_marked || !name.starts_with("conda/"), "a test that needs {name} has to be named with_conda_...");
     let tools = std::env::var_os("EVARC_TEST_TOOLS").unwrap_or("/var/tmp/evarc-tests/tools".into());
     let path = Path::new(&tools).join(name);
     assert!(path.exists(), "this test needs {}: run tests/run, which installs it", path.display());

@@ -95,7 +95,7 @@ fn several_bundles_serve_one_paper_and_a_clash_is_an_error() {
 }
 
 #[test]
-fn names_that_hold_latex_or_escapes_stay_text() {
+fn with_conda_names_that_hold_latex_or_escapes_stay_text() {
     let lab = Lab::new().with_file("evarc.toml", HOSTILE);
     lab.sh("evarc record");
     for file in ["numbers.tex", "numbers.md", "numbers.typ"] {

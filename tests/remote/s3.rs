@@ -9,7 +9,7 @@ use crate::{author, bytes, kept, latest};
 const REMOTE: &str = "s3://lab/our work+more/";
 
 #[test]
-fn a_pushed_bundle_is_pulled_into_an_empty_store_and_replays_and_a_second_push_moves_nothing() {
+fn with_conda_a_pushed_bundle_is_pulled_into_an_empty_store_and_replays_and_a_second_push_moves_nothing() {
     let minio = Minio::start();
     let to = minio.address;
     let front = Server::plain(move |request| request.forward(to));
@@ -34,7 +34,7 @@ fn a_pushed_bundle_is_pulled_into_an_empty_store_and_replays_and_a_second_push_m
 }
 
 #[test]
-fn a_listing_is_read_past_its_first_page() {
+fn with_conda_a_listing_is_read_past_its_first_page() {
     let minio = Minio::start();
     let lab = using(author(10), minio.address);
     lab.evarc(&["push", "sum", "s3://lab"]).succeeded();
@@ -67,7 +67,7 @@ fn kill_when(lab: &Lab, args: &[&str], is_time: impl FnMut() -> bool) {
 }
 
 #[test]
-fn a_killed_push_leaves_the_remote_valid_and_neither_it_nor_a_killed_pull_starts_over() {
+fn with_conda_a_killed_push_leaves_the_remote_valid_and_neither_it_nor_a_killed_pull_starts_over() {
     const SIZE: u64 = 40_000_000;
     // Two of its three packs are full, and larger than this however well their programs compress.
     const FULL: u64 = 12 << 20;
@@ -108,7 +108,7 @@ fn a_killed_push_leaves_the_remote_valid_and_neither_it_nor_a_killed_pull_starts
 }
 
 #[test]
-fn errors_cut_connections_and_changed_uploads_are_retried() {
+fn with_conda_errors_cut_connections_and_changed_uploads_are_retried() {
     let minio = Minio::start();
     let (to, tries) = (minio.address, [const { AtomicUsize::new(0) }; 4]);
     let front = Server::plain(move |mut request| {
@@ -132,7 +132,7 @@ fn errors_cut_connections_and_changed_uploads_are_retried() {
 }
 
 #[test]
-fn keys_come_from_a_profile_and_a_refusal_says_what_to_do_without_showing_them() {
+fn with_conda_keys_come_from_a_profile_and_a_refusal_says_what_to_do_without_showing_them() {
     let minio = Minio::start();
     let endpoint = format!("http://{}", minio.address);
     let mut lab = author(10).with_env("AWS_ENDPOINT_URL", &endpoint);
@@ -171,7 +171,7 @@ fn a_server_that_keeps_failing_or_redirects_is_given_up() {
 }
 
 #[test]
-fn googles_listings_and_cephs_answer_for_a_missing_file_are_understood() {
+fn with_conda_googles_listings_and_cephs_answer_for_a_missing_file_are_understood() {
     let minio = Minio::start();
     let to = minio.address;
     let front = Server::plain(move |request| {

@@ -1,5 +1,6 @@
 //! Which of two bundles did better, and what besides the subject could account for it.
 
+#[cfg(target_os = "linux")]
 mod control;
 mod harness;
 mod subject;
@@ -16,12 +17,10 @@ use subject::Subject;
 use crate::error::{Error, Result};
 use crate::formula;
 use crate::judge::figures::{self, Pairing, Standing};
-use crate::linux::host::hardware;
 use crate::model::component::{self, Equivalence, Key};
 use crate::model::judgement::{Difference, Note};
 use crate::model::notice::{Notice, Whose};
-use crate::model::{Bundle, Evaluation, Layer, NODE, Sample, SampleKind, Verdict};
-use crate::session::runner::Observation;
+use crate::model::{Bundle, Evaluation, Layer, NODE, Sample, SampleKind, Verdict, same_machine_kind};
 use crate::session::workspace::Workspace;
 use crate::session::{Changes, Meter, Slot};
 use crate::store::Found;
@@ -80,6 +79,7 @@ pub fn compare(workspace: &Workspace, a: &Found, b: &Found, options: &CompareOpt
     if own.differences.is_empty() && own.one_sided.is_empty() && !options.subject.is_empty() {
         notes.push(Notice::SameSubject.into());
     }
+    #[cfg(target_os = "linux")]
     if let Some(settings) = &options.control {
         if options.subject.is_empty() {
             return Err(Error::new("--control needs to know what the subject is")
@@ -107,7 +107,7 @@ pub fn compare(workspace: &Workspace, a: &Found, b: &Found, options: &CompareOpt
         (measurements(workspace, &a.bundle)?, measurements(workspace, &b.bundle)?);
     let machines = a.bundle.world.as_ref().zip(b.bundle.world.as_ref());
     let nodes = of_a.machines.iter().chain(&of_b.machines).filter(|machine| machine.contains_key(NODE));
-    let is_alike = |a, b| nodes.chain([b]).all(|other| hardware::same_machine_kind(a, other));
+    let is_alike = |a, b| nodes.chain([b]).all(|other| same_machine_kind(a, other));
     let pairing = match machines.map(|(a, b)| is_alike(&a.hardware, &b.hardware)) {
         Some(true) => Pairing::OtherSession,
         Some(false) => Pairing::OtherHardware,
@@ -171,6 +171,6 @@ fn measurements<'a>(workspace: &Workspace, bundle: &'a Bundle) -> Result<(Cow<'a
         return Ok((evaluation, Cow::Borrowed(&bundle.samples)));
     };
     let slot = Slot { kind: SampleKind::Trial, cell: 0, round: 0 };
-    let sample = Meter::new(&evaluation, workspace)?.measure(world, slot, &Observation::of(run.clone()))?.sample;
+    let sample = Meter::new(&evaluation, workspace)?.measure_run(world, slot, run, Sample::default())?.sample;
     Ok((evaluation, Cow::Owned(vec![sample])))
 }

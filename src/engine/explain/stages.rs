@@ -2,7 +2,7 @@
 
 use super::items::Items;
 use crate::error::Result;
-use crate::model::{Bundle, Entry, Tree, World};
+use crate::model::{Bundle, Entry, Tree, World, fact};
 use crate::search::Set;
 use crate::session::stage::Stage;
 use crate::session::workspace::{Workspace, world_of};
@@ -24,7 +24,12 @@ impl Stages {
         let mut union = Bundle { world: Some(items.world(&Set::new())), ..a.clone() };
         union.runs.extend(b.runs.iter().cloned());
         union.withheld.extend(b.withheld.iter().filter(|name| !a.withheld.contains(name)).cloned());
-        let last = items.world(&(0..items.count).collect());
+        let mut last = items.world(&(0..items.count).collect());
+        // The emulator has to be at hand if either side needs it.
+        let foreign = world_of(b)?.hardware.get_key_value(fact::ARCH).filter(|(_, it)| *it != std::env::consts::ARCH);
+        for world in union.world.iter_mut().chain([&mut last]) {
+            world.hardware.extend(foreign.map(|(name, value)| (name.clone(), value.clone())));
+        }
         thin::find_both_versions(workspace, [world_of(&union)?, &last], &supplies.with)?;
         thin::complete(workspace, &last, &supplies.with, |_| true)?;
         thin::complete_downloads(workspace, b, &supplies.with)?;

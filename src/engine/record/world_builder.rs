@@ -136,6 +136,7 @@ impl<'a> WorldBuilder<'a> {
             scratch: &std::env::temp_dir(),
             cpus: None,
             space: None,
+            view: None,
             gateway: if observer.is_some() { self.gateway(job.answering.asker)? } else { None },
             recording: Some(self.secrets.clone()),
             staging,

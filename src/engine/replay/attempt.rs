@@ -4,9 +4,8 @@ use std::borrow::Cow;
 
 use super::{Replay, ReplayOptions};
 use crate::error::Result;
-use crate::linux::host::hardware;
 use crate::model::component::Key;
-use crate::model::{Bundle, Digest, Evaluation, Hardware, MACHINE, Sample, SampleKind, cbor, path};
+use crate::model::{Bundle, Digest, Evaluation, Hardware, MACHINE, Sample, SampleKind, cbor, path, same_machine_kind};
 use crate::privacy::Secrets;
 use crate::session::Slot;
 use crate::session::journal::{Condition, Journal, Log, Machine, Note, Tally, refusal};
@@ -69,7 +68,7 @@ impl Attempt {
             self.tally.machines.iter().map(|machine| (&first.hardware, &machine.hardware))
         });
         let others = recorded.chain([&setting.recorded_world.hardware]).map(|hardware| (hardware, setting.here));
-        own.chain(others).all(|(one, other)| hardware::same_machine_kind(one, other))
+        own.chain(others).all(|(one, other)| same_machine_kind(one, other))
     }
 
     pub fn machines(&self, recorded: &Bundle) -> Vec<Hardware> {

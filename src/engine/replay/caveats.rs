@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use crate::linux::host::hardware;
 use crate::linux::sandbox::{Isolation, Mode, SandboxOptions};
 use crate::model::component::Key;
 use crate::model::notice::Notice;
-use crate::model::{Bundle, Entry, Exit, FailureCause, GapKind, Hardware, Node, World, layer, path};
+use crate::model::{
+    Bundle, Entry, Exit, FailureCause, GapKind, Hardware, Node, World, fact, layer, missing_features, path,
+    same_machine_kind,
+};
 use crate::privacy::git;
 use crate::session::runner::Observation;
 
@@ -55,6 +57,10 @@ impl Setting<'_> {
         self.sandbox.gpus.lacks.iter().cloned().map(Notice::WithoutGpu).collect()
     }
 
+    pub fn emulation(&self, is_suspect: bool) -> Option<Notice> {
+        Some(Notice::Emulated { emulator: self.here.get(fact::EMULATOR)?.clone(), is_suspect })
+    }
+
     /// What the recorded run used and this one does not have.
     pub fn lacks(&self) -> Vec<Notice> {
         let mut notes = self.without_gpu();
@@ -97,7 +103,7 @@ impl Setting<'_> {
     }
 
     pub fn is_on_like_machine(&self) -> bool {
-        hardware::same_machine_kind(&self.recorded_world.hardware, self.here)
+        same_machine_kind(&self.recorded_world.hardware, self.here)
     }
 
     fn unordered_listing(&self) -> Option<Notice> {
@@ -109,7 +115,7 @@ impl Setting<'_> {
     }
 
     fn missing_instructions(&self) -> Vec<String> {
-        hardware::missing_features(&self.recorded_world.hardware, self.here)
+        missing_features(&self.recorded_world.hardware, self.here)
     }
 
     /// Why this run did not come to its own end.
@@ -156,6 +162,7 @@ impl Setting<'_> {
         let mut suspects: Vec<_> = self.recorded.withheld_components().filter_map(suspect).collect();
         let missing = self.missing_instructions();
         suspects.extend((!missing.is_empty()).then_some(Notice::LacksInstructions(missing)));
+        suspects.extend(self.emulation(true));
         suspects
     }
 

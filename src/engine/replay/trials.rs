@@ -11,6 +11,7 @@ use crate::formula;
 use crate::judge::figures::{self, Judgement, Pairing};
 use crate::linux::sandbox::Mode;
 use crate::model::component::Key;
+use crate::model::fact;
 use crate::model::judgement::Note;
 use crate::model::notice::{Notice, Whose};
 use crate::model::{Evaluation, Hardware, Node, Outcome, Sample, SampleKind, Verdict, path};
@@ -127,6 +128,7 @@ impl Plan {
     fn pairing(&self, replay: &Replay) -> Pairing {
         match &self.control {
             Some(_) => Pairing::ByRound,
+            None if replay.setting.here.contains_key(fact::EMULATOR) => Pairing::Emulated,
             // No server is waited for.
             None if replay.setting.recorded.traffic().is_some_and(|it| !it.exchanges.is_empty()) => {
                 Pairing::OtherHardware

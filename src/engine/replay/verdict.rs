@@ -149,7 +149,7 @@ impl Replay<'_> {
     fn weigh_caveats(&self, report: &mut ReplayReport, failures: Vec<Notice>, cells: &[Cell], beside: &mut Beside) {
         let (ReplayReport { outcomes, missing, notes, .. }, setting) = (report, &self.setting);
         if !outcomes.iter().any(|outcome| outcome.counts && outcome.verdict >= Verdict::Inconclusive) {
-            notes.extend(setting.without_gpu().into_iter().map(Note::from));
+            notes.extend(setting.without_gpu().into_iter().chain(setting.emulation(false)).map(Note::from));
             return missing.clear();
         }
         let lacks = setting.lacks().into_iter().chain(setting.wanted_history(missing));

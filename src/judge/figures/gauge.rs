@@ -15,6 +15,8 @@ pub enum Pairing {
     /// They ran at different times, on the same kind of hardware.
     OtherSession,
     OtherHardware,
+    /// The second ran under an emulator, which slows some work far more than other.
+    Emulated,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -44,6 +46,8 @@ pub struct Finding {
 /// The relative change of a timing between two sittings of one program that is put down to the machine, beyond
 /// what the calibration kernels show: they feel neither the disk, nor the scheduler, nor the state of caches.
 pub const UNSEEN_DRIFT: f64 = 0.25;
+
+pub const EMULATED: &str = "a time or size under an emulator";
 
 impl Finding {
     /// `outcome` has the name and the two values.
@@ -143,6 +147,9 @@ impl Gauge {
         let is_same_mean = (fresh.is_constant || fresh.trials == 1) && stats::agree(one, other, None);
         if !is_measured && self.expects_same && base.is_from_harness() && is_same_mean {
             return open.with(Verdict::Reproduced, "each run of the harness gave the mean that it gave before");
+        }
+        if self.pairing == Pairing::Emulated && is_performance {
+            return open.with(Verdict::Incomparable, EMULATED);
         }
         if self.pairing == Pairing::OtherHardware && is_absolute(base) {
             return open.with(Verdict::Incomparable, "an absolute time or size from other hardware");

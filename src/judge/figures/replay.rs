@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::gauge::{Gauge, Pairing};
+use super::gauge::{EMULATED, Gauge, Pairing};
 use crate::formula::Unit;
 use crate::formula::compile::Figure;
 use crate::formula::reading::Reading;
@@ -139,6 +139,9 @@ impl Judge<'_> {
         let strict = alpha / outcomes as f64;
         let (before, now) = (recorded.holds(self.study.alpha_of_claims(), 1.0), fresh.holds(alpha, 1.0));
         let (verdict, more_trials, detail) = match before {
+            _ if self.gauge.pairing == Pairing::Emulated && recorded.is_performance() => {
+                (Verdict::Incomparable, None, Some(EMULATED.into()))
+            }
             None => (Verdict::Inconclusive, None, Some("the recording did not settle it".into())),
             Some(_) if now == before && (fresh.trials > 1 || recorded.is_constant) => (Verdict::Reproduced, None, None),
             Some(_) if fresh.trials == 1 && fresh.lost == 0 => (Verdict::Inconclusive, Some(1), None),
@@ -155,7 +158,7 @@ impl Judge<'_> {
             recorded: before.into(),
             replayed: now.into(),
             scale: Scale::Difference,
-            counts: true,
+            counts: verdict != Verdict::Incomparable,
             more_trials,
             detail,
             ..Outcome::new(OutcomeId::Claim(claim.name.clone()), verdict)

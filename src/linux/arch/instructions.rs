@@ -41,7 +41,8 @@ pub fn has(hardware: &Hardware, feature: &str) -> Option<bool> {
 
 /// The level that brings `here` down to `wanted`, if it is above.
 pub fn level_for(wanted: &Hardware, here: &Hardware) -> Option<usize> {
-    LEVELS.iter().position(|level| (has(wanted, level.lacks), has(here, level.lacks)) == (Some(false), Some(true)))
+    let is_above = |level: &Level| (has(wanted, level.lacks), has(here, level.lacks)) == (Some(false), Some(true));
+    LEVELS.iter().position(is_above).filter(|_| wanted.get(fact::ARCH) == here.get(fact::ARCH))
 }
 
 pub fn variables(level: usize) -> Vec<(&'static str, String)> {

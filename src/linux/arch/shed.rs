@@ -9,10 +9,11 @@ use std::os::fd::AsRawFd;
 
 use rustix::fs::{Mode, OFlags};
 
-const PAGE: usize = 4096;
+use super::code::make_calls;
+use super::page_size;
 
 /// Its number and three arguments.
-type SystemCall = [usize; 4];
+pub(super) type SystemCall = [usize; 4];
 
 /// Returns the error number if it fails. `at_last_moment` is called if there is such a program.
 ///
@@ -48,33 +49,15 @@ unsafe extern "C" fn give_up_code(object: *mut libc::dl_phdr_info, _: usize, cal
     let (object, calls) = unsafe { (&*object, &mut *calls.cast::<Vec<SystemCall>>()) };
     // SAFETY: the description says how many there are.
     let segments = unsafe { std::slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()) };
-    let own = make_calls as *const () as usize / PAGE * PAGE;
+    let page = page_size() as usize;
+    let own = make_calls as *const () as usize / page * page;
     for segment in segments.iter().filter(|it| it.p_type == libc::PT_LOAD && it.p_flags & libc::PF_W == 0) {
         let start = (object.dlpi_addr + segment.p_vaddr) as usize;
-        let (start, end) = (start.next_multiple_of(PAGE), (start + segment.p_memsz as usize) / PAGE * PAGE);
-        let around_own = [start..end.min(own), start.max(own + 2 * PAGE)..end];
+        let (start, end) = (start.next_multiple_of(page), (start + segment.p_memsz as usize) / page * page);
+        let around_own = [start..end.min(own), start.max(own + 2 * page)..end];
         for pages in around_own.into_iter().filter(|pages| !pages.is_empty()) {
             calls.push([libc::SYS_madvise as usize, pages.start, pages.len(), libc::MADV_DONTNEED as usize]);
         }
     }
     0
-}
-
-/// Returns the result of the last. There must be at least one.
-#[unsafe(naked)]
-unsafe extern "C" fn make_calls(calls: *const SystemCall, count: usize) -> isize {
-    std::arch::naked_asm!(
-        "mov r8, rdi",
-        "mov r9, rsi",
-        "2:",
-        "mov rax, [r8]",
-        "mov rdi, [r8 + 8]",
-        "mov rsi, [r8 + 16]",
-        "mov rdx, [r8 + 24]",
-        "syscall",
-        "add r8, 32",
-        "dec r9",
-        "jnz 2b",
-        "ret",
-    )
 }

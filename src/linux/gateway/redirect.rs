@@ -94,10 +94,9 @@ impl Handler for Redirect {
             .unwrap_or(Resume::Run)
     }
 
-    /// A program may count on its arguments being where it put them, and so does a call that is restarted.
     fn on_return(&mut self, tracee: Tracee) {
         if let Some(args) = self.pending.remove(&tracee) {
-            let _ = tracee.change_registers(|registers| registers.set_call(libc::SYS_connect as u64, args));
+            let _ = tracee.change_registers(|registers| registers.restore_call(libc::SYS_connect as u64, args));
         }
     }
 

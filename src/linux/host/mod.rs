@@ -1,15 +1,20 @@
 //! What this machine says of itself: packages, git and hardware.
 
+#[cfg(target_os = "linux")]
 pub mod addresses;
 pub mod git;
+#[cfg(target_os = "linux")]
 pub mod hardware;
 pub mod inquire;
+#[cfg(target_os = "linux")]
 pub mod mount_table;
 pub mod packages;
+#[cfg(target_os = "linux")]
 mod person;
 pub mod program;
 pub mod settings;
 
+#[cfg(target_os = "linux")]
 pub use person::ThisMachine;
 
 use crate::model::path;

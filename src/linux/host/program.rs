@@ -8,6 +8,9 @@ use object::elf::{FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{Endianness, ReadCache};
 
+/// The kernel follows no longer chain of scripts.
+pub const LONGEST_CHAIN: usize = 5;
+
 /// What a `#!` line or an ELF header names.
 pub fn interpreter_of(file: &File) -> Option<BString> {
     let mut head = Vec::new();

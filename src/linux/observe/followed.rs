@@ -156,7 +156,7 @@ pub fn filter_of_listings(others: &[Instruction]) -> Vec<Instruction> {
 
 fn assemble(decide: impl Fn(Shape) -> Vec<Instruction>, others: &[Instruction]) -> Vec<Instruction> {
     let decisions = |convention| CALLS.column(convention).map(|(number, shape)| (number, decide(shape)));
-    filter::assemble(&Convention::ALL, decisions, others)
+    filter::assemble(Convention::ALL, decisions, others)
 }
 
 fn decision(shape: Shape, streams: &StreamCalls) -> Vec<Instruction> {

@@ -154,7 +154,8 @@ impl Observer {
     /// Gives a write the error that the real standard output gave, in place of a broken pipe's. Says whether it did.
     fn mend_failed_write(&self, tracee: Tracee) -> bool {
         let Ok(mut registers) = tracee.registers() else { return false };
-        let Some(error) = self.streams.true_error(tracee, registers.arguments()[0]) else { return false };
+        let error = tracee.last_call(&registers).and_then(|(_, args)| self.streams.true_error(tracee, args[0]));
+        let Some(error) = error else { return false };
         if registers.result() == -i64::from(libc::EPIPE) {
             registers.set_result(-i64::from(error.raw_os_error()));
         }

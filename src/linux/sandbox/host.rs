@@ -18,7 +18,8 @@ const GENERATED: &[&str] = &["/var/cache/fontconfig", "/var/lib/texmf"];
 const BESIDE_PROGRAMS: &[&str] =
     &["conda-meta", "include", "lib", "lib64", "libexec", "pyvenv.cfg", "version", "versions"];
 /// Likewise, except in a home folder, where these hold the user's own files.
-const BESIDE_INSTALLED_PROGRAMS: &[&str] = &["etc", "share", "ssl", "x86_64-conda-linux-gnu"];
+const BESIDE_INSTALLED_PROGRAMS: &[&str] =
+    &["etc", "share", "ssl", "x86_64-conda-linux-gnu", "aarch64-conda-linux-gnu"];
 
 /// Where software is taken from: an image, or this machine.
 #[derive(Clone, Copy)]

@@ -45,12 +45,17 @@ impl<Purpose> Borrowed<Purpose> {
         let (number, args, purpose) = self.0.remove(&tracee)?;
         let mut registers = tracee.registers().ok()?;
         let result = registers.result();
-        registers.set_call(number, args);
-        registers.repeat(number);
+        registers.repeat(number, args);
         tracee.set_registers(&registers).ok().map(|()| (purpose, result))
     }
 
     pub fn forget(&mut self, tracee: Tracee) {
         self.0.remove(&tracee);
     }
+}
+
+/// The arguments of `mmap`.
+pub fn anonymous_mapping(size: usize) -> [u64; 6] {
+    let (rights, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    [0, size as u64, rights as u64, kind as u64, u64::MAX, 0]
 }

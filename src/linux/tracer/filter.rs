@@ -79,6 +79,7 @@ pub fn if_made_within(start: u64, size: u64, then: Instruction) -> Vec<Instructi
 }
 
 /// For an argument from `low` to just below `high`, which fit into 32 bits.
+#[cfg(target_arch = "x86_64")]
 pub fn if_between(argument: usize, low: u64, high: u64, then: Instruction) -> Vec<Instruction> {
     let high_half = Instruction(LOAD, 0, 0, 20 + 8 * argument as u32);
     let (from, below) = (Instruction(IF_AT_LEAST, 0, 2, low as u32), Instruction(IF_AT_LEAST, 1, 0, high as u32));

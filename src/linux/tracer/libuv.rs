@@ -23,7 +23,7 @@ pub enum Ring {
 /// For an `io_uring_setup`. `None` if it is not libuv's.
 pub fn ring(tracee: Tracee, call: &SystemCall) -> Option<Ring> {
     let has_thread = tracee.read_word(call.args[1].wrapping_add(8)).ok()? & SETUP_SQPOLL != 0;
-    holds_signature(&callers_file(tracee, call)?).then_some(if has_thread { Ring::ForFiles } else { Ring::ForPolling })
+    holds_signature(&callers_file(tracee)?).then_some(if has_thread { Ring::ForFiles } else { Ring::ForPolling })
 }
 
 fn holds_signature(file: &File) -> bool {
@@ -37,9 +37,9 @@ fn holds_signature(file: &File) -> bool {
     false
 }
 
-/// libuv calls the C library's `syscall`, which has only its return address on the stack.
-fn callers_file(tracee: Tracee, call: &SystemCall) -> Option<File> {
-    let caller = tracee.read_word(call.stack).ok()?;
+/// libuv calls the C library's `syscall`, which calls nothing itself.
+fn callers_file(tracee: Tracee) -> Option<File> {
+    let caller = tracee.registers().ok()?.caller(|address| tracee.read_word(address).ok())?;
     let (_, line) = tracee.mappings().into_iter().find(|(range, _)| range.contains(&caller))?;
     let file = [format!("/proc/{}/root", tracee.0).as_bytes(), &line[line.find_byte(b'/')?..]].concat();
     File::open(as_path(&file)).ok()

@@ -11,6 +11,7 @@ use crate::linux::arch::registers::Registers;
 use crate::linux::arch::{CallTable, Convention, FOREIGN_NUMBERS};
 use crate::linux::process::signals::{self, checked};
 
+/// The smallest that any machine has.
 pub const PAGE: u64 = 4096;
 const GET_SYSCALL_INFO: libc::c_long = 0x420e;
 
@@ -47,13 +48,14 @@ impl SystemCall {
     }
 
     /// The address of the instruction that makes it.
+    #[cfg(target_arch = "x86_64")]
     pub fn instruction(&self) -> u64 {
         self.instruction.wrapping_sub(Registers::CALL_LENGTH)
     }
 
     /// `None` for one that evarc does not know.
     pub fn convention(&self) -> Option<Convention> {
-        let known = Convention::ALL.into_iter().find(|known| known.id() == self.convention);
+        let known = Convention::ALL.iter().copied().find(|known| known.id() == self.convention);
         known.filter(|_| (self.number as u32) < FOREIGN_NUMBERS)
     }
 
@@ -145,17 +147,16 @@ impl Tracee {
     }
 
     pub fn registers(self) -> io::Result<Registers> {
-        // SAFETY: zeroes are valid registers, and the kernel writes exactly one set.
-        unsafe {
-            let mut registers = Registers(std::mem::zeroed());
-            self.request(libc::PTRACE_GETREGS as _, 0, &raw mut registers.0 as usize)?;
-            Ok(registers)
-        }
+        Registers::of(self.0)
     }
 
     pub fn set_registers(self, registers: &Registers) -> io::Result<()> {
-        // SAFETY: the kernel reads exactly one set.
-        unsafe { self.request(libc::PTRACE_SETREGS as _, 0, &raw const registers.0 as usize) }
+        registers.give_to(self.0)
+    }
+
+    /// At a signal: the number and the arguments of the call from which it has just returned.
+    pub fn last_call(self, registers: &Registers) -> Option<(u64, [u64; 6])> {
+        registers.last_call(self.0, |address| self.read_word(address).ok())
     }
 
     pub fn change_registers(self, change: impl FnOnce(&mut Registers)) -> io::Result<()> {
@@ -170,7 +171,7 @@ impl Tracee {
         unsafe { self.request(libc::PTRACE_POKETEXT as _, address as usize, word as usize) }
     }
 
-    /// Through it a tracer may write to code.
+    /// Through it a tracer may write to code, and the processor's cache of instructions learns of that.
     pub fn memory(self) -> io::Result<std::fs::File> {
         std::fs::File::options().write(true).open(format!("/proc/{}/mem", self.0))
     }
@@ -238,8 +239,9 @@ impl Tracee {
         let size =
             if number as i64 == libc::SYS_statx { size_of::<rustix::fs::Statx>() } else { size_of::<libc::stat>() };
         let mut answer = vec![0u8; size];
-        match number as i64 {
-            libc::SYS_stat | libc::SYS_lstat => own[0] = path.as_ptr() as u64,
+        // `stat` and `lstat` have nothing but the path before the answer.
+        match result {
+            1 => own[0] = path.as_ptr() as u64,
             _ => (own[0], own[1]) = (fd as u64, path.as_ptr() as u64),
         }
         own[result] = answer.as_mut_ptr() as u64;

@@ -11,8 +11,6 @@ use super::{Resume, Tracee};
 use crate::linux::arch::registers::Registers;
 use crate::linux::arch::{CallTable, Convention};
 
-/// The kernel's own result for a call that restarts unless a handler runs.
-const RESTART_UNLESS_HANDLED: i64 = -514;
 const INTERRUPTED: i64 = -(libc::EINTR as i64);
 
 /// The argument that has the time limit.
@@ -36,57 +34,80 @@ const ROWS: &[(&str, Limit)] = &[
 ];
 
 #[derive(Default)]
-pub struct Waits(HashMap<Tracee, Wait>);
+pub struct Waits {
+    restarted: HashMap<Tracee, Wait>,
+    /// The last wait of each thread that a signal has rightly broken off, with its first argument. On Arm the return
+    /// from the handler looks like that wait's own, but for that argument.
+    handled: HashMap<Tracee, (Place, u64)>,
+}
+
+/// An instruction and a stack pointer.
+type Place = [u64; 2];
 
 struct Wait {
-    deadline: Instant,
+    deadline: Option<Instant>,
     /// As the program gave them.
+    number: u64,
     args: [u64; 6],
+    /// How the thread stands until the wait begins again.
+    ready: (Place, [u64; 6]),
+    /// Its arguments were changed, and have to be put back.
     is_running: bool,
 }
 
 impl Waits {
     /// In place of the signal. `None` if it is to be delivered.
     pub fn on_signal(&mut self, tracee: Tracee, signal: i32) -> Option<Resume> {
-        let mut registers = tracee.registers().ok()?;
-        let limit = CALLS.get(Convention::NATIVE, registers.call() as u32).filter(|_| registers.is_native());
-        let (earlier, mut args) = (self.0.remove(&tracee), registers.arguments());
-        if let Some(earlier) = earlier.as_ref().filter(|earlier| earlier.is_running) {
-            // It has not begun again yet.
-            args = earlier.args;
-            registers.set_call(registers.call(), args);
-            tracee.set_registers(&registers).ok()?;
-        }
-        let limit = limit.filter(|_| matches!(registers.result(), INTERRUPTED | RESTART_UNLESS_HANDLED))?;
-        if !is_ignored(tracee, signal) {
+        let mut registers = tracee.registers().ok().filter(Registers::is_native)?;
+        let earlier = self.restarted.remove(&tracee);
+        let (number, args) = match &earlier {
+            Some(earlier) if earlier.ready == (place(&registers), registers.arguments()) => {
+                registers.restore_call(earlier.number, earlier.args);
+                registers.conclude(INTERRUPTED);
+                tracee.set_registers(&registers).ok()?;
+                (earlier.number, earlier.args)
+            }
+            _ => (registers.result() == INTERRUPTED).then(|| tracee.last_call(&registers))??,
+        };
+        let (limit, here) = (CALLS.get(Convention::NATIVE, number as u32)?, place(&registers));
+        if self.handled.get(&tracee).is_some_and(|(place, first)| *place == here && *first != args[0]) {
             return None;
         }
-        registers.set_result(RESTART_UNLESS_HANDLED);
-        let earlier = earlier.filter(|earlier| earlier.args == args).map(|earlier| earlier.deadline);
-        let deadline = earlier.or_else(|| Instant::now().checked_add(length(tracee, limit, &args)?));
-        if let Some(deadline) = deadline {
-            shorten(tracee, limit, deadline.saturating_duration_since(Instant::now()), &mut registers)?;
-            self.0.insert(tracee, Wait { deadline, args, is_running: true });
+        if !is_ignored(tracee, signal) {
+            self.handled.insert(tracee, (here, args[0]));
+            return None;
         }
+        let earlier = earlier.filter(|earlier| earlier.args == args).and_then(|earlier| earlier.deadline);
+        let deadline = earlier.or_else(|| Instant::now().checked_add(length(tracee, limit, &args)?));
+        let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let shortened = left.map_or(Some(args), |left| shorten(tracee, limit, left, args, registers.stack()))?;
+        registers.repeat(number, shortened);
         tracee.set_registers(&registers).ok()?;
-        Some(if deadline.is_some() { Resume::UntilCallReturns } else { Resume::Run })
+        let (ready, is_running) = ((place(&registers), shortened), deadline.is_some());
+        self.restarted.insert(tracee, Wait { deadline, number, args, ready, is_running });
+        Some(if is_running { Resume::UntilCallReturns } else { Resume::Run })
     }
 
     /// On the way into or out of a call. `None` unless it is a wait that was restarted.
     pub fn on_step(&mut self, tracee: Tracee) -> Option<Resume> {
-        let wait = self.0.get_mut(&tracee).filter(|wait| wait.is_running)?;
+        let wait = self.restarted.get_mut(&tracee).filter(|wait| wait.is_running)?;
         let Some(result) = tracee.system_call().ok()?.result() else { return Some(Resume::UntilCallReturns) };
-        let _ = tracee.change_registers(|registers| registers.set_call(registers.call(), wait.args));
+        let _ = tracee.change_registers(|registers| registers.restore_call(wait.number, wait.args));
         wait.is_running = false;
         if result != INTERRUPTED {
-            self.forget(tracee);
+            self.restarted.remove(&tracee);
         }
         Some(Resume::Run)
     }
 
     pub fn forget(&mut self, tracee: Tracee) {
-        self.0.remove(&tracee);
+        self.restarted.remove(&tracee);
+        self.handled.remove(&tracee);
     }
+}
+
+fn place(registers: &Registers) -> Place {
+    [registers.instruction(), registers.stack()]
 }
 
 fn is_ignored(tracee: Tracee, signal: i32) -> bool {
@@ -111,18 +132,17 @@ fn length(tracee: Tracee, limit: Limit, args: &[u64; 6]) -> Option<Duration> {
     }
 }
 
-fn shorten(tracee: Tracee, limit: Limit, left: Duration, registers: &mut Registers) -> Option<()> {
-    let mut args = registers.arguments();
+/// The arguments of a wait for what is left.
+fn shorten(tracee: Tracee, limit: Limit, left: Duration, mut args: [u64; 6], stack: u64) -> Option<[u64; 6]> {
     match limit {
         Limit::Milliseconds(place) => args[place] = left.as_micros().div_ceil(1000) as u64,
         Limit::Timespec(place) => {
             let time = [left.as_secs(), left.subsec_nanos().into()].map(u64::to_ne_bytes);
-            args[place] = tracee.put_below(registers.stack(), time.as_flattened()).ok()?;
+            args[place] = tracee.put_below(stack, time.as_flattened()).ok()?;
         }
         Limit::Elsewhere => {}
     }
-    registers.set_call(registers.call(), args);
-    Some(())
+    Some(args)
 }
 
 #[cfg(test)]

@@ -10,6 +10,8 @@ use crate::error::Result;
 use crate::model::{Entry, Node, World, nanoseconds, path};
 use crate::store::Staging;
 
+const LONGEST_PATH: usize = 4096;
+
 const ASSUME_UNCHANGED: u16 = 0x8000;
 const HAS_MORE_FLAGS: u16 = 0x4000;
 const MERGE_STAGE: u16 = 0x3000;
@@ -58,7 +60,7 @@ pub fn entries(index: &[u8]) -> Option<Vec<Tracked>> {
         }
         let end = start + index.get(start..)?.find_byte(0)?;
         name.extend(&index[start..end]);
-        if name.len() > libc::PATH_MAX as usize {
+        if name.len() > LONGEST_PATH {
             return None;
         }
         entries.push(Tracked {
@@ -66,7 +68,7 @@ pub fn entries(index: &[u8]) -> Option<Vec<Tracked>> {
             id: index[at + STAT..place].to_vec(),
             flags,
             place,
-            is_regular: number(at + 24)? & libc::S_IFMT == libc::S_IFREG,
+            is_regular: number(at + 24)? & 0o170_000 == 0o100_000,
             is_executable: number(at + 24)? & 0o100 != 0,
             mtime: nanoseconds(number(at + 8)?.into(), number(at + 12)?.into()),
             size: number(at + 36)?,

@@ -22,7 +22,7 @@ pub fn of(Found { id, bundle }: &Found, summary: &Summary) -> Vec<(&'static str,
     let replay = [
         text("Run "),
         code("evarc replay FILE"),
-        text(" on Linux (x86-64), where FILE is the bundle or a PDF to which it is attached."),
+        text(" on Linux, where FILE is the bundle or a PDF to which it is attached."),
     ];
     let topics = [
         ("Bundle", vec![identity]),

@@ -12,21 +12,19 @@ use serde_json::{Value, json};
 
 use layer::{Layer, LayerWriter};
 
-use super::target::drafts_folder;
+use super::target::{IMAGE_REVISION, drafts_folder};
 use crate::error::{Context, Error, Result};
 use crate::linux::process::startup;
 use crate::linux::sandbox::image;
 use crate::model::component::Key;
 use crate::model::fact;
 use crate::model::thin::Lack;
-use crate::model::{Digest, Entry, Node, Tree, World, path};
+use crate::model::{Entry, Node, Tree, World, path};
 use crate::session::Workspace;
 use crate::store::{Found, write_atomically};
 
 /// Podman and Docker without root have no higher ids.
 const HIGHEST_ID: u32 = 65_534;
-
-const REVISION: &str = "org.opencontainers.image.revision";
 
 /// The bundle must not be thin. Returns what the author should know.
 pub fn write(workspace: &Workspace, found: &Found, file: &Path) -> Result<Vec<String>> {
@@ -108,7 +106,7 @@ fn config(found: &Found, world: &World, (uid, gid): (u32, u32), layers: &[Layer]
     let variables = variables.filter(|(name, _)| is_passed_on(name)).map(|(name, value)| format!("{name}={value}"));
     json!({
         "created": jiff::Timestamp::from_nanosecond(found.bundle.created.into()).unwrap_or_default().to_string(),
-        "architecture": "amd64",
+        "architecture": crate::formats::image::own_architecture(),
         "os": "linux",
         "config": {
             "User": format!("{uid}:{gid}"),
@@ -117,7 +115,7 @@ fn config(found: &Found, world: &World, (uid, gid): (u32, u32), layers: &[Layer]
             "Entrypoint": [image::PROGRAM, "replay", image::BUNDLE],
             "Labels": {
                 "org.opencontainers.image.title": found.bundle.name,
-                REVISION: found.id.to_string(),
+                IMAGE_REVISION: found.id.to_string(),
             },
         },
         "rootfs": {
@@ -125,13 +123,6 @@ fn config(found: &Found, world: &World, (uid, gid): (u32, u32), layers: &[Layer]
             "diff_ids": layers.iter().map(|layer| archive::named(layer.unpacked)).collect::<Vec<_>>(),
         },
     })
-}
-
-/// The bundle in the image that begins so, if evarc wrote it. Its configuration comes before its layers.
-pub fn id_in(head: &[u8]) -> Option<Digest> {
-    let is_ours = head.starts_with(b"blobs/") && head.contains_str(image::PROGRAM);
-    let (_, rest) = head.split_once_str(&format!("\"{REVISION}\":\"")).filter(|_| is_ours)?;
-    Digest::from_hex(rest.get(..64)?.to_str().ok()?)
 }
 
 /// Below `localhost`, the name never stands for a stranger's image in a public registry.

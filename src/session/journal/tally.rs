@@ -8,7 +8,7 @@ use super::{Checkpoint, Condition, Journal, Note, Problem};
 use crate::error::Result;
 use crate::linux::host::hardware;
 use crate::linux::host::node_name;
-use crate::model::{Evaluation, Hardware, KIND, NODE, Sample, SampleKind, withhold_machine};
+use crate::model::{Evaluation, Hardware, KIND, NODE, Sample, SampleKind, same_machine_kind, withhold_machine};
 
 /// Trials that are compared with each other, and so share a node: one instance's in one round.
 /// Where a cell stands for every instance, it is the whole round.
@@ -178,7 +178,7 @@ impl Tally {
         let mut kinds: Vec<&Hardware> = Vec::new();
         let mut fingerprints = Vec::new();
         for (Machine { node, hardware }, number) in self.machines.iter().zip(1..) {
-            let known = kinds.iter().position(|kind| *kind == hardware || hardware::same_machine_kind(kind, hardware));
+            let known = kinds.iter().position(|kind| *kind == hardware || same_machine_kind(kind, hardware));
             kinds.extend(known.is_none().then_some(hardware));
             let mut shown = hardware.clone();
             if is_withheld {

@@ -11,6 +11,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use bstr::{BStr, BString, ByteSlice};
 
 use crate::error::{Error, Result};
+use crate::formats::image::own_architecture;
 use crate::linux::host::{inquire, packages};
 use crate::model::{Blob, Entry, World, nanoseconds, path};
 use crate::store::Staging;
@@ -55,8 +56,8 @@ impl<'a> Installed<'a> {
         }
         Ok(match kind {
             "deb" => {
-                let lists =
-                    [name.to_owned(), format!("{name}:amd64")].map(|it| format!("/var/lib/dpkg/info/{it}.list"));
+                let lists = [name.to_owned(), format!("{name}:{}", own_architecture())]
+                    .map(|it| format!("/var/lib/dpkg/info/{it}.list"));
                 !lists.iter().any(|list| is_edited_since(entry, list.as_ref()))
             }
             "rpm" => {

@@ -126,7 +126,8 @@ impl<'a> Zip<'a> {
         read_up_to(input, number(&header[26..28]))?;
         let comment = read_up_to(input, number(&header[28..30]))?;
         let mode = number(&header[36..38]) as u32;
-        let facts = if mode & libc::S_IFMT == libc::S_IFLNK { "link" } else { executable(mode) };
+        let is_link = mode & 0o170_000 == 0o120_000;
+        let facts = if is_link { "link" } else { executable(mode) };
         Ok(Member { facts: facts.into(), ..Member::new(name, Cursor::new(comment)) })
     }
 }

@@ -360,7 +360,8 @@ fn around(line: &[u8], spot: &Spot) -> String {
 
 /// With the recorded chance an address is the same in every replay, and moves with any change of the world.
 fn is_unrandomised(address: &[u8]) -> bool {
-    address.len() == 14 && (address.starts_with(b"0x7ff") || address.starts_with(b"0x555"))
+    const MAPPINGS_AND_HEAP: [&[u8]; 4] = [b"0x7ff", b"0x555", b"0xfff", b"0xaaa"];
+    address.len() == 14 && MAPPINGS_AND_HEAP.iter().any(|start| address.starts_with(start))
 }
 
 /// A number needs no label to be a process id if every rerun moved it just as far as it moved the ids.

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use crate::linux::host::inquire::{self, field};
-
-const DRIVER: &str = "; driver ";
+use crate::model::GPU_DRIVER;
 
 struct Gpu {
     model: String,
@@ -21,12 +20,7 @@ pub fn describe(root: &Path) -> Option<String> {
     gpus.iter().for_each(|gpu| *counts.entry(&gpu.model).or_default() += 1);
     let models: Vec<_> = counts.iter().map(|(model, count)| format!("{count} x {model}")).collect();
     let drivers: Vec<_> = gpus.iter().map(|gpu| gpu.driver.as_str()).collect::<BTreeSet<_>>().into_iter().collect();
-    (!gpus.is_empty()).then(|| format!("{}{DRIVER}{}", models.join(", "), drivers.join(", ")))
-}
-
-/// A description without its drivers.
-pub fn models(description: &str) -> &str {
-    description.split_once(DRIVER).map_or(description, |(models, _)| models)
+    (!gpus.is_empty()).then(|| format!("{}{GPU_DRIVER}{}", models.join(", "), drivers.join(", ")))
 }
 
 fn nvidia(root: &Path) -> Vec<Gpu> {

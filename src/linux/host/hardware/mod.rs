@@ -11,13 +11,13 @@ use std::path::Path;
 use sysinfo::{MemoryRefreshKind, System};
 
 use super::inquire;
-use crate::linux::arch::cpuid;
+use crate::linux::arch;
 use crate::model::Hardware;
 use crate::model::fact;
 
 /// What is unknown is left out.
 pub fn fingerprint() -> Hardware {
-    let mut asked = cpuid::facts();
+    let mut asked = arch::cpu::facts();
     let affinity = rustix::thread::sched_getaffinity(None).ok().map(|mask| mask.count().to_string());
     let facts = [
         (fact::ARCH, Some(System::cpu_arch())),
@@ -27,26 +27,6 @@ pub fn fingerprint() -> Hardware {
     ];
     set(&mut asked, facts);
     complete(asked, Path::new("/"))
-}
-
-/// The instruction sets of `recorded` that `here` lacks; none if those of `here` are unknown.
-pub fn missing_features(recorded: &Hardware, here: &Hardware) -> Vec<String> {
-    let (Some(recorded), Some(here)) = (recorded.get(fact::CPU_FEATURES), here.get(fact::CPU_FEATURES)) else {
-        return Vec::new();
-    };
-    let is_missing = |feature: &&str| !here.split_whitespace().any(|present| present == *feature);
-    recorded.split_whitespace().filter(is_missing).map(String::from).collect()
-}
-
-/// Whether absolute times from the two may be compared. The kernel and drivers are software: a
-/// change in them is a finding, not a reason to withhold the comparison.
-pub fn same_machine_kind(a: &Hardware, b: &Hardware) -> bool {
-    let equal = |key: &str| a.get(key) == b.get(key);
-    let [gpus_a, gpus_b] = [a, b].map(|hardware| hardware.get("gpu").map(|gpu| gpu::models(gpu)));
-    a.contains_key(fact::CPU_MODEL)
-        && [fact::ARCH, fact::CPU_MODEL, fact::CPU_FEATURES, fact::CPU_COUNT].into_iter().all(equal)
-        && (equal(fact::CPU_CACHES) || !a.contains_key(fact::CPU_CACHES) || !b.contains_key(fact::CPU_CACHES))
-        && gpus_a == gpus_b
 }
 
 fn installed_memory() -> u64 {

@@ -1,5 +1,6 @@
 use super::*;
 use crate::linux::host::inquire::scene::Scene;
+use crate::model::same_machine_kind;
 
 fn hardware(facts: &[(&str, &str)]) -> Hardware {
     facts.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
@@ -26,6 +27,7 @@ fn this_machine_has_one_fingerprint_that_does_not_name_it() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn features_are_sorted_instruction_sets_as_linux_spells_them() {
     let here = fingerprint();
     let ours: Vec<_> = here["cpu:features"].split(' ').collect();
@@ -108,24 +110,4 @@ fn gpus_are_counted_by_model_without_their_identifiers() {
         scene.sh(&format!("ln -s ../../drivers/{driver} {device}/driver"));
     }
     assert_eq!(seen_in(&scene)["gpu"], "2 x NVIDIA A100, 1 x PCI 1002:740f; driver amdgpu, nvidia 550.54.15");
-}
-
-#[test]
-fn only_features_known_to_be_lacking_are_missing() {
-    let recorded = hardware(&[("cpu:features", "avx avx2 avx512f sse2")]);
-    assert_eq!(missing_features(&recorded, &hardware(&[("cpu:features", "avx2 fma sse2")])), ["avx", "avx512f"]);
-    assert!(missing_features(&recorded, &Hardware::new()).is_empty());
-}
-
-#[test]
-fn times_are_comparable_across_software_but_not_across_hardware() {
-    let base =
-        hardware(&[("cpu:model", "A"), ("cpu:count", "8"), ("gpu", "1 x G; driver nvidia 550"), ("kernel", "6.1")]);
-    let same_with =
-        |key, value| same_machine_kind(&base, &base.clone().into_iter().chain(hardware(&[(key, value)])).collect());
-    assert!(same_with("kernel", "6.8") && same_with("gpu", "1 x G; driver nvidia 560"));
-    assert!(
-        !same_with("cpu:model", "B") && !same_with("cpu:count", "4") && !same_with("gpu", "2 x G; driver nvidia 550")
-    );
-    assert!(!same_machine_kind(&Hardware::new(), &Hardware::new()));
 }

@@ -82,7 +82,10 @@ pub fn output(command: &mut Command) -> Result<Vec<u8>> {
 }
 
 pub fn output_for(command: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
+    #[cfg(target_os = "linux")]
     let given = File::from(rustix::fs::memfd_create("input", rustix::fs::MemfdFlags::CLOEXEC)?);
+    #[cfg(not(target_os = "linux"))]
+    let given = tempfile::tempfile()?;
     given.write_all_at(input, 0)?;
     let program = command.get_program().display().to_string();
     command.env("LC_ALL", "C").stdin(given).stdout(Stdio::piped()).stderr(Stdio::piped());

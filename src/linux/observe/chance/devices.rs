@@ -26,6 +26,7 @@ pub struct Devices {
 
 struct Open {
     number: u64,
+    args: [u64; 6],
     stack: u64,
     /// The `fcntl` that copies a descriptor with these flags.
     request: i32,
@@ -53,7 +54,10 @@ impl Devices {
         name.split(|byte| *byte == 0).next().filter(|name| name.ends_with(b"random"))?;
         let is_private = call.args[path + 1] as i32 & libc::O_CLOEXEC != 0;
         let request = if is_private { libc::F_DUPFD_CLOEXEC } else { libc::F_DUPFD };
-        self.opening.insert(tracee, (Open { number: call.number, stack: call.stack, request }, Stage::Opening));
+        self.opening.insert(
+            tracee,
+            (Open { number: call.number, args: call.args, stack: call.stack, request }, Stage::Opening),
+        );
         Some(Resume::UntilCallReturns)
     }
 
@@ -85,7 +89,7 @@ impl Devices {
                 // A standard stream has to keep its number.
                 let low = u64::try_from(registers.result()).ok().filter(|fd| *fd > 2 && is_device(tracee, *fd))?;
                 self.were_opened = true;
-                registers.repeat(open.number);
+                registers.repeat(open.number, open.args);
                 Some(Stage::Copying { low })
             }
             // The call of a signal handler, which has come between.

@@ -12,6 +12,7 @@ mod readings;
 mod start;
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::FileExt;
 use std::sync::LazyLock;
 
 use bstr::BString;
@@ -198,7 +199,8 @@ impl Dealer {
             (None, true) => vdso::Mode::Pass,
             (None, false) => vdso::Mode::Show,
         };
-        tracee.write(address, &vdso::stand_in(address, real.map(|real| real.value), mode)?).ok()?;
+        let code = vdso::stand_in(address, real.map(|real| real.value), mode)?;
+        tracee.memory().and_then(|memory| memory.write_all_at(&code, address)).ok()?;
         tracee.write(place, [libc::AT_SYSINFO_EHDR, address].map(u64::to_ne_bytes).as_flattened()).ok()?;
         self.clocks[process].stand_in = Some(address);
         Some(self.clocks[process].offsets)

@@ -27,8 +27,8 @@ pub struct Pins {
 enum Unfinished {
     /// With the address of the result.
     Reading(Tick, u64),
-    /// With the arguments as the program gave them.
-    Wait([u64; 6]),
+    /// With the number and the arguments as the program gave them.
+    Wait(u64, [u64; 6]),
 }
 
 impl Pins {
@@ -66,14 +66,14 @@ impl Pins {
         let mut args = call.args;
         args[deadline.argument] = tracee.put_below(call.stack, &[before, time_bytes(real, 1)].concat()).ok()?;
         tracee.change_registers(|registers| registers.set_call(call.number, args)).ok()?;
-        self.unfinished.insert(tracee, Unfinished::Wait(call.args));
+        self.unfinished.insert(tracee, Unfinished::Wait(call.number, call.args));
         Some(Resume::UntilCallReturns)
     }
 
     pub fn on_return(&mut self, tracee: Tracee, stand_in: u64, offsets: &mut Offsets) -> Option<()> {
         let (pin, address) = match self.unfinished.remove(&tracee)? {
             Unfinished::Reading(pin, address) => (pin, address),
-            Unfinished::Wait(args) => return tracee.change_registers(|it| it.set_call(it.call(), args)).ok(),
+            Unfinished::Wait(number, args) => return tracee.change_registers(|it| it.restore_call(number, args)).ok(),
         };
         let (is_wall, ahead) =
             (pin.place.is_wall_clock(), pin.nanos.saturating_sub(read_time(tracee, address, 1).ok()?));

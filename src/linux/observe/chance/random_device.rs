@@ -9,7 +9,7 @@ use object::elf::{self, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
 use object::{LittleEndian as LE, ReadCache};
 
-use crate::linux::arch::registers::DRAW_CODE;
+use crate::linux::arch::DRAW_CODE;
 use crate::linux::tracer::{SystemCall, Tracee};
 
 /// `std::random_device::_M_getval()`

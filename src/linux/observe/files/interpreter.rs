@@ -5,17 +5,14 @@ use rustix::fs::OFlags;
 
 use super::AccessLog;
 use super::resolve::Place;
-use crate::linux::host::program::interpreter_of;
+use crate::linux::host::program::{LONGEST_CHAIN, interpreter_of};
 use crate::linux::tracer::Tracee;
 use crate::model::{GapKind, Node, path};
-
-/// The kernel follows no longer chain of scripts.
-const LONGEST_CHAIN: usize = 6;
 
 impl AccessLog {
     pub fn execute(&mut self, tracee: Tracee, raw: &[u8]) {
         let mut next = BString::from(raw);
-        for _ in 0..LONGEST_CHAIN {
+        for _ in 0..=LONGEST_CHAIN {
             let Place::File { path, node, .. } = self.resolve(tracee, &next, true) else { return };
             let path = path.as_bstr();
             if node == Node::Absent {

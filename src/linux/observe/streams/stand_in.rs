@@ -147,7 +147,8 @@ impl StandIns {
     /// Before the copy is made, the process gets one more filter, for the number that it will have.
     fn follow_copy(&mut self, tracee: Tracee, call: &SystemCall, output: &Output, copy: Option<i32>) -> Option<Resume> {
         let of_file = [libc::SYS_lseek, libc::SYS_fsync, libc::SYS_fdatasync, libc::SYS_ftruncate, libc::SYS_pwrite64];
-        let of_order = [libc::SYS_write, libc::SYS_writev, libc::SYS_dup2];
+        let dup2 = Convention::NATIVE.number("dup2").map_or(libc::SYS_dup3, i64::from);
+        let of_order = [libc::SYS_write, libc::SYS_writev, dup2];
         let calls =
             [if output.is_file() { &of_file[..] } else { &[] }, if output.tap > 0 { &of_order } else { &[] }].concat();
         let copy = copy.filter(|copy| FOLLOWED_COPIES.contains(copy) && !calls.is_empty())?;

@@ -26,6 +26,8 @@ const LIBRARY_FOLDERS: &[&str] = &[
     "/.singularity.d/libs",
     "/usr/lib/x86_64-linux-gnu",
     "/usr/lib/x86_64-linux-gnu/nvidia/current",
+    "/usr/lib/aarch64-linux-gnu",
+    "/usr/lib/aarch64-linux-gnu/nvidia",
     "/usr/lib64",
     "/usr/lib",
     "/usr/local/nvidia/lib64",

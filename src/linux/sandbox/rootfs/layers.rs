@@ -30,23 +30,8 @@ pub struct Unpacker<'a> {
 
 /// Where `inner` leads for a program whose root is `root`, with no link left in it.
 pub fn resolve(root: &Path, inner: &[u8]) -> Result<BString> {
-    let parts = |text: &[u8]| Vec::from_iter(text.rsplit_str("/").map(BString::from));
-    let (mut ahead, mut current, mut links) = (parts(inner), BString::from("/"), 0);
-    while let Some(name) = ahead.pop() {
-        let next = path::absolute(&current, &name);
-        match fs::read_link(real(root, &next)) {
-            Ok(_) if links == path::MOST_LINKS => return Err(Error::new(format!("the links at {next} form a loop"))),
-            Ok(target) => {
-                links += 1;
-                ahead.extend(parts(path::of(&target)));
-                if target.is_absolute() {
-                    current = "/".into();
-                }
-            }
-            Err(_) => current = next,
-        }
-    }
-    Ok(current)
+    path::resolve(inner, |place| Some(path::of(&fs::read_link(real(root, place)).ok()?).into()))
+        .ok_or_else(|| Error::new(format!("the links at {} form a loop", path::text(inner))))
 }
 
 pub fn real(root: &Path, inner: &[u8]) -> PathBuf {

@@ -10,6 +10,7 @@ use rustix::io::Errno;
 use super::{Outcome, errno};
 use crate::linux::tracer::Tracee;
 use crate::linux::tracer::arguments::{Follow, PathArgs};
+use crate::linux::tracer::borrow::anonymous_mapping;
 
 pub const USUAL_AREA: usize = 16 << 10;
 const MARK: usize = 16;
@@ -91,12 +92,6 @@ impl Edit {
         self.replace(libc::SYS_mmap, &anonymous_mapping(size));
         Err(size)
     }
-}
-
-/// The arguments of `mmap`.
-pub fn anonymous_mapping(size: usize) -> [u64; 6] {
-    let (rights, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-    [0, size as u64, rights as u64, kind as u64, u64::MAX, 0]
 }
 
 #[derive(Clone, Copy)]

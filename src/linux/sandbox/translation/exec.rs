@@ -11,13 +11,12 @@ use super::edit::{Edit, USUAL_AREA};
 use super::load::{self, Image};
 use super::resolve::{Kind, Last, Place};
 use super::{After, Outcome, Step, Translator, errno};
-use crate::linux::host::program::script_words;
+use crate::linux::host::program::{LONGEST_CHAIN, script_words};
 use crate::linux::process::signals;
 use crate::linux::tracer::arguments::{Follow, PathArgs};
 use crate::linux::tracer::{Handler, Tracee};
 
-/// The kernel's limits.
-const LONGEST_CHAIN: usize = 5;
+/// The kernel's limit.
 const LONGEST_FIRST_LINE: u64 = 256;
 
 pub struct Program {

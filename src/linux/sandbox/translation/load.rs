@@ -12,11 +12,13 @@ use object::read::elf::{FileHeader, ProgramHeader};
 use object::{LittleEndian as LE, ReadCache};
 use rustix::io::Errno;
 
-use super::edit::{USUAL_AREA, anonymous_mapping};
+use super::edit::USUAL_AREA;
 use super::exec::{Dynamic, Program};
 use super::{Outcome, errno};
-use crate::linux::arch::registers::{Registers, SYSTEM_CALL_CODE};
+use crate::linux::arch::registers::Registers;
+use crate::linux::arch::{ELF_MACHINE, SYSTEM_CALL_CODE, page_size};
 use crate::linux::process::signals;
+use crate::linux::tracer::borrow::anonymous_mapping;
 use crate::linux::tracer::tracee::PAGE;
 use crate::linux::tracer::{RETURN_FROM_CALL, Resume, Tracee};
 use crate::model::path;
@@ -53,7 +55,7 @@ impl Image {
     }
 
     fn parse(data: &ReadCache<&File>) -> Option<Self> {
-        let header = FileHeader64::<LE>::parse(data).ok().filter(|header| header.e_machine(LE) == elf::EM_X86_64)?;
+        let header = FileHeader64::<LE>::parse(data).ok().filter(|header| header.e_machine(LE) == ELF_MACHINE)?;
         let all = header.program_headers(LE, data).ok()?;
         let of_type = |kind| all.iter().filter(move |it| it.p_type(LE) == kind);
         let rights = |it: &elf::ProgramHeader64<LE>| -> i32 {
@@ -64,7 +66,7 @@ impl Image {
             let (address, offset, in_file, in_memory) =
                 (it.p_vaddr(LE), it.p_offset(LE), it.p_filesz(LE), it.p_memsz(LE));
             let is_sane = address.max(offset).max(in_memory) < HIGHEST && in_file <= in_memory;
-            (is_sane && address % PAGE == offset % PAGE).then(|| Segment {
+            (is_sane && address % page_size() == offset % page_size()).then(|| Segment {
                 address,
                 offset,
                 in_file,
@@ -144,7 +146,8 @@ impl Puppet {
             let args = [range.start, range.end - range.start, rights as u64, (kind | MAP_PRIVATE) as u64, file, offset];
             if range.is_empty() { Ok(range.start) } else { self.call(libc::SYS_mmap, &args) }
         };
-        let (down, up) = (|address: u64| address / PAGE * PAGE, |address: u64| address.next_multiple_of(PAGE));
+        let page = page_size();
+        let (down, up) = (|address: u64| address / page * page, |address: u64| address.next_multiple_of(page));
         let low = image.segments.iter().map(|it| down(it.address)).min().ok_or(Errno::NOEXEC)?;
         let high = image.segments.iter().map(|it| up(it.address + it.in_memory)).max().unwrap_or(low);
         let shift = if image.is_movable {
@@ -167,7 +170,7 @@ impl Puppet {
         self.call(libc::SYS_close, &[file])?;
         if image.executes_stack {
             let rights = PROT_READ | PROT_WRITE | PROT_EXEC | libc::PROT_GROWSDOWN;
-            self.call(libc::SYS_mprotect, &[down(self.start.stack()), PAGE, rights as u64])?;
+            self.call(libc::SYS_mprotect, &[down(self.start.stack()), page, rights as u64])?;
         }
         Ok([
             (libc::AT_PHDR, image.headers.0.wrapping_add(shift)),

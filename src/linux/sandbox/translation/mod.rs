@@ -225,17 +225,18 @@ impl Handler for Translator {
         let Some(Pending { number, args, after, .. }) = self.pending.remove(&tracee) else { return };
         let Ok(mut registers) = tracee.registers() else { return };
         let result = registers.result();
+        registers.restore_call(number, args);
         match after {
             After::Execute(program) if result == 0 => return self.start(tracee, &program),
-            After::Retry => registers.repeat(number),
+            After::Retry => registers.repeat(number, args),
             After::KeptLocal(socket) => {
                 self.note_local(socket);
-                registers.repeat(number);
+                registers.repeat(number, args);
             }
             _ if result < 0 => {}
             After::Mapped(size) => {
                 self.areas.add(tracee, result as u64, size);
-                registers.repeat(number);
+                registers.repeat(number, args);
             }
             After::Return(result) => registers.set_result(result),
             After::Owner(address) => self.ids.show_owner(tracee, address),
@@ -244,8 +245,6 @@ impl Handler for Translator {
             After::OpenedIpc(family) => self.ipc.add(family, result as i32),
             After::Nothing | After::Execute(_) => {}
         }
-        // A program may count on its arguments being where it put them, and so does a call that is restarted.
-        registers.set_call(number, args);
         let _ = tracee.set_registers(&registers);
     }
 

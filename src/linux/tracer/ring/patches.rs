@@ -7,6 +7,7 @@ use std::os::unix::fs::FileExt;
 use crate::linux::arch::call_site::{self, BREAKPOINT, CELL_SIZE};
 use crate::linux::arch::registers::Registers;
 use crate::linux::arch::stub::{self, BODY, CODE, ENTRY, FRAME, LOW_CELLS, STUB, TABLE};
+use crate::linux::arch::stub_code;
 use crate::linux::tracer::Tracee;
 use crate::linux::tracer::tracee::PAGE;
 
@@ -44,7 +45,7 @@ impl Patches {
     pub fn install(tracee: Tracee, table: &[u8; stub::NUMBERS as usize]) -> io::Result<()> {
         let mut list = MARK.to_ne_bytes().to_vec();
         list.resize((TABLE - CODE) as usize, 0);
-        tracee.memory()?.write_all_at(&[&list[..], table, &stub::MACHINE_CODE].concat(), CODE)
+        tracee.memory()?.write_all_at(&[&list[..], table, &stub_code::MACHINE_CODE].concat(), CODE)
     }
 
     /// From now on the stub makes this call itself, without a word.

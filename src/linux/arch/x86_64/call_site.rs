@@ -3,7 +3,7 @@
 //! One whole instruction is replaced, and the `syscall` stays. So a branch to any instruction still finds it, and no
 //! thread can be in the middle of what changes.
 
-use super::stub::ENTRY;
+use crate::linux::arch::stub::ENTRY;
 
 /// How far before the `syscall` instruction one is looked for.
 pub const REACH: usize = 32;

@@ -1,30 +1,32 @@
 //! The registers through which x86-64 makes a system call.
 
-/// The `syscall` instruction, as a word of memory.
-pub const SYSTEM_CALL_CODE: u64 = 0x050f;
-/// `mov al, 9; syscall; xchg rax, rbx; syscall`, as a word of memory. It follows `prepare_mapping`.
-pub const MAP_AND_STOP_CODE: u64 = u64::from_le_bytes([0xb0, 9, 0x0f, 0x05, 0x48, 0x93, 0x0f, 0x05]);
-/// A function that returns 32 bits from `getrandom`.
-pub const DRAW_CODE: [&[u8]; 8] = [
-    &[0x50],                // push rax
-    &[0x48, 0x89, 0xe7],    // mov rdi, rsp
-    &[0xbe, 4, 0, 0, 0],    // mov esi, 4
-    &[0x31, 0xd2],          // xor edx, edx
-    &[0xb8, 0x3e, 1, 0, 0], // mov eax, 318
-    &[0x0f, 0x05],          // syscall
-    &[0x58],                // pop rax
-    &[0xc3],                // ret
-];
+use std::io;
+
+use crate::linux::arch::move_registers;
+
 const NO_CALL: u64 = u64::MAX;
 
 #[derive(Clone, Copy)]
-pub struct Registers(pub libc::user_regs_struct);
+pub struct Registers(libc::user_regs_struct);
 
 impl Registers {
     /// Of the `syscall` instruction.
     pub const CALL_LENGTH: u64 = 2;
     /// The bytes below the stack pointer that a function may use.
     pub const RED_ZONE: u64 = 128;
+
+    pub fn of(thread: i32) -> io::Result<Self> {
+        // SAFETY: zeroes are valid registers, and the kernel writes exactly one set.
+        unsafe {
+            let mut registers = Self(std::mem::zeroed());
+            move_registers(libc::PTRACE_GETREGS as _, thread, 0, &raw mut registers.0).map(|()| registers)
+        }
+    }
+
+    pub fn give_to(mut self, thread: i32) -> io::Result<()> {
+        // SAFETY: the kernel reads exactly one set.
+        unsafe { move_registers(libc::PTRACE_SETREGS as _, thread, 0, &raw mut self.0) }
+    }
 
     pub fn instruction(&self) -> u64 {
         self.0.rip
@@ -53,11 +55,17 @@ impl Registers {
         self.0.rsp = stack;
     }
 
-    /// The number of the call in which the thread has stopped.
-    pub fn call(&self) -> u64 {
-        self.0.orig_rax
+    /// In a function that has put nothing on the stack: where it returns to.
+    pub fn caller(&self, read_word: impl Fn(u64) -> Option<u64>) -> Option<u64> {
+        read_word(self.0.rsp)
     }
 
+    /// At a signal: the number and the arguments of the call from which the thread has just returned.
+    pub fn last_call(&self, _thread: i32, _read_word: impl Fn(u64) -> Option<u64>) -> Option<(u64, [u64; 6])> {
+        (self.0.orig_rax != NO_CALL).then(|| (self.0.orig_rax, self.arguments()))
+    }
+
+    /// Of the call that the next instruction would make.
     pub fn arguments(&self) -> [u64; 6] {
         let all = &self.0;
         [all.rdi, all.rsi, all.rdx, all.r10, all.r8, all.r9]
@@ -71,11 +79,17 @@ impl Registers {
         self.0.rax = result as u64;
     }
 
-    /// Of the call in which the thread has stopped.
+    /// On the way into a call.
     pub fn set_call(&mut self, number: u64, args: [u64; 6]) {
         let all = &mut self.0;
         all.orig_rax = number;
         [all.rdi, all.rsi, all.rdx, all.r10, all.r8, all.r9] = args;
+    }
+
+    /// On the way out of a call that was changed. A program may count on its arguments being where it put them, and
+    /// so does a call that is restarted.
+    pub fn restore_call(&mut self, number: u64, args: [u64; 6]) {
+        self.set_call(number, args);
     }
 
     /// For the call that the next instruction makes.
@@ -86,7 +100,7 @@ impl Registers {
 
     /// At an `exec`: for an `mmap`, and then an `execve` that only stops the thread. No filter of its own forbids that.
     pub fn prepare_mapping(&mut self, args: [u64; 6]) {
-        self.set_call(self.call(), args);
+        self.set_call(self.0.orig_rax, args);
         self.0.rbx = libc::SYS_execve as u64;
     }
 
@@ -107,9 +121,9 @@ impl Registers {
         self.set_result(result);
     }
 
-    /// On the way out of a call.
-    pub fn repeat(&mut self, number: u64) {
+    /// On the way out of a call: its instruction runs once more, and makes this one.
+    pub fn repeat(&mut self, number: u64, args: [u64; 6]) {
         self.0.rip -= Self::CALL_LENGTH;
-        self.0.rax = number;
+        self.prepare(number, args);
     }
 }

@@ -1,18 +1,14 @@
-//! A bundle for double-blind review, and the replay that checks it.
+//! Shows by a replay that the results are the same without the author's names.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::Serialize;
-
+use super::{Check, Draft};
 use crate::engine::remedy;
 use crate::engine::replay::{ReplayOptions, ReplayReport};
 use crate::error::{Error, Result};
 use crate::model::thin::Lack;
 use crate::model::{Outcome, Verdict, path};
-use crate::privacy::Secrets;
-use crate::privacy::identity::{self, Anonymous};
-use crate::session::thin::{self, Whereabouts};
 use crate::session::workspace::Workspace;
 use crate::store::{Found, Store};
 use crate::text::{some_of, word};
@@ -20,29 +16,6 @@ use crate::text::{some_of, word};
 /// A recording that took more seconds than this is not replayed.
 const SHORT_RUN: f64 = 30.0;
 const OUTCOMES_NAMED: usize = 4;
-
-pub struct Draft {
-    /// It is in no store, so that the recording stays the latest of its name.
-    pub found: Found,
-    pub rewritten: Vec<String>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Check {
-    /// Of its outputs. One round cannot confirm a timing.
-    Replayed(Verdict),
-    NotReplayed(String),
-}
-
-/// It is full, whatever the original lacked.
-pub fn draft(workspace: &Workspace, original: &Found, with: &Whereabouts) -> Result<Draft> {
-    thin::make_full(workspace, original, with)?;
-    workspace.watcher.step("taking out the author's names");
-    let Anonymous { bundle, rewritten } = identity::anonymous(original.bundle.clone(), &workspace.staging)?;
-    let sealed = Secrets::for_replay(&bundle).seal(bundle, &workspace.staging)?;
-    Ok(Draft { found: workspace.staging.draft(sealed)?, rewritten })
-}
 
 /// Replays it as a reviewer would, from its file. `folder` takes that file and a store.
 pub fn check(workspace: &Workspace, original: &Found, draft: &Draft, folder: &Path) -> Result<Check> {
