@@ -1,4 +1,4 @@
-//! The shape of the source: imports point down the table in docs/architecture.md, and no dependency is idle.
+//! The shape of the source: imports point down the list in docs/architecture.md, and no dependency is idle.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;

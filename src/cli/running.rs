@@ -6,7 +6,7 @@ use crate::error::Result;
 #[derive(clap::Subcommand)]
 pub enum Command {
     Record(Box<record::Args>),
-    Replay(replay::Args),
+    Replay(Box<replay::Args>),
     Explain(explain::Args),
     Sensitivity(sensitivity::Args),
     Checkout(checkout::Args),
@@ -18,7 +18,7 @@ pub enum Command {
 pub fn run(command: Command, context: &Context) -> Result<Status> {
     match command {
         Command::Record(args) => record::run(*args, context),
-        Command::Replay(args) => replay::run(args, context),
+        Command::Replay(args) => replay::run(*args, context),
         Command::Explain(args) => explain::run(args, context),
         Command::Sensitivity(args) => sensitivity::run(args, context),
         Command::Checkout(args) => checkout::run(args, context),

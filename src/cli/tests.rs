@@ -9,18 +9,8 @@ use regex::Regex;
 
 use super::Arguments;
 
-/// What the manual quotes that looks like evarc's arguments: files' contents, and other programs' flags.
-const NOT_ARGUMENTS: &[&str] = &[
-    "evarc remote 1",
-    "evarc store 2",
-    "--benchmark-json",
-    "--benchmark_out",
-    "--entrypoint",
-    "--export-json",
-    "--password",
-    "--platform",
-    "--token",
-];
+/// What the manual quotes that looks like evarc's arguments: other programs' flags.
+const NOT_ARGUMENTS: &[&str] = &["--platform"];
 
 struct Page {
     path: PathBuf,
@@ -50,8 +40,8 @@ fn read(path: PathBuf) -> Page {
 }
 
 fn manual() -> impl Iterator<Item = PathBuf> {
-    let files = fs::read_dir(root().join("docs")).unwrap().map(|file| file.unwrap().path());
-    files.filter(|path| path.extension().is_some_and(|extension| extension == "md"))
+    let files = ["docs", "docs/guides"].into_iter().flat_map(|folder| fs::read_dir(root().join(folder)).unwrap());
+    files.map(|file| file.unwrap().path()).filter(|path| path.extension().is_some_and(|extension| extension == "md"))
 }
 
 fn pages() -> impl Iterator<Item = Page> {
@@ -129,10 +119,9 @@ fn every_command_and_flag_in_the_manual_exists() {
 }
 
 #[test]
-fn the_table_of_commands_has_every_command() {
+fn the_list_of_commands_has_every_command() {
     let prose = read(root().join("docs/commands.md")).prose;
-    let first_column = captures(r"(?m)^\| (`.*?) \|", prose.split("\n## ").next().unwrap()).concat();
-    let listed = captures("`([a-z]+)[^`]*`", &first_column);
+    let listed = captures("`([a-z]+)`", &captures("(?m)^- (.*)", prose.split("\n## ").next().unwrap()).concat());
     for command in Arguments::command().get_subcommands() {
         assert!(listed.iter().any(|name| name == command.get_name()), "{} is not listed", command.get_name());
     }

@@ -13,9 +13,9 @@ use super::observe::{Dealer, Dealt, Drawn, FastClocks, FirstPeer, Observer, Peer
 use super::process::protocol::Containment;
 use super::process::{Ends, Instruction, Launch, Spawned, Supervisor, can_fix_addresses};
 use super::sandbox::{Layout, Translated, Translator};
-use super::tracer::filter::{self, ALLOW};
+use super::tracer::filter;
 use super::tracer::ring;
-use super::tracer::{Handler, Tracer};
+use super::tracer::{Handler, Tracer, filter_of_waits};
 use crate::error::{Error, Result};
 use crate::model::Process;
 
@@ -95,7 +95,7 @@ impl Command {
         ];
         let handlers: Vec<_> = handlers.into_iter().flatten().collect();
         let filter =
-            (!handlers.is_empty()).then(|| handlers.iter().fold(vec![ALLOW], |others, one| one.filter(others)));
+            (!handlers.is_empty()).then(|| handlers.iter().fold(filter_of_waits(), |others, one| one.filter(others)));
         let is_traced = filter.is_some();
         tracing::debug!(is_traced, cpus, arguments = process.args.len(), "launching a command");
         let (pretence, descriptors) = (process.fakes_root.then(pretence_of_root), ends.numbers);

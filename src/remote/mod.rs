@@ -1,4 +1,15 @@
-//! Remotes: folders and buckets that bundles are pushed to and pulled from. `docs/remotes.md` has their layout.
+//! Remotes: folders and buckets that bundles are pushed to and pulled from.
+//!
+//! | path | content |
+//! |---|---|
+//! | `format` | `evarc remote 1` |
+//! | `packs/HEX.pack` | content; HEX is the SHA-256 of the pack's table |
+//! | `manifests/ID` | a bundle's manifest |
+//! | `signatures/ID/HEX.sig` | a signature; HEX is its SHA-256 |
+//! | `refs/ID` | `id, name, kind, arrival, thin` as CBOR, then the first 8 bytes of its SHA-256 |
+//! | `unfinished/` | in a folder, files that are being written; a push removes those older than a day |
+//!
+//! A push writes in this order, and each file appears whole or not at all, so nobody takes a lock.
 
 mod backend;
 mod catalog;

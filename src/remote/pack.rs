@@ -1,6 +1,15 @@
 //! A pack at a remote: zstd frames, then a table. It is named after the table's digest.
 //!
 //! It has its own table, and not that of a store's pack, because a remote is shared by many releases at once.
+//!
+//! The last frame is skippable. It has the table, the table's length (8 bytes, little-endian) and `evarc-r1`.
+//!
+//! ```cddl
+//! table = { frames: [* { length: uint, pieces: [* blob] }], joins: [* { whole: blob, pieces: [* blob] }] }
+//! ```
+//!
+//! A frame's content is its pieces, one after another: whole objects, or chunks of one above 4 MiB. A join lists such an
+//! object's chunks, which may lie in any pack. So no file needs a multipart upload.
 
 use std::io::Read;
 

@@ -2,6 +2,13 @@
 //!
 //! The differences are numbered, and a world is the set of those that are swapped. The search knows nothing else
 //! about them: "run this world" is its parameter.
+//!
+//! 1. The list is halved until one is left that moves the outcome. If that one does nothing alone, the search goes on for
+//!    its partner. A world that crashes or hangs counts as neither side's result.
+//! 2. The cause is proven on fresh runs, and the search repeats on the rest, for up to 16 causes.
+//! 3. To find causes that cancel, the rest is split in enough ways to separate every pair. It is also run alone, to find a
+//!    second cause that would do the same. This step is left out where the outcome varies.
+//! 4. Each cause gets its share.
 
 mod bisect;
 mod exact;

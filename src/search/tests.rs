@@ -1,4 +1,4 @@
-//! Seeded simulations. With `--nocapture` they print the figures of `docs/explain.md`.
+//! Seeded simulations. With `--nocapture` they print the figures of `docs/figures.md`.
 
 use std::collections::HashMap;
 

@@ -1,4 +1,8 @@
 //! A large object is stored as a list of chunks, each an object itself. An edit changes only the chunks around it.
+//!
+//! An object above 4 MiB is cut by FastCDC (2020). Its own row in a pack ends with 2^64 - 1, and its frame holds the digest
+//! and size of each chunk, 40 bytes a row, then a checksum. Readers accept any cut into chunks of up to 4 MiB, and large
+//! objects that are stored whole. Chunks never show in a bundle.
 
 use std::io::{self, Read};
 

@@ -1,4 +1,18 @@
-//! The per-user store of objects and bundles, and the bundle file. `docs/format.md` describes both.
+//! The per-user store of objects and bundles, and the bundle file. `docs/format.md` describes the file.
+//!
+//! | path | content | may be deleted |
+//! |---|---|---|
+//! | `format` | `evarc store 2`. Format 1 is the same without lists of chunks, and becomes 2 with its first | no |
+//! | `packs/NUMBER.pack` | objects. Of two copies the newer counts, which heals damage | no |
+//! | `refs/ID` | a kept bundle's name, kind, arrival, command, exit and lacking files, as CBOR with a checksum | no |
+//! | `signatures/ID/HEX.sig` | its signatures | no |
+//! | `index.sqlite` | where objects and bundles are, which bundle made what, and the digest cache | yes |
+//! | `cache/` | unpacked files, lists of packages, and which files were searched for secrets | yes |
+//! | `journals/` | the finished trials of unfinished runs, for the same release | at the cost of those |
+//! | `unfinished/`, `use.lock`, `change.lock` | files that are being written; locks | when no evarc runs |
+//!
+//! A checksum is the first 8 bytes of a SHA-256. New content waits in unlinked files, and only what a committed bundle
+//! names enters a pack. A commit syncs its packs, then its ref. A store that cannot be written can still be read.
 
 mod archive;
 mod atomic;

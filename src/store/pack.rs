@@ -1,4 +1,9 @@
 //! A pack: zstd frames, then a table of the objects in them. It is written once and never changed.
+//!
+//! Objects of up to 128 KiB share frames of up to 512 KiB. The last frame is skippable, and holds the table in numbers of
+//! 8 bytes, little-endian. A row has an object's digest and size, its frame's offset and length, the size of that frame's
+//! content, and its offset in that. Then come the rows' checksum, the length of rows and checksum, and `evarc-p1`, or
+//! `evarc-p2` if a row is that of a list of chunks.
 
 use std::fs::File;
 use std::io::{self, Write};

@@ -79,6 +79,11 @@ fn a_race_is_named_and_shown_on_one_cpu() {
         #include <pthread.h>
         #include <sched.h>
         #include <stdio.h>
+        #ifdef __aarch64__
+        static long cycles(void) { long now; __asm__ volatile("mrs %0, cntvct_el0" : "=r"(now)); return now; }
+        #else
+        static long cycles(void) { return __builtin_ia32_rdtsc(); }
+        #endif
         static volatile long count, is_over;
         static void *spin(void *none) { while (!is_over) count++; return none; }
         int main(void) {
@@ -89,7 +94,7 @@ fn a_race_is_named_and_shown_on_one_cpu() {
             while (!count) sched_yield();
             is_over = 1;
             pthread_join(thread, 0);
-            printf("loss %ld\n", CPU_COUNT(&cpus) > 1 ? count * 7919 % 100003 + (long)__builtin_ia32_rdtsc() % 1009 : 0);
+            printf("loss %ld\n", CPU_COUNT(&cpus) > 1 ? count * 7919 % 100003 + cycles() % 1009 : 0);
         }"#;
     let lab = Lab::new();
     assert!(std::thread::available_parallelism().unwrap().get() > 1, "this test needs two CPUs");

@@ -23,20 +23,27 @@ fn shell_tools_repeat() {
 
 #[test]
 fn compiled_programs_repeat() {
-    replay_all(&["c-address", "random-device", "random-device-static", "chrono", "go-time-seed"]);
+    replay_all(&["c-address", "random-device", "random-device-static", "chrono"]);
 }
 
 #[test]
-fn node_and_java_repeat() {
-    replay_all(&["node", "java-uuid", "java-generators"]);
+fn go_node_and_java_repeat() {
+    replay_all(&["go-time-seed", "node", "java-uuid", "java-generators"]);
+}
+
+fn assert_takes_no_search(name: &str) {
+    let replay = unseeded::recorded(name).replay(&[]);
+    assert!(replay.is("identical").0["runs"].as_u64().unwrap() <= 3, "{:#}", replay.0);
 }
 
 #[test]
-fn the_common_clock_seeds_take_no_search() {
-    for name in ["r-forks", "c-time-and-pid"] {
-        let replay = unseeded::recorded(name).replay(&[]);
-        assert!(replay.is("identical").0["runs"].as_u64().unwrap() <= 3, "{name}: {:#}", replay.0);
-    }
+fn the_usual_clock_seed_of_c_takes_no_search() {
+    assert_takes_no_search("c-time-and-pid");
+}
+
+#[test]
+fn the_clock_seed_of_r_takes_no_search() {
+    assert_takes_no_search("r-forks");
 }
 
 #[test]

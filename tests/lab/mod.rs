@@ -12,6 +12,7 @@ pub mod images;
 pub mod leaks;
 mod machine;
 pub mod oversized;
+mod package_index;
 mod terminal;
 pub mod unseeded;
 pub mod workloads;
@@ -175,11 +176,17 @@ impl Lab {
     }
 
     pub fn evarc(&self, args: &[&str]) -> Done {
+        if args.first() == Some(&"record") {
+            self.share_package_index();
+        }
         finish(self.command("evarc").args(args))
     }
 
     /// A bash line, which may fail.
     pub fn try_sh(&self, line: &str) -> Done {
+        if line.starts_with("evarc record") {
+            self.share_package_index();
+        }
         finish(self.command("bash").args(["-c", line]))
     }
 

@@ -12,8 +12,10 @@ use transcript::{Transcript, text_of};
 
 #[test]
 fn every_page_with_a_transcript_has_a_test() {
-    let manual = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap();
-    let pages = manual.map(|file| format!("docs/{}", file.unwrap().file_name().display()));
+    let pages = ["docs", "docs/guides"].into_iter().flat_map(|folder| {
+        let files = std::fs::read_dir(format!("{}/{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        files.map(move |file| format!("{folder}/{}", file.unwrap().file_name().display()))
+    });
     for page in pages.filter(|page| page.ends_with(".md")) {
         let is_tested = include_str!("main.rs").contains(&format!("Transcript::of({page:?})"));
         assert_eq!(text_of(&page).contains("\n$ "), is_tested, "{page}");
@@ -22,7 +24,7 @@ fn every_page_with_a_transcript_has_a_test() {
 
 /// NumPy 2 keeps the sum of a small integer and a Python number small, so it overflows.
 #[test]
-fn the_readme_and_explain() {
+fn with_conda_the_readme_and_explain() {
     let script = "import numpy\nprint('score', numpy.uint8(200) + 100)\n";
     let mut lab = Lab::new().with_file("score.py", script);
     lab.sh(&format!("{} -m venv --without-pip ../venv", tool("conda/bin/python").display()));
@@ -42,8 +44,32 @@ fn the_readme_and_explain() {
 }
 
 #[test]
-fn an_unseeded_experiment() {
-    Transcript::of("docs/randomness.md").follow_to_the_end(&Lab::new());
+fn the_tutorial() {
+    needs("pdflatex", "texlive-latex-base");
+    let tutorial = Transcript::of("docs/tutorial.md").with_any_figures();
+    let lab =
+        Lab::new().with_file("train.py", tutorial.block("python")).with_file("paper.tex", tutorial.block("latex"));
+    tutorial.follow_to_the_end(&lab);
+    assert!(lab.sh("pdftotext paper.pdf -").stdout.contains("an accuracy of 0.8"));
+}
+
+#[test]
+fn an_inconclusive_replay() {
+    let lab = Lab::new().with_file("patients.csv", "name,age\nA. Example,71\n");
+    Transcript::of("docs/guides/inconclusive.md").follow_to_the_end(&lab);
+}
+
+#[test]
+fn a_notebook() {
+    needs("jupyter-nbconvert", "jupyter-nbconvert");
+    let cell = r#"{"cell_type": "code", "id": "a", "metadata": {}, "execution_count": null, "outputs": [], "source": "6 * 7"}"#;
+    let notebook = format!(r#"{{"nbformat": 4, "nbformat_minor": 5, "metadata": {{}}, "cells": [{cell}]}}"#);
+    let lab = Lab::new().with_file("analysis.ipynb", notebook);
+    // Whether the kernel prints a duration that differs depends on the load.
+    Transcript::of("docs/guides/notebook.md").with_any_figures().with_timings("time").follow_to_the_end(&lab);
+    let judgement = &lab.json(&["show", lab.json(&["log"])[0]["id"].as_str().unwrap()])["judgement"];
+    assert_eq!(lab::named(&judgement["outcomes"], "file:done.ipynb")["verdict"], "identical");
+    assert!(judgement["verdict"] == "identical" || judgement["verdict"] == "consistent", "{judgement:#}");
 }
 
 #[test]
@@ -51,18 +77,18 @@ fn a_hosted_model() {
     let mut lab = Lab::new().with_file("main.py", lab::hosted::EVALUATION).with_file("prompt.txt", "{} + 10");
     lab.write("scorer.py", "def is_right(text, sum): return str(sum) in text\n");
     let _server = lab::hosted::Hosted::start(&mut lab);
-    Transcript::of("docs/http.md").follow_to_the_end(&lab);
+    Transcript::of("docs/guides/hosted-model.md").follow_to_the_end(&lab);
 }
 
 #[test]
-fn the_tutorial() {
+fn a_benchmark() {
     [("make", "make"), ("xz", "xz-utils"), ("zstd", "zstd")].iter().for_each(|(tool, package)| needs(tool, package));
     let timings = "time|cpu_time|memory|speedup|gzip_is_faster";
-    let mut tutorial = Transcript::of("docs/tutorial.md").with_any_figures().with_timings(timings);
-    let lab = Lab::new().with_file("Makefile", tutorial.block("make")).with_file("evarc.toml", tutorial.block("toml"));
-    tutorial.follow(4, &lab);
+    let mut guide = Transcript::of("docs/guides/benchmark.md").with_any_figures().with_timings(timings);
+    let lab = Lab::new().with_file("Makefile", guide.block("make")).with_file("evarc.toml", guide.block("toml"));
+    guide.follow(3, &lab);
     let first_replay = lab.json(&["log"])[0]["id"].clone();
-    tutorial.follow_to_the_end(&lab);
+    guide.follow_to_the_end(&lab);
 
     // Its verdict may be any, but only a timing may have spoilt it.
     let judgement = &lab.json(&["show", first_replay.as_str().unwrap()])["judgement"];
@@ -111,7 +137,7 @@ fn a_lineage() {
 }
 
 #[test]
-fn a_push_and_a_pull() {
+fn with_conda_a_push_and_a_pull() {
     let server = minio::Minio::start();
     let [author, reader] = [(); 2].map(|()| minio::using(Lab::new(), server.address));
     author.sh("evarc record --name table2 -- seq 3");

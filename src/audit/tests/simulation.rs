@@ -86,10 +86,10 @@ fn counts_coarse_clocks_and_skewed_or_flat_noise_are_seldom_called_unstable() {
 #[test]
 #[ignore = "takes minutes"]
 fn the_rates_of_unstable_are_those_in_the_manual() {
-    let page = include_str!("../../../docs/audit.md");
+    let page = include_str!("../../../docs/figures.md");
     let check = |rate: &dyn Fn(usize) -> f64, digits: usize| {
         let row = [5, 10, 20, 30].map(|rounds| format!("{:.digits$}%", 100.0 * rate(rounds))).join(" | ");
-        assert!(page.contains(&row), "docs/audit.md has no row {row}");
+        assert!(page.contains(&row), "docs/figures.md has no row {row}");
     };
     check(&|rounds| rate(1500, rounds, SOUND), 1);
     check(&|rounds| rates_on_other_noise(1500, rounds).into_iter().fold(0.0, f64::max), 1);
@@ -99,7 +99,7 @@ fn the_rates_of_unstable_are_those_in_the_manual() {
 }
 
 #[test]
-#[ignore = "needs EVARC_TIMINGS: see docs/statistics.md"]
+#[ignore = "needs EVARC_TIMINGS: see docs/figures.md"]
 fn the_false_alarms_of_unstable_on_real_timings() {
     let mut file = csv::Reader::from_path(std::env::var("EVARC_TIMINGS").unwrap()).unwrap();
     let rows: Vec<std::collections::BTreeMap<String, f64>> = file.deserialize().map(Result::unwrap).collect();

@@ -1,4 +1,4 @@
-//! Proves why two results differ, by running hybrids of their worlds. `docs/explain.md` has the method.
+//! Proves why two results differ, by running hybrids of their worlds. `search/` has the method.
 
 mod causes;
 mod chance;

@@ -1,4 +1,4 @@
-//! Walks from a file or a bundle back through the bundles that made its inputs. `docs/provenance.md` has the rules.
+//! Walks from a file or a bundle back through the bundles that made its inputs.
 
 mod producer;
 mod report;

@@ -1,4 +1,12 @@
 //! Decides which bundle made a piece of content.
+//!
+//! Of several that made the same content, the first of these counts:
+//!
+//! 1. the last that wrote it to that very path before it was read;
+//! 2. the one that was running when the file was last written, or at the other end of the pipe;
+//! 3. the last that made it before it was read, and did not just copy it;
+//! 4. a later one that made it under the same name, but not from what the reader made;
+//! 5. a replay.
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;

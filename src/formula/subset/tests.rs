@@ -70,7 +70,7 @@ fn subsets_in_a_long_simulation_are_as_the_manual_says() {
         format!("in {:.1}% of the draws, and in {:.1}% for the worst", mean(&near), least(&near)),
         format!("took {:.0}% of the instances\non average, and {:.0}% at the least", mean(&taken), least(&taken)),
     ] {
-        assert!(include_str!("../../../docs/audit.md").contains(&words), "docs/audit.md does not say: {words}");
+        assert!(include_str!("../../../docs/figures.md").contains(&words), "docs/figures.md does not say: {words}");
     }
 }
 

@@ -1,4 +1,4 @@
-//! Decides whether replays agree with a recorded run. `docs/verdicts.md` states the rules.
+//! Decides whether replays agree with a recorded run. `docs/verdicts.md` has the main rules.
 //!
 //! All versions of an output are read side by side, once, so that one pass shows both how the replay
 //! differs from the recording and how the replays differ from each other.

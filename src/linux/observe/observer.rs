@@ -154,9 +154,11 @@ impl Observer {
     /// Gives a write the error that the real standard output gave, in place of a broken pipe's. Says whether it did.
     fn mend_failed_write(&self, tracee: Tracee) -> bool {
         let Ok(mut registers) = tracee.registers() else { return false };
-        let error = tracee.last_call(&registers).and_then(|(_, args)| self.streams.true_error(tracee, args[0]));
-        let Some(error) = error else { return false };
-        if registers.result() == -i64::from(libc::EPIPE) {
+        let has_failed = registers.result() == -i64::from(libc::EPIPE);
+        let standard = if has_failed { vec![1, 2] } else { Vec::new() };
+        let written = registers.last_call().map_or(standard, |(_, args)| vec![args[0]]);
+        let Some(error) = written.into_iter().find_map(|fd| self.streams.true_error(tracee, fd)) else { return false };
+        if has_failed {
             registers.set_result(-i64::from(error.raw_os_error()));
         }
         tracee.set_registers(&registers).is_ok()

@@ -26,6 +26,7 @@ use ring::{Logged, Slots};
 use rustix::io::Errno;
 pub use tracee::{Resume, SystemCall, Tracee};
 use waits::Waits;
+pub use waits::filter as filter_of_waits;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::linux::process::{Instruction, signals};
@@ -235,6 +236,7 @@ fn dispatch(
     let handlers = handlers.iter_mut();
     match (status >> 16, libc::WSTOPSIG(status)) {
         (libc::PTRACE_EVENT_SECCOMP, _) if handlers.len() > 0 => match tracee.system_call() {
+            Ok(call) if waits.on_call(tracee, &call) => Resume::UntilCallReturns,
             Ok(call) => handlers.fold(Resume::Run, |earlier, handler| match earlier {
                 Resume::Borrowed | Resume::Answered => earlier,
                 _ => combine(earlier, handler.on_call(tracee, &call)),

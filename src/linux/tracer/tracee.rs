@@ -48,7 +48,6 @@ impl SystemCall {
     }
 
     /// The address of the instruction that makes it.
-    #[cfg(target_arch = "x86_64")]
     pub fn instruction(&self) -> u64 {
         self.instruction.wrapping_sub(Registers::CALL_LENGTH)
     }
@@ -152,11 +151,6 @@ impl Tracee {
 
     pub fn set_registers(self, registers: &Registers) -> io::Result<()> {
         registers.give_to(self.0)
-    }
-
-    /// At a signal: the number and the arguments of the call from which it has just returned.
-    pub fn last_call(self, registers: &Registers) -> Option<(u64, [u64; 6])> {
-        registers.last_call(self.0, |address| self.read_word(address).ok())
     }
 
     pub fn change_registers(self, change: impl FnOnce(&mut Registers)) -> io::Result<()> {

@@ -7,9 +7,11 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use super::{Resume, Tracee};
+use super::filter::{self, ALLOW, TRACE};
+use super::{Resume, SystemCall, Tracee};
 use crate::linux::arch::registers::Registers;
 use crate::linux::arch::{CallTable, Convention};
+use crate::linux::process::Instruction;
 
 const INTERRUPTED: i64 = -(libc::EINTR as i64);
 
@@ -36,9 +38,8 @@ const ROWS: &[(&str, Limit)] = &[
 #[derive(Default)]
 pub struct Waits {
     restarted: HashMap<Tracee, Wait>,
-    /// The last wait of each thread that a signal has rightly broken off, with its first argument. On Arm the return
-    /// from the handler looks like that wait's own, but for that argument.
-    handled: HashMap<Tracee, (Place, u64)>,
+    /// The last wait of each thread, where the registers do not tell at a signal.
+    begun: HashMap<Tracee, (Place, u64, [u64; 6])>,
 }
 
 /// An instruction and a stack pointer.
@@ -55,7 +56,27 @@ struct Wait {
     is_running: bool,
 }
 
+/// The end of every filter. Reads and writes are too frequent to be stopped for this.
+pub fn filter() -> Vec<Instruction> {
+    if Registers::KNOWS_LAST_CALL {
+        return vec![ALLOW];
+    }
+    let waits = CALLS.column(Convention::NATIVE).filter(|(_, limit)| !matches!(limit, Limit::Elsewhere));
+    filter::ahead_of(waits.map(|(number, _)| (number, vec![TRACE])), &[ALLOW])
+}
+
 impl Waits {
+    /// At a stop that a filter has asked for. Says whether it is that of a wait which goes on, and has to be followed.
+    pub fn on_call(&mut self, tracee: Tracee, call: &SystemCall) -> bool {
+        if Registers::KNOWS_LAST_CALL || call.native(&CALLS).is_none_or(|limit| matches!(limit, Limit::Elsewhere)) {
+            return false;
+        }
+        let running = self.restarted.get(&tracee).filter(|wait| wait.is_running);
+        let place = [call.instruction().wrapping_add(Registers::CALL_LENGTH), call.stack];
+        self.begun.insert(tracee, (place, call.number, running.map_or(call.args, |wait| wait.args)));
+        running.is_some()
+    }
+
     /// In place of the signal. `None` if it is to be delivered.
     pub fn on_signal(&mut self, tracee: Tracee, signal: i32) -> Option<Resume> {
         let mut registers = tracee.registers().ok().filter(Registers::is_native)?;
@@ -67,14 +88,16 @@ impl Waits {
                 tracee.set_registers(&registers).ok()?;
                 (earlier.number, earlier.args)
             }
-            _ => (registers.result() == INTERRUPTED).then(|| tracee.last_call(&registers))??,
+            _ if registers.result() != INTERRUPTED => return None,
+            _ => registers.last_call().or_else(|| {
+                let begun = self.begun.get(&tracee).filter(|begun| begun.0 == place(&registers));
+                begun.map(|&(_, number, args)| (number, args))
+            })?,
         };
-        let (limit, here) = (CALLS.get(Convention::NATIVE, number as u32)?, place(&registers));
-        if self.handled.get(&tracee).is_some_and(|(place, first)| *place == here && *first != args[0]) {
-            return None;
-        }
+        let limit = CALLS.get(Convention::NATIVE, number as u32)?;
         if !is_ignored(tracee, signal) {
-            self.handled.insert(tracee, (here, args[0]));
+            // The return from its handler will look like that of the wait.
+            self.begun.remove(&tracee);
             return None;
         }
         let earlier = earlier.filter(|earlier| earlier.args == args).and_then(|earlier| earlier.deadline);
@@ -102,7 +125,7 @@ impl Waits {
 
     pub fn forget(&mut self, tracee: Tracee) {
         self.restarted.remove(&tracee);
-        self.handled.remove(&tracee);
+        self.begun.remove(&tracee);
     }
 }
 

@@ -1,6 +1,6 @@
 //! The encoded form of a bundle: a manifest, and the parts that it names. `schema/bundle.cddl` defines both.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use bstr::BString;
@@ -52,6 +52,9 @@ pub struct Manifest {
     gaps: Vec<Gap>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     judgement: Option<Blob>,
+    /// Parts that a later release may add, by name. This one checks and carries them, and never reads them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    extensions: BTreeMap<String, Blob>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -122,6 +125,7 @@ impl Manifest {
             withheld: bundle.withheld.clone(),
             gaps: bundle.gaps.clone(),
             judgement: bundle.judgement.as_ref().map(|judgement| put_part(judgement, put)).transpose()?,
+            extensions: BTreeMap::new(),
         };
         manifest.check_sizes()?;
         Ok(manifest)
@@ -215,7 +219,8 @@ impl Manifest {
             .world
             .iter()
             .flat_map(|world| [&world.setting].into_iter().chain(&world.files).chain(&world.exchanges));
-        world.chain(self.runs.iter().flat_map(|run| &run.outputs)).chain(&self.samples).chain(&self.judgement).copied()
+        let outputs = self.runs.iter().flat_map(|run| &run.outputs);
+        world.chain(outputs).chain(&self.samples).chain(&self.judgement).chain(self.extensions.values()).copied()
     }
 
     /// A part counts each time that it is named, since it is decoded each time.

@@ -17,7 +17,11 @@ fn good_file() -> Vec<u8> {
 }
 
 fn good_members() -> Members {
-    let tar = zstd::decode_all(good_file().as_slice()).unwrap();
+    members_of(&good_file())
+}
+
+fn members_of(file: &[u8]) -> Members {
+    let tar = zstd::decode_all(file).unwrap();
     let mut archive = tar::Archive::new(tar.as_slice());
     let member = |mut entry: tar::Entry<_>| {
         let mut content = Vec::new();
@@ -96,6 +100,29 @@ fn import_then_export_gives_the_same_bytes() {
 
     assert_eq!(reviewer.import(&file, Some("other")).unwrap(), id);
     assert!(fs::read(reviewer.export("other")).unwrap() == fs::read(file).unwrap());
+}
+
+#[test]
+fn a_part_that_a_later_release_adds_is_checked_and_carried_along() {
+    let part = cbor::encode(&"of a kind that is not known yet").unwrap();
+    let (mut members, blob) = (good_members(), Blob::of(&part));
+    let mut keys = cbor::decode::<ciborium::Value>(&members[0].1).unwrap().into_map().unwrap();
+    keys.push((
+        "extensions".into(),
+        ciborium::Value::Map(vec![("later".into(), ciborium::Value::serialized(&blob).unwrap())]),
+    ));
+    let manifest = cbor::encode(&ciborium::Value::Map(keys)).unwrap();
+    let [old, new] = [&members[0].1, &manifest].map(|manifest| Blob::of(manifest).digest.to_string());
+    let listing = members.iter().position(|member| member.0 == LISTING).unwrap();
+    (members[0].1, members[listing].1) = (manifest, replace(&members[listing].1, old.as_bytes(), new.as_bytes()));
+    assert_refused(&file_of(&members, &[0; 1024]), &blob.digest.short());
+
+    members.insert(listing, (member_name(blob.digest), part));
+    let backend = Backend::new();
+    fs::write(backend.path("later.evarc"), file_of(&members, &[0; 1024])).unwrap();
+    backend.import(&backend.path("later.evarc"), Some("later")).unwrap();
+    backend.store.gc().unwrap();
+    assert_eq!(members_of(&fs::read(backend.export("later")).unwrap()), members);
 }
 
 #[test]

@@ -158,7 +158,7 @@ fn error_rates_meet_their_targets_in_a_long_simulation() {
 }
 
 #[test]
-#[ignore = "needs EVARC_TIMINGS, a CSV file as docs/statistics.md describes"]
+#[ignore = "needs EVARC_TIMINGS, a CSV file as docs/figures.md describes"]
 fn error_rates_meet_their_targets_on_real_timings() {
     let path = std::env::var("EVARC_TIMINGS").expect("set EVARC_TIMINGS to a CSV file");
     let mut sittings: BTreeMap<u32, Vec<Round>> = BTreeMap::new();

@@ -3,7 +3,7 @@
 use crate::linux::arch::shed::SystemCall;
 
 /// `svc #0`
-pub const SYSTEM_CALL: u32 = 0xd400_0001;
+const SYSTEM_CALL: u32 = 0xd400_0001;
 /// The same, as a word of memory.
 pub const SYSTEM_CALL_CODE: u64 = SYSTEM_CALL as u64;
 /// `svc #0; mov x8, #221; svc #0`, as words of memory. It follows `prepare_mapping`.

@@ -1,16 +1,17 @@
 //! The registers through which aarch64 makes a system call.
 //!
 //! `x0` is both the first argument and the result. The kernel keeps the number of the call that is under way apart from
-//! `x8`, which stays as the program set it; and it restarts a call with its own copy of the first argument.
+//! `x8`, which stays as the program set it; and it restarts a call with its own copy of the first argument. In newer
+//! kernels that copy follows the tracer's change, so a call that can block has to keep its first argument.
 
 use std::io;
 
-use super::code::SYSTEM_CALL;
 use crate::linux::arch::move_registers;
 
 const GENERAL: usize = 1;
 const CALL_NUMBER: usize = 0x404;
 const NO_CALL: i32 = -1;
+const ALWAYS_RESTARTED: i64 = -513;
 
 #[derive(Clone, Copy)]
 pub struct Registers {
@@ -26,6 +27,8 @@ impl Registers {
     pub const CALL_LENGTH: u64 = 4;
     /// The rules give a function nothing below the stack pointer, but Go keeps a word there.
     pub const RED_ZONE: u64 = 16;
+
+    pub const KNOWS_LAST_CALL: bool = false;
 
     pub fn of(thread: i32) -> io::Result<Self> {
         let mut all = libc::user_regs_struct { regs: [0; 31], sp: 0, pc: 0, pstate: 0 };
@@ -56,17 +59,9 @@ impl Registers {
         Some(self.all.regs[30])
     }
 
-    /// At a signal: the number and the arguments of the call from which the thread has just returned.
-    ///
-    /// Only /proc has the first argument by then, and only while the thread seems to be in a call.
-    pub fn last_call(&self, thread: i32, read_word: impl Fn(u64) -> Option<u64>) -> Option<(u64, [u64; 6])> {
-        read_word(self.all.pc.wrapping_sub(Self::CALL_LENGTH)).filter(|code| *code as u32 == SYSTEM_CALL)?;
-        let (number, mut args) = (self.all.regs[8], self.arguments());
-        set_number(thread, number as i32).ok()?;
-        let line = std::fs::read_to_string(format!("/proc/{thread}/syscall"));
-        set_number(thread, NO_CALL).ok()?;
-        args[0] = u64::from_str_radix(line.ok()?.split(' ').nth(1)?.strip_prefix("0x")?, 16).ok()?;
-        Some((number, args))
+    /// At a signal, the first argument of the last call is lost.
+    pub fn last_call(&self) -> Option<(u64, [u64; 6])> {
+        None
     }
 
     /// Of the call that the next instruction would make.
@@ -90,8 +85,11 @@ impl Registers {
 
     /// On the way out of a call that was changed. A program may count on its arguments being where it put them, and
     /// so does a call that is restarted.
-    pub fn restore_call(&mut self, _number: u64, args: [u64; 6]) {
+    pub fn restore_call(&mut self, number: u64, args: [u64; 6]) {
         self.all.regs[1..6].copy_from_slice(&args[1..]);
+        if self.result() == ALWAYS_RESTARTED {
+            self.repeat(number, args);
+        }
     }
 
     /// For the call that the next instruction makes.

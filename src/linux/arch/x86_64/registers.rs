@@ -15,6 +15,8 @@ impl Registers {
     /// The bytes below the stack pointer that a function may use.
     pub const RED_ZONE: u64 = 128;
 
+    pub const KNOWS_LAST_CALL: bool = true;
+
     pub fn of(thread: i32) -> io::Result<Self> {
         // SAFETY: zeroes are valid registers, and the kernel writes exactly one set.
         unsafe {
@@ -61,7 +63,7 @@ impl Registers {
     }
 
     /// At a signal: the number and the arguments of the call from which the thread has just returned.
-    pub fn last_call(&self, _thread: i32, _read_word: impl Fn(u64) -> Option<u64>) -> Option<(u64, [u64; 6])> {
+    pub fn last_call(&self) -> Option<(u64, [u64; 6])> {
         (self.0.orig_rax != NO_CALL).then(|| (self.0.orig_rax, self.arguments()))
     }
 

@@ -1,4 +1,6 @@
 //! Has `std::random_device` ask the kernel. libstdc++ would ask the CPU, which no tracer sees.
+//!
+//! To hide `RDRAND` by trapping `CPUID` would cost milliseconds for each process, and not every CPU can.
 
 use std::collections::HashMap;
 use std::fs::File;

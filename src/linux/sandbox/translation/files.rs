@@ -88,7 +88,8 @@ impl Translator {
         // Landlock cannot open /proc to the run's processes alone, and CUDA gives up if it cannot name its threads.
         let names_thread = writes && path::is_within(&place.path, b"/proc") && path::name(&place.path) == "comm";
         let real = call.put(&if names_thread { b"/dev/null".into() } else { self.readable(&place) });
-        call.replace(libc::SYS_openat, &[libc::AT_FDCWD as u64, real, flags, mode]);
+        // The path is absolute, so the first argument can stay as a restart needs it.
+        call.replace(libc::SYS_openat, &[call.args[0], real, flags, mode]);
         RUN
     }
 

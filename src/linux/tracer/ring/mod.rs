@@ -3,6 +3,9 @@
 //! A call site is patched when it first stops. A site that is not known, a process that cannot be patched, a long
 //! path and a full ring all stop as before, so nothing is missed. The ring is emptied before each stop is looked at,
 //! so a handler learns of a read before any change that the run makes afterwards.
+//!
+//! Seccomp notification would be cheaper than a stop too, but a signal can make a notified call fail, which breaks
+//! ordinary shell scripts.
 
 mod answers;
 #[cfg(target_arch = "x86_64")]
