@@ -85,9 +85,9 @@ impl Transcript {
     fn in_place_of(&self, line: &str) -> Option<String> {
         let names = self.timings?;
         let is_verdict = |word: &str| VERDICTS.split('|').any(|verdict| verdict == word);
-        // One timing can overturn a pass, but none can overturn `diverged`.
+        // One timing can overturn a pass or agree by luck, but none can overturn `diverged`.
         if line.starts_with("verdict consistent") {
-            return Some(format!("verdict ({VERDICTS})[,:]"));
+            return Some(format!("verdict (identical|{VERDICTS})[,:]"));
         }
         // The answer to a question, as `score` prints it.
         if is_verdict(line.trim_end()) {

@@ -127,7 +127,7 @@ fn with_conda_names_that_hold_latex_or_escapes_stay_text() {
 }
 
 #[test]
-fn typst_takes_the_numbers_and_stops_at_an_unknown_name() {
+fn with_conda_typst_takes_the_numbers_and_stops_at_an_unknown_name() {
     let lab = Lab::new().with_sizes();
     lab.sh("evarc latex sizes -o numbers.typ");
     let compile = |body: &str| {
