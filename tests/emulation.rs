@@ -33,6 +33,7 @@ fn a_program_starts_a_script_behind_a_link_whose_interpreter_starts_another_prog
 fn where_results_differ_the_emulator_is_a_suspect_and_a_change_is_still_proven() {
     let changed = foreign_bundles().replay_of("knn.evarc", &["--env", "K=1"]);
     changed.is("diverged").notes(&format!("qemu-{FOREIGN} is a suspect"));
+    assert_eq!(changed.0["missing"], serde_json::json!([]), "the emulator's own files are none of the run's");
     assert_eq!(changed.0["causes"][0]["components"][0], "env:K", "{:#}", changed.0);
 }
 

@@ -130,7 +130,8 @@ impl Emulation {
         for _ in 0..=LONGEST_CHAIN {
             let head = self.head(tracee, &program)?;
             if self.emulator.runs(&head) {
-                let options = ["-0".into(), own_name, "--".into(), program];
+                // Without `-L`, it would look for every file in a folder of its own first.
+                let options = ["-L".into(), "/".into(), "-0".into(), own_name, "--".into(), program];
                 let front = [&self.emulator.command[..], &options, &words].concat();
                 return Some(Start { front, rest: rest.into_iter().skip(1).collect(), variables });
             }

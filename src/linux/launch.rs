@@ -54,13 +54,17 @@ pub struct Running {
 
 impl Command {
     pub fn launch(self, supervisor: &Supervisor) -> Result<Running> {
-        let Self { mut process, ends, cpus, fixed_addresses, fast_clocks, containment, observer, dealer, .. } = self;
+        let Self { mut process, ends, cpus, fixed_addresses, fast_clocks, containment, observer, mut dealer, .. } =
+            self;
         let Self { emulation, gateway, on_first_peer, layout, .. } = self;
         let redirect = gateway.clone().map(|gateway| {
             gateway.introduce_to(&mut process);
             let connects = layout.as_ref().is_some_and(|layout| layout.tracer_connects && !layout.network);
             supervisor.errands().map(|errands| Redirect::new(gateway, errands, connects, process.uses_own_address))
         });
+        if let Some(dealer) = dealer.as_mut().filter(|_| emulation.is_some()) {
+            dealer.expect_emulators();
+        }
         let fixed_addresses = fixed_addresses || dealer.is_some() && can_fix_addresses();
         // The translator and the emulator load programs themselves, at other addresses than the kernel would.
         let has_addresses = fixed_addresses && layout.is_none() && emulation.is_none();

@@ -11,7 +11,7 @@ mod random_device;
 mod readings;
 mod start;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::os::unix::fs::FileExt;
 use std::sync::LazyLock;
 
@@ -80,6 +80,9 @@ pub struct Dealer {
     /// By process.
     clocks: Vec<Clocks>,
     starts: Starts,
+    /// Where programs are emulated: the emulators that have not yet drawn their program's `AT_RANDOM`. Until then they
+    /// draw for themselves, which must not use up the program's turns.
+    emulators: Option<HashSet<Tracee>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -133,8 +136,25 @@ impl Dealer {
 
     fn of(draws: Draws) -> Self {
         let (family, devices, random_device, pins, clocks, starts) = Default::default();
-        let (readings, ids, parent, follows_devices) = (None, None, 0, false);
-        Self { family, draws, devices, follows_devices, random_device, readings, pins, ids, parent, clocks, starts }
+        let (readings, ids, parent, follows_devices, emulators) = (None, None, 0, false, None);
+        Self {
+            family,
+            draws,
+            devices,
+            follows_devices,
+            random_device,
+            readings,
+            pins,
+            ids,
+            parent,
+            clocks,
+            starts,
+            emulators,
+        }
+    }
+
+    pub fn expect_emulators(&mut self) {
+        self.emulators = Some(HashSet::new());
     }
 
     /// From here on, all draws are the kernel's.
@@ -155,6 +175,9 @@ impl Dealer {
         let Some(shape) = call.native(&CALLS) else {
             return self.pins.on_wait(tracee, call, self.clocks[thread.process].offsets);
         };
+        if let (Shape::Draw, Some(emulators)) = (shape, self.emulators.as_mut().filter(|all| all.contains(&tracee))) {
+            (args[1] == AT_RANDOM_SIZE).then(|| emulators.remove(&tracee))?;
+        }
         let mut give = |address, size| {
             skip(tracee, self.draws.give(tracee, thread, address, size)? as i64);
             Some(Resume::RunNearby)
@@ -188,7 +211,11 @@ impl Dealer {
     fn start(&mut self, tracee: Tracee, stack: u64, room: Option<u64>) -> Option<()> {
         let (process, facts) = (self.family.process_of(tracee)?, tracee.auxiliary_vector(stack).ok()?);
         let fact = |key| facts.iter().find(|fact| fact.key == key);
-        self.draws.give(tracee, self.family.thread(tracee)?, fact(libc::AT_RANDOM)?.value, AT_RANDOM_SIZE);
+        if let Some(emulators) = &mut self.emulators {
+            emulators.insert(tracee);
+        } else {
+            self.draws.give(tracee, self.family.thread(tracee)?, fact(libc::AT_RANDOM)?.value, AT_RANDOM_SIZE);
+        }
         self.random_device.on_start(tracee, fact(libc::AT_ENTRY)?.value);
 
         // A slowed run has been told that there is no vDSO.
@@ -306,6 +333,7 @@ impl Handler for Dealer {
 
     fn on_exit(&mut self, tracee: Tracee) {
         self.starts.forget(tracee);
+        self.emulators.as_mut().map(|all| all.remove(&tracee));
         self.after_child(tracee);
         self.family.on_exit(tracee);
         self.devices.on_exit(tracee);
