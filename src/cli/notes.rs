@@ -5,8 +5,8 @@ use crate::formula::shown::number;
 use crate::model::component::Key;
 use crate::model::judgement::{Note, Step};
 use crate::model::notice::Typed;
-use crate::model::notice::{NotJudged, Notice, Reach, Unheld, Whose};
-use crate::model::{GapKind, OutcomeId, Reading, path};
+use crate::model::notice::{NotJudged, Notice, Placing, Reach, Unheld, Whose};
+use crate::model::{GapKind, OutcomeId, path};
 use crate::text::{command_line, count, some_of};
 
 const CHANGES_NAMED: usize = 6;
@@ -117,7 +117,7 @@ fn text(notice: &Notice) -> String {
             "the run had the recorded randomness; if it needs that, it is repeatable and may not be typical".into()
         }
         ChanceNotHeld(why) => unheld(*why).into(),
-        AmongFresh(readings) => among_fresh(readings),
+        AmongFresh(placings) => among_fresh(placings),
 
         PrepareNotRepeated => {
             "`prepare` cannot be repeated here, so what it made is as recorded, whatever was changed".into()
@@ -338,17 +338,12 @@ fn unheld(why: Unheld) -> &'static str {
     }
 }
 
-fn among_fresh(readings: &[Reading]) -> String {
-    let place = |reading: &Reading| {
-        let Reading { change, recorded, range: [low, high], rank: [lower, runs], .. } = reading;
-        let name = if change.label.is_empty() { format!("{}:", change.place) } else { change.label.clone() };
-        let [recorded, low, high] = [(*recorded)?, *low, *high].map(number);
-        Some(format!(
-            "{name} {recorded}, as recorded, is above {lower} of {} ({low} to {high})",
-            count(*runs, "fresh run")
-        ))
+fn among_fresh(placings: &[Placing]) -> String {
+    let place = |Placing { name, recorded, range: [low, high], lower, runs }: &Placing| {
+        let [recorded, low, high] = [*recorded, *low, *high].map(number);
+        format!("{name} {recorded}, as recorded, is above {lower} of {} ({low} to {high})", count(*runs, "fresh run"))
     };
-    match Vec::from_iter(readings.iter().rev().filter_map(place).take(FIGURES_PLACED)) {
+    match Vec::from_iter(placings.iter().rev().map(place).take(FIGURES_PLACED)) {
         places if places.is_empty() => "with fresh randomness the results come out otherwise each time".into(),
         places => places.into_iter().rev().collect::<Vec<_>>().join("; "),
     }

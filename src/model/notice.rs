@@ -110,7 +110,7 @@ pub enum Notice {
     HadChance,
     ChanceNotHeld(Unheld),
     /// The numbers that vary by chance.
-    AmongFresh(Vec<Reading>),
+    AmongFresh(Vec<Placing>),
 
     // Of `prepare`.
     PrepareNotRepeated,
@@ -225,6 +225,28 @@ pub enum Whose {
     Replayed,
     A,
     B,
+}
+
+/// Where a recorded number lies among those of fresh runs.
+pub struct Placing {
+    pub name: String,
+    pub recorded: f64,
+    pub range: [f64; 2],
+    /// How many of the runs gave less.
+    pub lower: usize,
+    pub runs: usize,
+}
+
+impl Placing {
+    pub fn of(Reading { change, recorded, range, rank: [lower, runs], .. }: &Reading) -> Option<Self> {
+        let name = if change.label.is_empty() { format!("{}:", change.place) } else { change.label.clone() };
+        Some(Self { name, recorded: (*recorded)?, range: *range, lower: *lower, runs: *runs })
+    }
+
+    /// Otherwise the fresh runs agree with each other.
+    pub fn varies(&self) -> bool {
+        self.range[0] < self.range[1]
+    }
 }
 
 /// What the author gave to `record`.

@@ -46,6 +46,10 @@ fn a_fresh_replay_shows_where_the_recorded_figure_lies() {
     let lab = unseeded();
     lab.replay(&["--fresh"]).is("inconclusive").notes("as recorded, is above").notes("fresh runs");
     lab.replay(&["--network"]).is("inconclusive").notes("with --network a replay draws fresh entropy");
+
+    lab.sh(r"evarc record --metric 'score=accuracy (\S+)' -- python3 main.py");
+    lab.replay(&["--fresh"]).is("inconclusive").notes("score 0.").notes("of 10 fresh runs");
+    lab.replay(&["--fresh", "-n", "3"]).notes("of 3 fresh runs");
 }
 
 #[test]

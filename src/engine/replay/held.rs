@@ -13,7 +13,7 @@ use crate::judge::outputs;
 use crate::model::chance::{Chance, Pinning, TickRole};
 use crate::model::component::Key;
 use crate::model::judgement::Note;
-use crate::model::notice::{Notice, Unheld};
+use crate::model::notice::{Notice, Placing, Unheld};
 use crate::model::{Outcome, Reading, Verdict};
 use crate::session::{Draws, Local, RunSpec, Session, Trial};
 
@@ -58,7 +58,7 @@ impl<'a> Replay<'a> {
         let is_open = worst(&outcomes) == Verdict::Inconclusive;
         if has_chance(&outcomes) && self.options.fresh {
             let drawn = outcomes.iter().flat_map(|outcome| &outcome.readings).filter(|it| it.is_chance && it.rows == 1);
-            notices.push(Notice::AmongFresh(drawn.cloned().collect()));
+            notices.push(Notice::AmongFresh(drawn.filter_map(Placing::of).collect()));
         } else if is_open && recorded.withholds(&Key::Entropy) {
             notices.push(Notice::ChanceNotHeld(Unheld::Withheld));
         } else if is_open && self.options.network && !self.setting.recorded_world.chance.is_empty() {

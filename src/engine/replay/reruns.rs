@@ -27,7 +27,7 @@ const LONG_RUN: f64 = 60.0;
 const MOST_SLOWING: u32 = 10;
 
 /// The runs that `--fresh` makes of a result that varies.
-const FRESH_RUNS: usize = 10;
+pub const FRESH_RUNS: usize = 10;
 
 /// Which of a cell's runs are judged together.
 #[derive(Clone)]

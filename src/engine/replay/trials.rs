@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use super::attempt::Attempt;
 use super::numbered::Numbered;
+use super::reruns::FRESH_RUNS;
 use super::{Replay, edited, harness};
 use crate::error::Result;
 use crate::formula;
@@ -13,7 +14,7 @@ use crate::linux::sandbox::Mode;
 use crate::model::component::Key;
 use crate::model::fact;
 use crate::model::judgement::Note;
-use crate::model::notice::{Notice, Whose};
+use crate::model::notice::{Notice, Placing, Whose};
 use crate::model::{Evaluation, Hardware, Node, Outcome, Sample, SampleKind, Verdict, path};
 use crate::session::harness::calibrations;
 use crate::session::stage::Stage;
@@ -108,6 +109,8 @@ impl Plan {
             let (has_budget, is_over_budget) = (session.schedule.budget.is_some(), session.schedule.is_over_budget);
             notes.push(Notice::MoreTrials { done: session.log.rounds, more, has_budget, is_over_budget }.into());
         }
+        let placed = Vec::from_iter(placings(replay, &session.log.samples).into_iter().filter(Placing::varies));
+        notes.extend((!placed.is_empty()).then(|| Notice::AmongFresh(placed).into()));
         for (whose, samples) in
             [(Whose::Recorded, &recorded[..]), (Whose::Replayed, &attempt.place(&session.log.samples, first_own))]
         {
@@ -163,12 +166,20 @@ impl Plan {
         if let Some(repeat) = self.numbered.judge_numbers(replay, log, &samples, &mut judgement) {
             return Ok(Assessment::WantsRun(repeat));
         }
-        let Some(next) = judgement.next_look.filter(|_| may_go_on) else {
+        let is_to_be_placed = replay.options.trials.is_none() && !placings(replay, &samples).is_empty();
+        let to_place = Some(FRESH_RUNS as u32).filter(|rounds| is_to_be_placed && log.rounds < *rounds);
+        let Some(next) = judgement.next_look.or(to_place).filter(|_| may_go_on) else {
             return Ok(Assessment::Settled((judgement, failure)));
         };
         look.wanted = next;
         Ok(Assessment::WantsFurtherRounds(look.advance(&self.numbered, log)))
     }
+}
+
+/// Only `--fresh` asks for them.
+fn placings(Replay { options, meter, setting, .. }: &Replay, samples: &[Sample]) -> Vec<Placing> {
+    let fresh = if options.fresh { samples } else { &[] };
+    figures::place_single_draws(meter.evaluation, &setting.recorded.samples, fresh)
 }
 
 /// The way to the next judgement, in rounds.

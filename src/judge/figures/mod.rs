@@ -2,6 +2,7 @@
 
 mod changed;
 mod compare;
+mod draws;
 pub mod gauge;
 mod replay;
 #[cfg(test)]
@@ -9,5 +10,6 @@ pub mod tests;
 
 pub use changed::{ChangedRound, changed_rounds};
 pub use compare::{Compared, Comparison, Standing, compare};
+pub use draws::place_single_draws;
 pub use gauge::{Pairing, UNSEEN_DRIFT};
 pub use replay::{Judgement, first_look, judge_edited, judge_replay};
