@@ -18,7 +18,7 @@ use super::mask::{Inputs, Masker, Outputs, PLAIN_MARK, mark};
 use super::names::{self, Hint};
 use super::overrules::Choice;
 use super::scans::{File, Purpose};
-use super::vault::Secret;
+use super::vault::{Secret, Vault};
 use super::{Secrets, pattern};
 use crate::error::Result;
 use crate::formats::http::coding;
@@ -116,7 +116,7 @@ impl Secrets {
         }
         let (masker, unfit) = (Masker::new(secrets)?, self.unfit());
         let exchanges = Arc::make_mut(&mut traffic.exchanges);
-        traffic.keys.extend(variables_for_keys(exchanges, secrets));
+        traffic.keys.extend(variables_for_keys(exchanges, secrets, &self.state().vault));
         let mut withheld = Vec::from_iter(traffic.keys.iter().map(|name| Key::variable(name).to_string()));
         for exchange in exchanges.iter_mut().filter(|exchange| !self.is_of_recording(exchange)) {
             exchange.withheld |= self.choice_for(exchange) == Some(Choice::Withhold)
@@ -267,10 +267,15 @@ fn blank_personal_headers(headers: &mut Headers) {
 
 /// The variables whose values went out in headers. One from a file such as `.env` is gone with that file, and gets a
 /// dummy in a replay like any other.
-fn variables_for_keys(exchanges: &[Exchange], secrets: &[Secret]) -> Vec<String> {
+fn variables_for_keys(exchanges: &[Exchange], secrets: &[Secret], vault: &Vault) -> Vec<String> {
     let name_of = |secret: &Secret| {
-        let (origin, name) = secret.label.rsplit_once('.').unwrap_or(("env", &secret.label));
-        let is_variable = origin.contains("env") && name.contains('_') && !name.contains(char::is_lowercase);
+        let (name, is_variable) = match secret.label.rsplit_once('.') {
+            Some((file, name)) => {
+                (name, file.contains("env") && name.contains('_') && !name.contains(char::is_lowercase))
+            }
+            // A token inside a variable has a label of its own, which names no variable.
+            None => (&*secret.label, vault.variables.contains(secret.label.as_bytes())),
+        };
         let mut sent = exchanges.iter().flat_map(|exchange| &exchange.request.headers.0);
         (is_variable && sent.any(|(_, value)| value.contains_str(&secret.value))).then(|| name.to_owned())
     };

@@ -32,7 +32,11 @@ with other.messages.stream(**of("4 + 4")) as stream: print("".join(stream.text_s
 "#,
     );
     assert!(printed.matches("It is 42 5\n").count() == 2 && printed.ends_with("It is 7\nIt is 8\n"), "{printed}");
-    let host = &lab.show()["http"][0];
+    let shown = lab.show();
+    let withheld = shown["withheld"].as_array().unwrap().iter().map(|name| name.as_str().unwrap());
+    let variables = Vec::from_iter(withheld.filter_map(|name| name.strip_prefix("env:")));
+    assert_eq!(variables, ["ANTHROPIC_API_KEY", "OPENAI_API_KEY"]);
+    let host = &shown["http"][0];
     assert_eq!((&host["requests"], &host["models"][0]), (&Hosted::asked(&lab).into(), &"adder-1".into()));
     assert_replays_without(&lab, server);
 }

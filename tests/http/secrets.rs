@@ -53,6 +53,16 @@ fn a_key_from_an_env_file_gets_a_dummy() {
 }
 
 #[test]
+fn a_key_inside_a_variable_is_withheld_under_that_variables_name() {
+    let (mut lab, server) = hosted();
+    lab.set_env("SERVICE_HEADER", &format!("Authorization: Bearer {KEY}"));
+    record(&lab, r#"sh -c 'curl -s -H "$SERVICE_HEADER" "$HTTPS/a"'"#);
+    let withheld = lab.show()["withheld"].to_string();
+    assert!(withheld.contains("\"env:SERVICE_HEADER\"") && !withheld.contains("SERVICE_HEADER_"), "{withheld}");
+    assert_replays_without(&lab, server);
+}
+
+#[test]
 fn withheld_data_does_not_leave_in_a_prompt() {
     let (lab, _server) = hosted();
     let row = "4711,Patient Marigold Quillfeather,diagnosis pending review";
