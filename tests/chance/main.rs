@@ -63,6 +63,17 @@ fn a_drawn_result_that_looks_like_a_date_or_a_duration_is_not_passed() {
 }
 
 #[test]
+fn a_bare_number_that_one_slowed_run_has_moved_is_tested_again_although_runs_are_slow() {
+    // It moves further than a measurement would, as a draw may. Three runs use up the time for reruns.
+    let lab = Lab::new();
+    lab.record_python(
+        "import os, time\nstart = time.monotonic()\nos.system('sleep 3.4')\nprint(int(1e6 * (time.monotonic() - start) ** 4))",
+    );
+    let replay = lab.replay(&[]);
+    assert!(replay.0["runs"].as_u64().unwrap() > 3, "{:#}", replay.0);
+}
+
+#[test]
 fn a_declared_result_of_one_run_is_confirmed_and_trials_draw_anew() {
     let lab = Lab::new().with_file("main.py", UNSEEDED);
     lab.sh(r"evarc record --metric 'accuracy=accuracy (\S+)' -- python3 main.py");

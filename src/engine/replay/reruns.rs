@@ -18,6 +18,8 @@ use crate::session::{Assessment, Draws, Purpose, RunLog, RunSpec, Slot, Trial, e
 
 /// A difference is always tested by this many runs, and by more while they are cheap.
 const FEWEST_RUNS: usize = 3;
+/// A random number may happen to move in one slowed run, but hardly in the three that these hold.
+const RUNS_FOR_A_GUESS: usize = 7;
 const MOST_RUNS: usize = 16;
 /// For all cells together.
 const RERUN_BUDGET: Duration = Duration::from_secs(10);
@@ -194,7 +196,9 @@ impl<'a> Reruns<'a> {
         let (count, first) = (self.runs.len(), self.first());
         let usual = Duration::from_secs_f64(first.run.usage.time);
         let has_failed = setting.failure(first).is_some() && first.not_started.is_none() || !self.may_repeat();
-        let is_affordable = count < FEWEST_RUNS || count < MOST_RUNS && self.start.elapsed() + usual < RERUN_BUDGET;
+        let is_guessed = judgement.outcomes.iter().any(|it| it.is_guessed && it.verdict == Verdict::Consistent);
+        let fewest = if is_guessed { RUNS_FOR_A_GUESS } else { FEWEST_RUNS };
+        let is_affordable = count < fewest || count < MOST_RUNS && self.start.elapsed() + usual < RERUN_BUDGET;
         let was_slowed = self.runs.iter().any(|(trial, run)| trial.is_slowed() && run.exit == first.run.exit);
         let is_due = |probe: &Probe| !has_failed && (is_affordable || probe.is_slowed() && !was_slowed);
         let probe = match Probe::wanted(judgement.wants, usual).filter(is_due) {
