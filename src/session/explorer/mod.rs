@@ -177,8 +177,12 @@ impl<'a> Explorer<'a> {
                 outputs::judge(&Case { recorded: side, replays: &replays, rules, world_changed: true, open })?;
             let is_open =
                 judgement.outcomes.iter().any(|outcome| outcome.verdict == Verdict::Inconclusive || outcome.is_guessed);
+            // A lone number may have moved by luck, and would hide the only difference.
+            let is_untested = judgement.wants != outputs::Wants::Nothing
+                && judgement.outcomes.iter().all(|outcome| outcome.verdict != Verdict::Diverged)
+                && judgement.outcomes.iter().any(|outcome| outcome.verdict == Verdict::Consistent);
             Ok(match Probe::wanted(judgement.wants, usual) {
-                _ if !is_open => Assessment::Settled(judgement),
+                _ if !is_open && !is_untested => Assessment::Settled(judgement),
                 _ if plain.len() < REFERENCE_RUNS => again(Probe::Plain, plain.len()),
                 Some(Probe::Plain) if plain.len() < references => again(Probe::Plain, plain.len()),
                 Some(probe) if probe.is_slowed() && slowed.len() < MOST_SLOWED_RUNS => again(probe, references),
