@@ -178,8 +178,10 @@ impl Plan {
 
 /// Only `--fresh` asks for them.
 fn placings(Replay { options, meter, setting, .. }: &Replay, samples: &[Sample]) -> Vec<Placing> {
-    let fresh = if options.fresh { samples } else { &[] };
-    figures::place_single_draws(meter.evaluation, &setting.recorded.samples, fresh)
+    if !options.fresh {
+        return Vec::new();
+    }
+    figures::place_single_draws(meter.evaluation, &setting.recorded.samples, samples)
 }
 
 /// The way to the next judgement, in rounds.
